@@ -1,0 +1,87 @@
+import * as z from 'zod/mini';
+import { Alarm, Id, Member } from './member.ts';
+
+/** A run of log indexes, both ends included. */
+export const Span = z.object({ first: z.number(), last: z.number() });
+export type Span = z.infer<typeof Span>;
+
+export const Log = z.object({
+  term: z.number(),
+  commitIndex: z.number(),
+  lastIndex: z.number(),
+  lastTerm: z.number(),
+  /** How entry 1 came about; unknown once the start of the log is gone. */
+  origin: z.enum(['bootstrap', 'restore', 'unknown']),
+  /** The committed entries that were read, and so can be fingerprinted. */
+  spans: z.array(Span),
+  /** Every record that etcd reads at start was checked. False when the read was bounded. */
+  verified: z.boolean(),
+  /** The last record is cut short, which etcd mends by itself. */
+  tornTail: z.boolean(),
+  /** An entry that was read, committed or not, is a client's write. */
+  clientWrites: z.boolean(),
+  /** Every peer URL that the entries read have ever added or set. */
+  everListed: z.array(z.string()),
+});
+export type Log = z.infer<typeof Log>;
+
+export const Database = z.object({
+  revision: z.number(),
+  /** 0 before the first compaction. */
+  compactRevision: z.number(),
+  /** The log index that the database reflects; 0 where etcd has not recorded one. */
+  consistentIndex: z.number(),
+  sizeBytes: z.number(),
+  alarms: z.array(Alarm),
+});
+export type Database = z.infer<typeof Database>;
+
+export const Disk = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('unreadable'), reason: z.string() }),
+  /** Neither a WAL nor a database; the folder itself may be missing. */
+  z.object({ kind: z.literal('empty') }),
+  /** A database without a WAL, which etcd takes for a new member. */
+  z.object({ kind: z.literal('no-log'), database: z.optional(Database) }),
+  /** etcd could not start from this. */
+  z.object({
+    kind: z.literal('corrupt'),
+    reason: z.string(),
+    clusterId: z.optional(Id),
+    memberId: z.optional(Id),
+  }),
+  z.object({
+    kind: z.literal('data'),
+    clusterId: Id,
+    memberId: Id,
+    members: z.array(Member),
+    removedIds: z.array(Id),
+    /** Missing when only the identity was asked for. */
+    log: z.optional(Log),
+    /** Missing when etcd can still rebuild it from the log. */
+    database: z.optional(Database),
+  }),
+]);
+export type Disk = z.infer<typeof Disk>;
+
+/** How much of a WAL to read: its header, a few MiB at both ends, or all that etcd would. */
+export type Depth = 'identity' | 'bounded' | 'full';
+
+export interface FingerprintRequest {
+  readonly spans: readonly Span[];
+  readonly revisions: readonly number[];
+}
+
+/** Digests of committed content. What a copy no longer holds is left out. */
+export const Fingerprints = z.object({
+  spans: z.array(
+    z.extend(Span, {
+      /** Over each entry's index, type and payload. */
+      digest: z.string(),
+      /** It holds a request, whose ID is unique: two bootstraps cannot both have produced it. */
+      distinctive: z.boolean(),
+    }),
+  ),
+  /** Over the first record that a revision wrote. */
+  records: z.array(z.object({ revision: z.number(), digest: z.string() })),
+});
+export type Fingerprints = z.infer<typeof Fingerprints>;
