@@ -1,0 +1,168 @@
+import { setMaxListeners } from 'node:events';
+import type { Duplex } from 'node:stream';
+import type * as z from 'zod/mini';
+import { messageOf } from '../core/model/input-error.ts';
+import type { KubeView } from '../core/model/kube.ts';
+import { parseJson } from './json.ts';
+import { parseServer, readKubeconfig, type KubeconfigInput } from './kubeconfig.ts';
+import {
+  ConfigMap,
+  CONTROL_PLANE_LABELS,
+  Namespace,
+  NodeList,
+  PodList,
+  toNode,
+  toPod,
+} from './objects.ts';
+import { KubeError, openTransport, send, type Dial, type Transport } from './transport.ts';
+
+const KUBE_SYSTEM = '/api/v1/namespaces/kube-system';
+const KUBEADM_CONFIG = `${KUBE_SYSTEM}/configmaps/kubeadm-config`;
+const NODE_NAME = /^[a-z0-9][a-z0-9.-]{0,252}$/;
+
+export type KubeOptions = KubeconfigInput & {
+  /** Asks this API server instead. Its certificate must name it, or the kubeconfig's server. */
+  readonly server?: string;
+  /** A tunnel, in place of a TCP connection from this machine. */
+  readonly dial?: Dial;
+};
+
+export type Readiness =
+  | { readonly ready: true }
+  | { readonly ready: false; readonly reason: string };
+
+export interface KubeadmConfigMap {
+  readonly resourceVersion: string;
+  readonly data: Readonly<Record<string, string>>;
+}
+
+/** `view` and `ready` never throw; the others fail with a KubeError. */
+export interface Kube {
+  readonly server: string;
+  view(nodeNames: readonly string[], timeoutMs: number): Promise<KubeView>;
+  ready(timeoutMs: number): Promise<Readiness>;
+  /** To a pod of kube-system. `signal` bounds only the opening. */
+  portForward(pod: string, port: number, signal: AbortSignal): Promise<Duplex>;
+  /** kube-system/kubeadm-config; undefined where the server says that there is none. */
+  readConfigMap(timeoutMs: number): Promise<KubeadmConfigMap | undefined>;
+  /** Sets one key, unless the ConfigMap has changed since it was read at `resourceVersion`. */
+  replaceConfigMapKey(
+    change: { readonly key: string; readonly value: string; readonly resourceVersion: string },
+    timeoutMs: number,
+  ): Promise<'replaced' | 'conflict'>;
+  close(): void;
+}
+
+/** Reads the kubeconfig and runs its credential plugin, but contacts no server yet. */
+export async function openKube(options: KubeOptions): Promise<Kube> {
+  const config = await readKubeconfig(options);
+  const server =
+    options.server === undefined ? config.server : parseServer(options.server, 'the API server');
+  const transport = await openTransport(config, server, options.dial);
+  return {
+    server: transport.server,
+    view: (nodeNames, timeoutMs) =>
+      within(timeoutMs, (signal) => view(transport, nodeNames, signal)).catch((error: unknown) => ({
+        kind: 'failed',
+        server: transport.server,
+        reason: messageOf(error),
+      })),
+    ready: (timeoutMs) =>
+      within(timeoutMs, (signal) => send(transport, '/readyz', signal)).then(
+        (body): Readiness =>
+          body.toString().trim() === 'ok'
+            ? { ready: true }
+            : { ready: false, reason: notKubernetes('/readyz') },
+        (error: unknown) => ({ ready: false, reason: messageOf(error) }),
+      ),
+    async portForward(pod, port, signal) {
+      const { forwardPort } = await import('./port-forward.ts');
+      const path = `${KUBE_SYSTEM}/pods/${encodeURIComponent(pod)}/portforward?ports=${port}`;
+      return forwardPort(transport, path, signal);
+    },
+    readConfigMap: (timeoutMs) =>
+      within(timeoutMs, async (signal) => {
+        const { metadata, data } = await get(transport, KUBEADM_CONFIG, ConfigMap, signal);
+        return { resourceVersion: metadata.resourceVersion, data: data ?? {} };
+      }).catch(onStatus(404, undefined)),
+    replaceConfigMapKey: ({ key, value, resourceVersion }, timeoutMs) =>
+      within(timeoutMs, async (signal) => {
+        const current = await get(transport, KUBEADM_CONFIG, ConfigMap, signal);
+        if (current.metadata.resourceVersion !== resourceVersion) return 'conflict' as const;
+        // The server checks the resourceVersion in it again.
+        const changed = { ...current, data: { ...current.data, [key]: value } };
+        await send(transport, KUBEADM_CONFIG, signal, JSON.stringify(changed));
+        return 'replaced' as const;
+      }).catch(onStatus(409, 'conflict' as const)),
+    close: () => transport.close(),
+  };
+}
+
+/** No request names a resourceVersion, so each is a consistent read and not one of a stale cache. */
+async function view(
+  transport: Transport,
+  nodeNames: readonly string[],
+  signal: AbortSignal,
+): Promise<KubeView> {
+  // The kubelet lowercases its host's name; no Node can bear a name of any other form.
+  const names = new Set(nodeNames.map((name) => name.toLowerCase()));
+  const selectors = [
+    ...CONTROL_PLANE_LABELS.map((label) => `labelSelector=${encodeURIComponent(label)}`),
+    ...[...names]
+      .filter((name) => NODE_NAME.test(name))
+      .map((name) => `fieldSelector=metadata.name%3D${name}`),
+  ];
+  const components = encodeURIComponent('component in (etcd,kube-apiserver)');
+  const [namespace, pods, ...nodeLists] = await Promise.all([
+    get(transport, KUBE_SYSTEM, Namespace, signal),
+    get(transport, `${KUBE_SYSTEM}/pods?labelSelector=${components}`, PodList, signal),
+    ...selectors.map((selector) => get(transport, `/api/v1/nodes?${selector}`, NodeList, signal)),
+  ]);
+  const nodes = nodeLists.flatMap(({ items }) => items ?? []).map(toNode);
+  return {
+    kind: 'answered',
+    server: transport.server,
+    clusterUid: namespace.metadata.uid,
+    nodes: [...new Map(nodes.map((node) => [node.name, node])).values()].sort(byName),
+    pods: (pods.items ?? []).map(toPod).sort(byName),
+  };
+}
+
+async function get<T>(
+  transport: Transport,
+  path: string,
+  shape: z.ZodMiniType<T>,
+  signal: AbortSignal,
+): Promise<T> {
+  const answer = parseJson(shape, await send(transport, path, signal));
+  if (answer === undefined) throw new KubeError(notKubernetes(path));
+  return answer;
+}
+
+/** Also ends the requests still under way when one of them fails. */
+async function within<T>(timeoutMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const deadline = new AbortController();
+  setMaxListeners(0, deadline.signal);
+  const timer = setTimeout(
+    () => deadline.abort(new Error(`no answer in ${timeoutMs} ms`)),
+    timeoutMs,
+  );
+  try {
+    return await work(deadline.signal);
+  } finally {
+    clearTimeout(timer);
+    deadline.abort();
+  }
+}
+
+const onStatus =
+  <T>(status: number, result: T) =>
+  (error: unknown): T => {
+    if (error instanceof KubeError && error.status === status) return result;
+    throw error;
+  };
+
+const notKubernetes = (path: string): string =>
+  `the answer to ${path.split('?')[0]} is not what a Kubernetes API server sends`;
+
+const byName = (a: { name: string }, b: { name: string }): number => (a.name < b.name ? -1 : 1);

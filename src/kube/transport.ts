@@ -1,0 +1,202 @@
+import { once, setMaxListeners } from 'node:events';
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { connect as connectTcp, isIP } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { checkServerIdentity, connect as connectTls, type TLSSocket } from 'node:tls';
+import * as z from 'zod/mini';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import { storeCredentials, type Credentials } from './credentials.ts';
+import { parseJson } from './json.ts';
+import type { Kubeconfig } from './kubeconfig.ts';
+
+const MAX_RESPONSE_BYTES = 8 * 2 ** 20;
+
+export type Dial = (address: string, port: number, signal: AbortSignal) => Promise<Duplex>;
+
+export class KubeError extends Error {
+  /** The HTTP status, where the server answered. 409 means that the object changed meanwhile. */
+  readonly status: number | undefined;
+
+  constructor(message: string, status?: number, options?: ErrorOptions) {
+    super(message, options);
+    this.name = 'KubeError';
+    this.status = status;
+  }
+}
+
+/** One connection to the API server, past its certificate check. */
+export interface Link {
+  readonly socket: Duplex;
+  readonly headers: Credentials['headers'];
+}
+
+export interface Transport {
+  readonly server: string;
+  /**
+   * Lends `use` a fresh connection, which is ended if `use` fails or `signal` fires first.
+   * Otherwise it is `use`'s to end. Fails only with a KubeError.
+   */
+  withLink<T>(signal: AbortSignal, use: (link: Link) => Promise<T>): Promise<T>;
+  close(): void;
+}
+
+export async function openTransport(
+  config: Kubeconfig,
+  server: URL,
+  dial: Dial = dialDirectly,
+): Promise<Transport> {
+  const secure = server.protocol === 'https:';
+  if (!secure && config.server.protocol === 'https:') {
+    throw new InputError(`${server.origin} has no TLS, unlike ${config.source}`, 'Use https://.');
+  }
+  const closed = new AbortController();
+  setMaxListeners(0, closed.signal);
+  const store = storeCredentials(config, closed.signal);
+  // A login may be slow, so it comes before any probe's clock starts.
+  await store.get();
+
+  async function withLink<T>(signal: AbortSignal, use: (link: Link) => Promise<T>): Promise<T> {
+    const life = new AbortController();
+    const settled = new AbortController();
+    const cancelled = once(life.signal, 'abort').then(() => Promise.reject(life.signal.reason));
+    const own = <S extends Duplex>(stream: S): S => {
+      stream.on('error', () => {}); // Whoever is reading hears of it.
+      if (life.signal.aborted) stream.destroy();
+      life.signal.throwIfAborted();
+      life.signal.addEventListener('abort', () => stream.destroy());
+      return stream;
+    };
+    abortWith(closed.signal, life, life.signal);
+    abortWith(signal, life, settled.signal);
+    let credentials: Credentials | undefined;
+    const work = async (): Promise<T> => {
+      life.signal.throwIfAborted();
+      credentials = await store.get();
+      life.signal.throwIfAborted();
+      const port = Number(server.port || (secure ? 443 : 80));
+      const raw = own(await dial(hostOf(server), port, life.signal));
+      const socket = secure ? own(startTls(raw, config, server, credentials)) : raw;
+      // Deferred, so that an answer which came with the close is still read.
+      socket.once('close', () =>
+        setImmediate(() => life.abort(new Error('the connection closed'))),
+      );
+      if (secure) await once(socket, 'secureConnect');
+      // As with kubectl, credentials never travel without TLS.
+      return use({ socket, headers: secure ? credentials.headers : {} });
+    };
+    try {
+      return await Promise.race([work(), cancelled]);
+    } catch (error) {
+      life.abort();
+      if (!(error instanceof KubeError))
+        throw new KubeError(reasonOf(error), undefined, { cause: error });
+      if (error.status === 401 && credentials) store.reject(credentials);
+      throw error;
+    } finally {
+      settled.abort();
+    }
+  }
+
+  return {
+    server: server.origin + server.pathname.replace(/\/+$/, ''),
+    withLink,
+    close: () => closed.abort(new Error('the client was closed')),
+  };
+}
+
+/** A GET, or a PUT where there is a body. Any status but 2xx is a KubeError. */
+export function send(
+  transport: Transport,
+  path: string,
+  signal: AbortSignal,
+  body?: string,
+): Promise<Buffer> {
+  const url = new URL(transport.server + path);
+  return transport.withLink(signal, async ({ socket, headers }) => {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const options = {
+        method: body === undefined ? 'GET' : 'PUT',
+        path: url.pathname + url.search,
+        headers: {
+          ...headers,
+          host: url.host,
+          accept: 'application/json, */*',
+          'content-type': 'application/json',
+          'user-agent': 'quorate',
+        },
+        createConnection: () => socket,
+      };
+      httpRequest(options, resolve).on('error', reject).end(body);
+    });
+    if (Math.floor((response.statusCode ?? 0) / 100) !== 2) throw await refusalOf(response);
+    const answer = await readBody(response);
+    socket.destroy();
+    return answer;
+  });
+}
+
+export async function refusalOf(response: IncomingMessage): Promise<KubeError> {
+  const body = await readBody(response);
+  const text = body.toString();
+  // /readyz answers with a line for each check.
+  const failedChecks = text.match(/^\[-\].*/gm)?.join('; ');
+  const detail =
+    parseJson(z.object({ message: z.string() }), body)?.message ?? failedChecks ?? text;
+  const line = detail
+    .slice(0, 400)
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .trim();
+  const status = `${response.statusCode} ${response.statusMessage}`;
+  return new KubeError(line ? `${status}: ${line}` : status, response.statusCode);
+}
+
+async function readBody(response: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response) {
+    size += chunk.length;
+    if (size > MAX_RESPONSE_BYTES) throw new KubeError('the answer is larger than 8 MiB');
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+async function dialDirectly(host: string, port: number, signal: AbortSignal): Promise<Duplex> {
+  const socket = connectTcp({ host, port, signal, noDelay: true });
+  await once(socket, 'connect');
+  return socket;
+}
+
+function startTls(
+  socket: Duplex,
+  config: Kubeconfig,
+  server: URL,
+  { secureContext }: Credentials,
+): TLSSocket {
+  const configured = config.cluster['tls-server-name'] || hostOf(config.server);
+  return connectTls({
+    socket,
+    secureContext,
+    servername: isIP(configured) ? undefined : configured,
+    rejectUnauthorized: config.cluster['insecure-skip-tls-verify'] !== true,
+    // A node's certificate names the load balancer, but seldom every address that reaches the node.
+    checkServerIdentity(_, certificate) {
+      const mismatch = checkServerIdentity(configured, certificate);
+      if (!mismatch || server.host === config.server.host) return mismatch;
+      return checkServerIdentity(hostOf(server), certificate);
+    },
+  });
+}
+
+const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');
+
+function abortWith(cause: AbortSignal, target: AbortController, until: AbortSignal): void {
+  if (cause.aborted) target.abort(cause.reason);
+  else cause.addEventListener('abort', () => target.abort(cause.reason), { signal: until });
+}
+
+function reasonOf(error: unknown): string {
+  // A name with several addresses fails once for each, under an empty message.
+  if (error instanceof AggregateError) return error.errors.map(messageOf).join('; ');
+  return messageOf(error);
+}
