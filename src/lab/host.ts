@@ -1,0 +1,102 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { run } from './run.ts';
+import { shellWord } from './scripts.ts';
+import { type HostState, writeAtomically } from './state.ts';
+import { waitFor } from './wait.ts';
+
+/** New values by etcd's flag names; `null` takes a setting out. */
+export type Changes = Readonly<Record<string, string | null>>;
+
+/** A folder that plays a machine: etcd's configuration, data and log, and scripts to run it. */
+export class LabHost {
+  readonly name: string;
+  readonly folder: string;
+  readonly config: string;
+  readonly dataDir: string;
+  readonly stateDir: string;
+  readonly log: string;
+  readonly clientUrl: string;
+  readonly peerUrl: string;
+  readonly metricsUrl: string;
+
+  constructor(labFolder: string, { name, address, port }: HostState, tls: boolean) {
+    this.name = name;
+    this.folder = join(labFolder, 'hosts', name);
+    this.config = this.path('etcd.env');
+    this.dataDir = this.path('data');
+    this.stateDir = this.path('state');
+    this.log = this.path('etcd.log');
+    const at = address.includes(':') ? `[${address}]` : address;
+    const scheme = tls ? 'https' : 'http';
+    this.clientUrl = `${scheme}://${at}:${port}`;
+    this.peerUrl = `${scheme}://${at}:${port + 1}`;
+    this.metricsUrl = `http://${at}:${port + 2}`;
+  }
+
+  path(file: string): string {
+    return join(this.folder, file);
+  }
+
+  /** Of its etcd, while that runs or is frozen. */
+  pid(): number | undefined {
+    const { stdout, status } = spawnSync('sh', [this.path('status')], { encoding: 'utf8' });
+    return status === 0 ? Number(stdout) : undefined;
+  }
+
+  /** Freezes or thaws its etcd, and waits until the kernel has done so. */
+  async pause(paused: boolean): Promise<void> {
+    const pid = this.pid();
+    if (pid === undefined) throw new Error(`etcd is not running on ${this.name}`);
+    process.kill(pid, paused ? 'SIGSTOP' : 'SIGCONT');
+    await waitFor(`${this.name} to ${paused ? 'freeze' : 'thaw'}`, async () => {
+      const state = existsSync('/proc/self/stat')
+        ? readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/^.*\) /, '')
+        : await run('ps', ['-o', 'stat=', '-p', String(pid)]);
+      return state.trim().startsWith('T') === paused;
+    });
+  }
+
+  async script(name: 'start' | 'stop', ...args: string[]): Promise<void> {
+    await run('sh', [this.path(name), ...args]);
+  }
+
+  /** The scripts act on these marks. */
+  is(mark: 'supervised' | 'unreachable'): boolean {
+    return existsSync(this.path(mark));
+  }
+
+  mark(mark: 'supervised' | 'unreachable', on: boolean): void {
+    if (on) writeFileSync(this.path(mark), '');
+    else rmSync(this.path(mark), { force: true });
+  }
+
+  readLog(): string {
+    return existsSync(this.log) ? readFileSync(this.log, 'utf8') : '';
+  }
+
+  setConfig(changes: Changes): void {
+    const text = existsSync(this.config) ? readFileSync(this.config, 'utf8') : '';
+    let lines = text === '' ? [] : text.trimEnd().split('\n');
+    for (const [flag, value] of Object.entries(changes)) {
+      const start = `ETCD_${flag.toUpperCase().replaceAll('-', '_')}=`;
+      const wanted = value === null ? [] : [start + (value && shellWord(value))];
+      lines = lines.some((line) => line.startsWith(start))
+        ? lines.flatMap((line) => (line.startsWith(start) ? wanted : [line]))
+        : [...lines, ...wanted];
+    }
+    writeAtomically(this.config, `${lines.join('\n')}\n`);
+  }
+
+  /** The settings that say where it listens. */
+  addressSettings(): Changes {
+    return {
+      'listen-client-urls': this.clientUrl,
+      'advertise-client-urls': this.clientUrl,
+      'listen-peer-urls': this.peerUrl,
+      'initial-advertise-peer-urls': this.peerUrl,
+      'listen-metrics-urls': this.metricsUrl,
+    };
+  }
+}
