@@ -1,0 +1,149 @@
+import type { Duplex } from 'node:stream';
+import { checkTarget, dialLocal, relay } from './dial.ts';
+import { type Access, type Host, HostError } from './host.ts';
+import { downloadLocal, localFiles } from './local-files.ts';
+import { lock, lockHolder } from './lock.ts';
+import { Login, type Sudo } from './login.ts';
+import { ShellPool } from './pool.ts';
+import { runScript } from './run.ts';
+import { download, shellFiles } from './shell-files.ts';
+import { Shell } from './shell.ts';
+import { SshTransport } from './ssh.ts';
+import { prefixTransport, type Transport } from './transport.ts';
+
+export interface ConnectOptions {
+  /** For each stage of a login, not counting the time that a person takes to answer. */
+  readonly loginTimeoutMs?: number;
+  /** Called at most once, and only if sudo wants a password. */
+  readonly askSudoPassword?: () => Promise<string>;
+  /** Lets ssh ask on the terminal for a password, a passphrase or trust in a new host key. */
+  readonly interactive?: boolean;
+}
+
+const LOGIN_TIMEOUT_MS = 15_000;
+
+/** Logs in, or throws a HostError that says why not. */
+export async function connectHost(access: Access, options: ConnectOptions = {}): Promise<Host> {
+  const { loginTimeoutMs = LOGIN_TIMEOUT_MS, interactive = false } = options;
+  if (access.kind === 'local') return localHost(loginTimeoutMs);
+  if (access.kind === 'exec' && !access.prefix[0]) {
+    throw new HostError('login', 'the exec prefix names no program');
+  }
+  const transport =
+    access.kind === 'ssh'
+      ? new SshTransport(access, loginTimeoutMs, interactive)
+      : prefixTransport(access.prefix);
+  const shells = new ShellSource(transport, loginTimeoutMs);
+  try {
+    const privileged = await shells.openFirst(access.sudo !== false, options.askSudoPassword);
+    return remoteHost(access, privileged, transport, shells);
+  } catch (error) {
+    await shells.close();
+    throw error;
+  }
+}
+
+function localHost(timeoutMs: number): Host {
+  const shells = new ShellSource(prefixTransport([], 'this machine'), timeoutMs);
+  return {
+    ...localFiles,
+    ...throughShells(shells.pool),
+    access: { kind: 'local' },
+    privileged: process.getuid?.() === 0,
+    download: downloadLocal,
+    async dial(address, port, signal) {
+      checkTarget(address, port);
+      return dialLocal(address, port, signal);
+    },
+    close: () => shells.close(),
+  };
+}
+
+function remoteHost(
+  access: Access,
+  privileged: boolean,
+  transport: Transport,
+  shells: ShellSource,
+): Host {
+  const tunnels = new Set<Duplex>();
+  return {
+    ...shellFiles(shells.pool),
+    ...throughShells(shells.pool),
+    access,
+    privileged,
+    download: (path) => download(shells.pool, path),
+    async dial(address, port, signal) {
+      checkTarget(address, port);
+      const socket =
+        (await transport.forward?.(address, port, signal)) ??
+        (await relay(transport, address, port, signal));
+      tunnels.add(socket);
+      return socket.once('close', () => tunnels.delete(socket));
+    },
+    close() {
+      for (const socket of tunnels) socket.destroy();
+      return shells.close();
+    },
+  };
+}
+
+const throughShells = (pool: ShellPool): Pick<Host, 'label' | 'run' | 'lock' | 'lockHolder'> => ({
+  label: pool.label,
+  run: (script, args = [], options = {}) => runScript(pool, script, args, options),
+  lock: (path, holder) => lock(pool, path, holder),
+  lockHolder: (path) => lockHolder(pool, path),
+});
+
+/** Opens a host's shells, all with the privileges that the first one could get. */
+class ShellSource {
+  readonly pool: ShellPool;
+  readonly #transport: Transport;
+  readonly #timeoutMs: number;
+  readonly #unfinished = new Set<Login>();
+  #sudo: Sudo = { kind: 'none' };
+
+  constructor(transport: Transport, timeoutMs: number) {
+    this.#transport = transport;
+    this.#timeoutMs = timeoutMs;
+    this.pool = new ShellPool(transport.label, () => this.#open());
+  }
+
+  /** Says whether the shells are root's. */
+  async openFirst(trySudo: boolean, askPassword?: () => Promise<string>): Promise<boolean> {
+    let isRoot = false;
+    const shell = await this.#open(async (login) => {
+      const found = await login.probe(trySudo);
+      isRoot = found === 'root';
+      if (found === 'free') this.#sudo = { kind: 'free' };
+      if (found !== 'password' || !askPassword) return;
+      const password = await askPassword();
+      if (/[\r\n\0]/.test(password)) {
+        throw new HostError('login', `${login.label}: a sudo password must be one line`);
+      }
+      this.#sudo = { kind: 'password', password };
+    });
+    this.pool.add(shell);
+    return isRoot || this.#sudo.kind !== 'none';
+  }
+
+  async close(): Promise<void> {
+    const logins = [...this.#unfinished].map((login) => login.child.stopGroup());
+    await Promise.all([this.pool.close(), ...logins]);
+    await this.#transport.close?.();
+  }
+
+  async #open(chooseSudo?: (login: Login) => Promise<void>): Promise<Shell> {
+    const login = await Login.start(this.#transport, this.#timeoutMs);
+    this.#unfinished.add(login);
+    try {
+      await chooseSudo?.(login);
+      await login.elevate(this.#sudo);
+      return new Shell(login);
+    } catch (error) {
+      await login.child.stopGroup();
+      throw error;
+    } finally {
+      this.#unfinished.delete(login);
+    }
+  }
+}

@@ -1,0 +1,90 @@
+import { Child, lastLine } from './child.ts';
+import { Deadline, happens } from './deadline.ts';
+import { type Frame, FrameReader, Mark } from './frames.ts';
+import { HostError } from './host.ts';
+import { shellQuote } from './quote.ts';
+import type { Transport } from './transport.ts';
+
+const MAX_NOISE_BYTES = 1 << 20;
+const PROMPTED = 1;
+
+export type Sudo =
+  | { readonly kind: 'none' }
+  | { readonly kind: 'free' }
+  | { readonly kind: 'password'; readonly password: string };
+
+/** A bare `sh` on the host, from its start until it is ready for work. */
+export class Login {
+  readonly label: string;
+  readonly child: Child;
+  readonly reader: FrameReader;
+  /** For the login alone, since sudo's arguments show it to anyone who lists processes. */
+  readonly mark = new Mark();
+  readonly #timeoutMs: number;
+  #greeted = false;
+
+  private constructor(transport: Transport, child: Child, timeoutMs: number) {
+    this.label = transport.label;
+    this.child = child;
+    this.#timeoutMs = timeoutMs;
+    this.reader = new FrameReader(child.output, async () => {
+      const exit = (await happens(child.exited, 1000)) ? await child.exited : undefined;
+      if (exit && !this.#greeted) return transport.explain(exit);
+      const why = exit ? ` (${lastLine(exit.stderr) || exit.how})` : '';
+      return new HostError('unreachable', `${this.label}: the connection was lost${why}`);
+    });
+  }
+
+  static async start(transport: Transport, timeoutMs: number, twoWay = false): Promise<Login> {
+    const child = new Child(await transport.shellCommand(), { twoWay });
+    return new Login(transport, child, timeoutMs);
+  }
+
+  /**
+   * Sends a command and waits until the shell has begun it, skipping banners. Shells read ahead, so
+   * only then can anything be sent that is meant for the command instead.
+   */
+  async begin(command: string): Promise<void> {
+    this.child.input.write(`{ ${this.mark.print('0')}\n${command}\n}\n`);
+    await this.frame();
+    this.#greeted = true;
+  }
+
+  /** Whether the login is root, or else what `sudo -n` makes of it. */
+  async probe(trySudo: boolean): Promise<'root' | 'free' | 'password' | 'none'> {
+    const sudo = trySudo ? 'LC_ALL=C sudo -n sh -c : </dev/null 2>&1' : 'false';
+    await this.begin(`if [ "$(id -u)" = 0 ]; then echo root; else ${sudo}; fi
+      ${this.mark.print('$?')}`);
+    const { bytes, code } = await this.frame();
+    if (code === 0) return bytes.toString() === 'root\n' ? 'root' : 'free';
+    return /(password|authentication) is required/.test(bytes.toString()) ? 'password' : 'none';
+  }
+
+  async elevate(sudo: Sudo): Promise<void> {
+    if (sudo.kind === 'none') return this.#greeted ? undefined : this.begin(':');
+    const prompt = `${this.mark.bytes.toString()}00${PROMPTED}\n`;
+    const how = sudo.kind === 'free' ? '-n' : `-k -S -p ${shellQuote(prompt)}`;
+    const shell = shellQuote(`${this.mark.print('0')}; exec sh`);
+    await this.begin(`exec sudo ${how} sh -c ${shell} 2>&1`);
+    if ((await this.#sudoReply()) !== PROMPTED) return;
+    // Sent only in answer to the prompt, so that no shell can take it for a command.
+    if (sudo.kind === 'password') this.child.input.write(`${sudo.password}\n`);
+    if ((await this.#sudoReply()) !== PROMPTED) return;
+    throw new HostError('login', `${this.label}: sudo did not accept the password`);
+  }
+
+  async #sudoReply(): Promise<number> {
+    try {
+      return (await this.frame()).code;
+    } catch (error) {
+      if (this.child.running) throw error;
+      const said = lastLine(this.reader.unfinished) || 'it gave no reason';
+      throw new HostError('login', `${this.label}: sudo refused: ${said}`, { cause: error });
+    }
+  }
+
+  frame(): Promise<Frame> {
+    const deadline = new Deadline(this.#timeoutMs, `${this.label}: no answer`, 'unreachable');
+    return deadline.limit(this.reader.frame(this.mark, MAX_NOISE_BYTES));
+  }
+}
