@@ -84,7 +84,7 @@ export async function openKube(options: KubeOptions): Promise<Kube> {
       within(timeoutMs, async (signal) => {
         const { metadata, data } = await get(transport, KUBEADM_CONFIG, ConfigMap, signal);
         return { resourceVersion: metadata.resourceVersion, data: data ?? {} };
-      }).catch(onStatus(404, undefined)),
+      }).catch(unless(/^404 .*"kubeadm-config" not found/, undefined)),
     replaceConfigMapKey: ({ key, value, resourceVersion }, timeoutMs) =>
       within(timeoutMs, async (signal) => {
         const current = await get(transport, KUBEADM_CONFIG, ConfigMap, signal);
@@ -93,7 +93,7 @@ export async function openKube(options: KubeOptions): Promise<Kube> {
         const changed = { ...current, data: { ...current.data, [key]: value } };
         await send(transport, KUBEADM_CONFIG, signal, JSON.stringify(changed));
         return 'replaced' as const;
-      }).catch(onStatus(409, 'conflict' as const)),
+      }).catch(unless(/^409 /, 'conflict' as const)),
     close: () => transport.close(),
   };
 }
@@ -155,10 +155,11 @@ async function within<T>(timeoutMs: number, work: (signal: AbortSignal) => Promi
   }
 }
 
-const onStatus =
-  <T>(status: number, result: T) =>
+/** Rethrows, unless the server refused in those words. */
+const unless =
+  <T>(refusal: RegExp, result: T) =>
   (error: unknown): T => {
-    if (error instanceof KubeError && error.status === status) return result;
+    if (error instanceof KubeError && refusal.test(error.message)) return result;
     throw error;
   };
 

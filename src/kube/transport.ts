@@ -87,9 +87,10 @@ export async function openTransport(
     try {
       return await Promise.race([work(), cancelled]);
     } catch (error) {
+      // A cancelled request also fails by its socket, which says less.
+      const cause: unknown = life.signal.aborted ? life.signal.reason : error;
       life.abort();
-      if (!(error instanceof KubeError))
-        throw new KubeError(reasonOf(error), undefined, { cause: error });
+      if (!(error instanceof KubeError)) throw new KubeError(reasonOf(cause), undefined, { cause });
       if (error.status === 401 && credentials) store.reject(credentials);
       throw error;
     } finally {
