@@ -1,0 +1,167 @@
+import { posix } from 'node:path';
+import type {
+  Database,
+  Depth,
+  Disk,
+  FingerprintRequest,
+  Fingerprints,
+  Log,
+} from '../../core/model/disk.ts';
+import { messageOf } from '../../core/model/input-error.ts';
+import type { Files } from '../../host/host.ts';
+import { readContents, readStore, type Contents } from './database.ts';
+import type { EntryDigests } from './entry-digests.ts';
+import { Damage, Moved, orDamage } from './faults.ts';
+import { positionInName } from './raft-snapshot.ts';
+import { membershipAt, startUp, type SnapFolder, type StartUp } from './start-up.ts';
+import { segmentsIn } from './wal-segment.ts';
+import { Wal } from './wal.ts';
+
+const ATTEMPTS = 3;
+
+export interface DataPaths {
+  readonly dataDir: string;
+  readonly walDir?: string | undefined;
+}
+
+export const foldersOf = ({ dataDir, walDir }: DataPaths): { wal: string; snap: string } => ({
+  wal: walDir || posix.join(dataDir, 'member/wal'),
+  snap: posix.join(dataDir, 'member/snap'),
+});
+
+/** One member's data directory as a witness. Changes nothing, and never throws. */
+export class DataDir {
+  readonly #files: Files;
+  readonly #folders: { wal: string; snap: string };
+  #databasePath: string;
+  #digests: EntryDigests | undefined;
+  #live = true;
+
+  constructor(files: Files, paths: DataPaths) {
+    this.#files = files;
+    this.#folders = foldersOf(paths);
+    this.#databasePath = posix.join(this.#folders.snap, 'db');
+  }
+
+  async read(depth: Depth, { live }: { readonly live: boolean }): Promise<Disk> {
+    this.#live = live;
+    const reasons: string[] = [];
+    while (reasons.length < ATTEMPTS) {
+      try {
+        const disk = await this.#readOnce(depth, live);
+        if (disk.kind !== 'corrupt' || !live) return disk;
+        // Files that move look damaged in passing; real damage stays where it is.
+        reasons.push(disk.reason);
+        if (reasons.filter((reason) => reason === disk.reason).length === ATTEMPTS) return disk;
+      } catch (error) {
+        if (!(error instanceof Moved)) return { kind: 'unreadable', reason: messageOf(error) };
+        reasons.push(error.message);
+      }
+    }
+    return { kind: 'unreadable', reason: `its files keep changing (${reasons.at(-1)})` };
+  }
+
+  /** Spans come from the last read of the log; records from the database as it is now. */
+  async fingerprints({ spans, revisions }: FingerprintRequest): Promise<Fingerprints> {
+    const digested = spans.flatMap((span) => this.#digests?.digest(span) ?? []);
+    if (revisions.length === 0) return { spans: digested, records: [] };
+    const records = await readStore(
+      this.#files,
+      this.#databasePath,
+      this.#live,
+      (store) => store.records(revisions),
+      (earlier, later) => later.filter(({ digest }) => earlier.some((it) => it.digest === digest)),
+    ).catch(() => undefined);
+    return { spans: digested, records: records ?? [] };
+  }
+
+  async #readOnce(depth: Depth, live: boolean): Promise<Disk> {
+    const files = this.#files;
+    const { wal: walFolder, snap } = this.#folders;
+    const [walEntries = [], entries = []] = await Promise.all([
+      files.list(walFolder),
+      files.list(snap),
+    ]);
+    // After the listing, so that the database is no older than any snapshot listed.
+    const readDatabase = (): Promise<Contents | Damage | undefined> =>
+      orDamage(readContents(files, posix.join(snap, 'db'), live));
+
+    const [first, ...others] = segmentsIn(walFolder, walEntries);
+    if (!first) {
+      if (walEntries.some(({ name }) => name.endsWith('.wal'))) {
+        return { kind: 'corrupt', reason: `no .wal file in ${walFolder} is named as a segment` };
+      }
+      const contents = await readDatabase();
+      if (!contents) return { kind: 'empty' };
+      return { kind: 'no-log', ...(contents instanceof Damage ? {} : databaseOf(contents)) };
+    }
+
+    const wal = new Wal(files, [first, ...others]);
+    const [reading, contents] = await Promise.all([
+      orDamage(depth === 'identity' ? wal.readIdentity().then(() => undefined) : wal.read(depth)),
+      readDatabase(),
+    ]);
+    try {
+      if (reading instanceof Damage) throw reading;
+      if (contents instanceof Damage) throw contents;
+      const folder: SnapFolder = { path: snap, entries, contents };
+      if (!reading && wal.identity && contents && speaksForItself(folder)) {
+        return { kind: 'data', ...wal.identity, ...contents.membership, ...databaseOf(contents) };
+      }
+      const { clusterId, memberId, ...read } = reading ?? (await wal.read('bounded'));
+      const start = await startUp(files, first, read, folder);
+      // A running etcd has passed this check, and reuses pages faster than they could be walked.
+      if (depth === 'full' && !live) {
+        await readStore(files, start.databasePath, false, (store) => store.verify());
+      }
+      this.#databasePath = start.databasePath;
+      this.#digests = read.log.digests;
+      return {
+        kind: 'data',
+        clusterId,
+        memberId,
+        ...membershipAt(start, read.log.state.commit),
+        ...(reading && { log: logOf(start, live) }),
+        ...(start.contents && databaseOf(start.contents)),
+      };
+    } catch (error) {
+      if (error instanceof Damage)
+        return { kind: 'corrupt', reason: error.message, ...wal.identity };
+      throw error;
+    }
+  }
+}
+
+/** Whether the database can name the members without the log. */
+function speaksForItself({ entries, contents }: SnapFolder): boolean {
+  const members = contents?.membership.members ?? [];
+  const urls = members.flatMap(({ peerUrls }) => peerUrls);
+  const applied = contents?.database.consistentIndex ?? 0;
+  return (
+    members.length > 0 &&
+    new Set(urls).size === urls.length &&
+    entries.every(({ name }) => (positionInName(name)?.index ?? 0) <= applied)
+  );
+}
+
+/** An index is only stated beside the revision that belongs to it. */
+const databaseOf = ({ database, settled }: Contents): { database: Database } => ({
+  database: settled ? database : { ...database, consistentIndex: 0 },
+});
+
+function logOf({ wal: { log, whole, end }, snapshot }: StartUp, live: boolean): Log {
+  const last = snapshot && snapshot.index > log.last.index ? snapshot : log.last;
+  return {
+    term: log.state.term,
+    commitIndex: log.state.commit,
+    lastIndex: last.index,
+    lastTerm: last.term,
+    origin: log.origin,
+    spans: log.digests.spans(),
+    verified: whole,
+    // In a live log that is a write in progress.
+    tornTail: end.torn && !live,
+    clientWrites: log.clientWrites,
+    everListed: [...log.everListed],
+  };
+}

@@ -1,0 +1,116 @@
+import { posix } from 'node:path';
+import type { FileEntry, Files } from '../../host/host.ts';
+import { readContents, type Contents } from './database.ts';
+import { Damage, Moved, unlessMalformed } from './faults.ts';
+import { NO_MEMBERS, replay, type Membership } from './membership.ts';
+import { parseRaftSnapshot, positionInName, type RaftSnapshot } from './raft-snapshot.ts';
+import type { Segment } from './wal-segment.ts';
+import type { WalReading } from './wal.ts';
+
+const MAX_SNAP_FILE_BYTES = 64 * 1024 * 1024;
+
+export interface SnapFolder {
+  readonly path: string;
+  readonly entries: readonly FileEntry[];
+  /** Of its `db`. */
+  readonly contents: Contents | undefined;
+}
+
+/** What etcd would start from. */
+export interface StartUp {
+  readonly wal: WalReading;
+  readonly snapshot: RaftSnapshot | undefined;
+  readonly databasePath: string;
+  readonly contents: Contents | undefined;
+}
+
+/** Makes etcd's own choices at start, and throws Damage where it would give up. */
+export async function startUp(
+  files: Files,
+  first: Segment,
+  wal: WalReading,
+  folder: SnapFolder,
+): Promise<StartUp> {
+  const { log } = wal;
+  const snapshot = await newestSnapshot(files, wal, folder);
+  const index = snapshot?.index ?? 0;
+  const needed = Math.max(first.index, log.missingUpTo);
+  // From 3.7 on the WAL's own records are enough, and a bounded read may have skipped them.
+  const unseen = !wal.whole && (folder.contents?.storageMinor ?? 0) >= 7;
+  if (index < needed && !unseen) {
+    throw new Damage(
+      `${folder.path} has no usable .snap file at index ${needed} or later, ` +
+        'and the WAL no longer reaches back further',
+    );
+  }
+  const blank = !log.clientWrites && !snapshot;
+  if (log.state.commit > Math.max(log.last.index, index) && !blank) {
+    throw new Damage(
+      `${wal.end.path} commits index ${log.state.commit}, but the log ends at ${log.last.index}`,
+    );
+  }
+
+  const databasePath = posix.join(folder.path, 'db');
+  const applied = folder.contents?.database.consistentIndex ?? 0;
+  if (applied >= index) return { wal, snapshot, databasePath, contents: folder.contents };
+
+  // A database that came from the leader, and that etcd would now rename to `db`.
+  const name = `${index.toString(16).padStart(16, '0')}.snap.db`;
+  if (!folder.entries.some((entry) => entry.name === name)) {
+    const state = folder.contents ? `is at index ${applied}` : 'is missing or empty';
+    throw new Damage(`${databasePath} ${state}, and the raft snapshot needs it at index ${index}`);
+  }
+  const received = posix.join(folder.path, name);
+  const contents = await readContents(files, received, false);
+  if (!contents) throw new Moved(`${received} went away while it was read`);
+  return { wal, snapshot, databasePath: received, contents };
+}
+
+/** The newest snapshot that is sound, committed, and on record in the WAL. */
+async function newestSnapshot(
+  files: Files,
+  { log, whole }: WalReading,
+  { path, entries, contents }: SnapFolder,
+): Promise<RaftSnapshot | undefined> {
+  const recorded = log.snapshots.filter(({ index }) => index <= log.state.commit);
+  const newest = recorded.at(-1);
+  if (newest && (contents?.storageMinor ?? 0) >= 7) return { ...newest, membership: NO_MEMBERS };
+
+  for (const name of entries
+    .map((entry) => entry.name)
+    .sort()
+    .reverse()) {
+    const claimed = positionInName(name);
+    if (!claimed || claimed.index > log.state.commit) continue;
+    const onRecord = recorded.some((it) => it.index === claimed.index && it.term === claimed.term);
+    if (whole && !onRecord) continue;
+    const bytes = await files.read(posix.join(path, name), MAX_SNAP_FILE_BYTES);
+    if (!bytes) throw new Moved(`${posix.join(path, name)} went away while it was read`);
+    const snapshot = unlessMalformed(() => parseRaftSnapshot(bytes));
+    if (snapshot?.index === claimed.index && snapshot.term === claimed.term) return snapshot;
+  }
+  return undefined;
+}
+
+/** The members that etcd would list once it had applied its log up to `upTo`. */
+export function membershipAt({ wal, snapshot, contents }: StartUp, upTo: number): Membership {
+  const { log } = wal;
+  const index = snapshot?.index ?? 0;
+  // Up to 3.5 etcd believes the snapshot and the log; its database holds a copy that can be wrong.
+  const logged = replay(snapshot?.membership ?? NO_MEMBERS, log.changesBetween(index, upTo));
+  if (!contents || (contents.storageMinor === undefined && log.readAfter <= index)) return logged;
+
+  const applied = Math.max(contents.database.consistentIndex, log.readAfter);
+  const stored = replay(contents.membership, log.changesBetween(applied, upTo));
+  return contents.storageMinor === undefined ? withoutGhosts(stored, logged) : stored;
+}
+
+/** A restore by 3.4 leaves the old members in the database, on URLs that real ones now hold. */
+function withoutGhosts(stored: Membership, logged: Membership): Membership {
+  const real = stored.members.filter(({ id }) => logged.members.some((it) => it.id === id));
+  const taken = new Set(real.flatMap(({ peerUrls }) => peerUrls));
+  const members = stored.members.filter(
+    (member) => real.includes(member) || !member.peerUrls.some((url) => taken.has(url)),
+  );
+  return { ...stored, members };
+}
