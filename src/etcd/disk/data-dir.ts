@@ -149,8 +149,7 @@ const databaseOf = ({ database, settled }: Contents): { database: Database } => 
   database: settled ? database : { ...database, consistentIndex: 0 },
 });
 
-function logOf({ wal: { log, whole, end }, snapshot }: StartUp, live: boolean): Log {
-  const last = snapshot && snapshot.index > log.last.index ? snapshot : log.last;
+function logOf({ wal: { log, whole, end }, last }: StartUp, live: boolean): Log {
   return {
     term: log.state.term,
     commitIndex: log.state.commit,

@@ -3,6 +3,7 @@ import type { FileEntry, Files } from '../../host/host.ts';
 import { readContents, type Contents } from './database.ts';
 import { Damage, Moved, unlessMalformed } from './faults.ts';
 import { NO_MEMBERS, replay, type Membership } from './membership.ts';
+import type { Position } from './raft-log.ts';
 import { parseRaftSnapshot, positionInName, type RaftSnapshot } from './raft-snapshot.ts';
 import type { Segment } from './wal-segment.ts';
 import type { WalReading } from './wal.ts';
@@ -20,6 +21,8 @@ export interface SnapFolder {
 export interface StartUp {
   readonly wal: WalReading;
   readonly snapshot: RaftSnapshot | undefined;
+  /** The last entry, or the snapshot if none follows it. */
+  readonly last: Position;
   readonly databasePath: string;
   readonly contents: Contents | undefined;
 }
@@ -43,16 +46,17 @@ export async function startUp(
         'and the WAL no longer reaches back further',
     );
   }
+  const last = snapshot && index > log.last.index ? { index, term: snapshot.term } : log.last;
   const blank = !log.clientWrites && !snapshot;
-  if (log.state.commit > Math.max(log.last.index, index) && !blank) {
+  if (log.state.commit > last.index && !blank) {
     throw new Damage(
-      `${wal.end.path} commits index ${log.state.commit}, but the log ends at ${log.last.index}`,
+      `${wal.end.path} commits index ${log.state.commit}, but the log ends at ${last.index}`,
     );
   }
 
   const databasePath = posix.join(folder.path, 'db');
   const applied = folder.contents?.database.consistentIndex ?? 0;
-  if (applied >= index) return { wal, snapshot, databasePath, contents: folder.contents };
+  if (applied >= index) return { wal, snapshot, last, databasePath, contents: folder.contents };
 
   // A database that came from the leader, and that etcd would now rename to `db`.
   const name = `${index.toString(16).padStart(16, '0')}.snap.db`;
@@ -63,7 +67,7 @@ export async function startUp(
   const received = posix.join(folder.path, name);
   const contents = await readContents(files, received, false);
   if (!contents) throw new Moved(`${received} went away while it was read`);
-  return { wal, snapshot, databasePath: received, contents };
+  return { wal, snapshot, last, databasePath: received, contents };
 }
 
 /** The newest snapshot that is sound, committed, and on record in the WAL. */
