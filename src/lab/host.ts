@@ -21,7 +21,7 @@ export class LabHost {
   readonly peerUrl: string;
   readonly metricsUrl: string;
 
-  constructor(labFolder: string, { name, address, port }: HostState, tls: boolean) {
+  constructor(labFolder: string, { name, address, port, clientPort }: HostState, tls: boolean) {
     this.name = name;
     this.folder = join(labFolder, 'hosts', name);
     this.config = this.path('etcd.env');
@@ -30,7 +30,7 @@ export class LabHost {
     this.log = this.path('etcd.log');
     const at = address.includes(':') ? `[${address}]` : address;
     const scheme = tls ? 'https' : 'http';
-    this.clientUrl = `${scheme}://${at}:${port}`;
+    this.clientUrl = `${scheme}://${at}:${clientPort ?? port}`;
     this.peerUrl = `${scheme}://${at}:${port + 1}`;
     this.metricsUrl = `http://${at}:${port + 2}`;
   }

@@ -7,7 +7,8 @@ import type { LabState } from './state.ts';
 /** Sets a host up as an installer would, short of saying which cluster it belongs to. */
 export async function install(host: LabHost, state: LabState, pki: string): Promise<void> {
   mkdirSync(host.folder, { recursive: true });
-  for (const folder of [host.dataDir, host.stateDir]) mkdirSync(folder, { mode: 0o700 });
+  for (const folder of [host.dataDir, host.stateDir])
+    mkdirSync(folder, { mode: 0o700, recursive: true });
   writeScripts(host.folder, host.name, state.bin);
   if (state.tls) {
     mkdirSync(host.path('pki'));

@@ -47,8 +47,7 @@ export class Lab {
         await lab.issueClient('client', { commonName: 'root' });
         await lab.issueClient('gateway', {});
       }
-      await lab.#bootstrap(options.size ?? 3);
-      await lab.write(options.keys ?? 20);
+      await lab.#bootstrap(options.size ?? 3, options.keys ?? 20);
       return lab;
     } catch (error) {
       await lab.down();
@@ -78,7 +77,7 @@ export class Lab {
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });
   }
 
-  async #bootstrap(size: number): Promise<void> {
+  async #bootstrap(size: number, keyCount: number): Promise<void> {
     for (let made = 0; made < size; made++) await this.addHost();
     const founders = this.state.style === 'grown' ? this.hosts.slice(0, 1) : this.hosts;
     const listing = (state: string): void => {
@@ -89,6 +88,7 @@ export class Lab {
     listing('new');
     await this.start(...founders.map(({ name }) => name));
     listing('existing');
+    await this.write(keyCount);
     for (const { name } of this.hosts.slice(founders.length)) await this.join(name);
   }
 

@@ -8,6 +8,8 @@ const HostState = z.object({
   address: z.string(),
   /** The client port; the peer and metrics ports follow it. */
   port: z.number(),
+  /** Where it serves clients instead. */
+  clientPort: z.optional(z.number()),
   listed: z.boolean(),
   volume: z.optional(z.string()),
 });
@@ -21,7 +23,7 @@ const LabState = z.object({
   tls: z.boolean(),
   style: z.enum(['static', 'grown']),
   access: z.enum(['local', 'exec']),
-  address: z.string(),
+  address: z.enum(['127.0.0.1', '::1']),
   settings: z.record(z.string(), z.string()),
   firstPort: z.number(),
   nextPort: z.number(),
@@ -30,6 +32,8 @@ const LabState = z.object({
   hosts: z.array(HostState),
   /** Further clusters on the same hosts, each a lab of its own. */
   siblings: z.array(z.string()),
+  /** The last scenario. */
+  staged: z.optional(z.string()),
   rootPassword: z.optional(z.string()),
 });
 export type LabState = z.infer<typeof LabState>;

@@ -4,12 +4,21 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, inject, onTestFinished } from 'vitest';
 import { Lab, type LabOptions } from '../../src/lab/lab.ts';
+import { optionsFor, scenarioNamed } from '../../src/lab/scenarios/catalogue.ts';
 
 /** A lab for the running test, taken down when that ends, however it ends. */
 export function withLab(options: LabOptions = {}): Promise<Lab> {
   const starting = Lab.up(options);
   onTestFinished(() => takeDown(starting));
   return starting;
+}
+
+/** As `withLab`, with a scenario staged. */
+export async function withScenario(name: string, options: LabOptions = {}): Promise<Lab> {
+  const scenario = scenarioNamed(name);
+  const lab = await withLab(optionsFor(scenario, options));
+  await scenario.stage(lab);
+  return lab;
 }
 
 /** One lab for all the tests of a file or a `describe`. Call the result inside a test. */

@@ -1,0 +1,80 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { InputError } from '../../core/model/input-error.ts';
+import { Lab } from '../../lab/lab.ts';
+import { scenarioNamed, stage } from '../../lab/scenarios/catalogue.ts';
+import { shellWord } from '../../lab/scripts.ts';
+
+export interface LabCommandOptions {
+  readonly dir?: string | undefined;
+  readonly size?: number | undefined;
+  readonly json?: boolean | undefined;
+}
+
+export async function labUp(options: LabCommandOptions): Promise<number> {
+  progress('Starting etcd (the first time, it is fetched too)...');
+  const lab = await Lab.up({ folder: folderOf(options), size: options.size });
+  const next = checkCommand(['--config', lab.config]);
+  const dir = options.dir === undefined ? '' : ` --dir ${shellWord(lab.folder)}`;
+  report(options, { ...describe(lab), next }, [
+    `The lab is up in ${lab.folder}`,
+    ...lab.hosts.map(({ name, clientUrl }) => `  ${name}  ${clientUrl}`),
+    '',
+    `Look at it:  ${next}`,
+    `Break it:    quorate lab break wiped${dir}`,
+    `End it:      quorate lab down${dir}`,
+  ]);
+  return 0;
+}
+
+export async function labBreak(name: string, options: LabCommandOptions): Promise<number> {
+  const scenario = scenarioNamed(name);
+  const before = Lab.open(folderOf(options));
+  progress(`Staging ${name}...`);
+  const lab = await stage(before, name, (reason) => progress(`Rebuilding the lab: ${reason}.`));
+  const next = checkCommand(scenario.target?.(lab) ?? ['--config', lab.config]);
+  const { description } = scenario;
+  report(
+    options,
+    { ...describe(lab), scenario: name, description, rebuilt: lab !== before, next },
+    [`Staged ${name}: ${description}.`, '', `Look at it:  ${next}`],
+  );
+  return 0;
+}
+
+export async function labDown(options: LabCommandOptions): Promise<number> {
+  const folder = folderOf(options);
+  const changed = existsSync(folder);
+  if (changed) await Lab.open(folder).down();
+  report(options, { folder, changed }, [
+    changed ? `The lab is down, and ${folder} is deleted.` : `There is no lab in ${folder}.`,
+  ]);
+  return 0;
+}
+
+function folderOf({ dir }: LabCommandOptions): string {
+  if (dir === '') throw new InputError('--dir is empty', 'Name a folder, or leave --dir out.');
+  const stateHome = process.env.XDG_STATE_HOME || join(homedir(), '.local/state');
+  return resolve(dir ?? join(stateHome, 'quorate/lab'));
+}
+
+const checkCommand = (target: readonly string[]): string =>
+  ['quorate', 'check', ...target].map(shellWord).join(' ');
+
+const describe = ({ folder, config, hosts }: Lab): object => ({
+  folder,
+  config,
+  hosts: hosts.map(({ name, clientUrl, peerUrl, log }) => ({ name, clientUrl, peerUrl, log })),
+});
+
+function report({ json }: LabCommandOptions, data: object, lines: readonly string[]): void {
+  const text = json
+    ? JSON.stringify({ schemaVersion: 1, ...data }, undefined, 2)
+    : lines.join('\n');
+  process.stdout.write(`${text}\n`);
+}
+
+function progress(line: string): void {
+  process.stderr.write(`${line}\n`);
+}
