@@ -1,0 +1,44 @@
+import type { Host } from '../host/host.ts';
+import type { Site } from './layout.ts';
+import type { Declared } from './seat.ts';
+import { runOrThrow } from './shell.ts';
+
+const PATIENCE_MS = 60_000;
+
+// Whatever the command leaves running must not hold this script's output open, nor end with this
+// login. A start that has not returned after five seconds is waiting for a quorum, or is etcd.
+const START = `
+output=$(mktemp) || exit
+trap 'rm -f "$output"' EXIT
+if command -v setsid >/dev/null; then detach=setsid; else detach=nohup; fi
+"$detach" sh -c "$1" </dev/null >>"$output" 2>&1 &
+pid=$! waited=0
+while kill -0 "$pid" 2>/dev/null; do
+  [ $((waited += 1)) -le 100 ] || exit 0
+  sleep 0.05 2>/dev/null || { sleep 1; waited=$((waited + 19)); }
+done
+wait "$pid" && exit
+code=$?
+tail -n 3 "$output" >&2
+exit "$code"`;
+
+/** Puts an inventory's `start` and `stop` in place of the layout's own. */
+export function withCommands(host: Host, site: Site, { start, stop }: Declared): Site {
+  const own = site.control;
+  const byHand = { start: start ?? own?.byHand.start, stop: stop ?? own?.byHand.stop };
+  if ((!start && !stop) || !byHand.start || !byHand.stop) return site;
+  const patienceMs = own?.patienceMs ?? PATIENCE_MS;
+  const run = async (script: string, command: string): Promise<void> => {
+    await runOrThrow(host, `run \`${command}\``, script, [command], { timeoutMs: patienceMs });
+  };
+  return {
+    ...site,
+    supervisor: { ...site.supervisor, controllable: true },
+    control: {
+      patienceMs,
+      byHand: { start: byHand.start, stop: byHand.stop },
+      start: async () => (start ? run(START, start) : own?.start()),
+      stop: async () => (stop ? run('exec sh -c "$1" >&2', stop) : own?.stop()),
+    },
+  };
+}

@@ -1,0 +1,30 @@
+import { posix } from 'node:path';
+import type { Host } from '../host/host.ts';
+import { writeFileAtomically } from './atomic-write.ts';
+import type { FileEdit } from './seat.ts';
+import { runOrThrow, VACANCY } from './shell.ts';
+
+// A rerun finds its own copy as the last one, and adds no other.
+const KEEP = `${VACANCY}
+umask 077
+mkdir -p "\${2%/*}" || exit
+vacancy "$2"
+case $n in 0) last= ;; 1) last=$2 ;; *) last=$2.$((n - 1)) ;; esac
+[ -n "$last" ] && cmp -s "$1" "$last" && exit
+draft=\${2%/*}/.quorate-copy-$$
+cat "$1" >"$draft" && sync "$draft" && mv "$draft" "$free" || { rm -f "$draft"; exit 1; }`;
+
+/** A kept copy has its file's name; later ones add .1, .2 and so on. */
+export async function applyEdits(
+  host: Host,
+  edits: readonly FileEdit[],
+  keepIn: string,
+): Promise<void> {
+  for (const { path } of edits.filter(({ before }) => before !== '')) {
+    const copy = posix.join(keepIn, posix.basename(path));
+    await runOrThrow(host, `keep a copy of ${path} in ${keepIn}`, KEEP, [path, copy]);
+  }
+  for (const { path, before, after } of edits) {
+    await writeFileAtomically(host, path, Buffer.from(after), { expected: Buffer.from(before) });
+  }
+}

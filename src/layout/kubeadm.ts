@@ -1,0 +1,57 @@
+import { posix } from 'node:path';
+import { settingPath } from './certificates.ts';
+import type { KubeNode } from './kube-node.ts';
+import type { Layout, Scene, Site } from './layout.ts';
+import { podLog } from './logs.ts';
+import { readConfig } from './read-config.ts';
+import { looksLike } from './running-etcd.ts';
+import { manifestOf, staticPodControl } from './static-pod.ts';
+
+/** etcd as a static pod: stacked on a control-plane node, or external under a kubelet of its own. */
+export const kubeadm: Layout = async (scene) => {
+  const node = await scene.node();
+  // RKE2 has the same pod, but writes it anew at each start and manages the members itself.
+  if (!node || node.folder.includes('/rancher/')) return [];
+  const site = await staticPodSite(scene, node, 'etcd.yaml');
+  return site ? [site] : [];
+};
+
+export async function staticPodSite(
+  scene: Scene,
+  node: KubeNode,
+  fileName: string,
+): Promise<Site | undefined> {
+  const { findPod } = await import('./kube-node.ts');
+  const pod = node.listed
+    ? findPod(node, 'etcd', fileName)
+    : { home: posix.join(node.folder, fileName), parked: false, strays: [] };
+  if (!pod) return undefined;
+  const { config, file } = await readConfig(scene, manifestOf(pod));
+  const ca = file && settingPath(file, 'trusted-ca-file');
+  const client = ca && posix.join(posix.dirname(ca), 'healthcheck-client');
+  return {
+    layout: 'kubeadm',
+    cluster: 'main',
+    key: node.folder,
+    config,
+    file,
+    supervisor: {
+      name: 'the kubelet',
+      armed: node.listed ? !pod.parked || pod.strays.length > 0 : undefined,
+      claimsHealthy: false,
+      controllable: true,
+      restartsOnEdit: true,
+    },
+    control: staticPodControl(scene.host, pod),
+    node,
+    strays: pod.strays,
+    clientCertificates: client ? [{ ca, cert: `${client}.crt`, key: `${client}.key` }] : [],
+    // A workload's own etcd is a pod too, so its settings have to fit as well.
+    supervises: (etcd) =>
+      etcd.process.cgroups.includes('kubepods') &&
+      (file
+        ? looksLike(etcd, file.settings)
+        : (etcd.settings['peer-cert-file']?.startsWith('/etc/kubernetes/') ?? false)),
+    readLog: () => podLog(scene.host),
+  };
+}

@@ -1,0 +1,55 @@
+import type { Config, Supervisor } from '../core/model/seat.ts';
+import type { EtcdConfig } from '../etcd/config/types.ts';
+import type { Host } from '../host/host.ts';
+import type { TlsPaths } from './credentials.ts';
+import type { KubeNode } from './kube-node.ts';
+import type { Log } from './logs.ts';
+import type { Process } from './processes.ts';
+import type { RunningEtcd } from './running-etcd.ts';
+import type { Survey } from './survey.ts';
+
+/** One look at a machine. What takes further reading is read once, when first asked for. */
+export interface Scene {
+  readonly host: Host;
+  readonly survey: Survey;
+  etcds(): Promise<RunningEtcd[]>;
+  /** Undefined where there is no kubelet. */
+  node(): Promise<KubeNode | undefined>;
+}
+
+/** An installer's way of running etcd: gives the places that it has set up on a machine. */
+export type Layout = (scene: Scene) => Promise<Site[]>;
+
+/** A place for one member, as it is at one look. */
+export interface Site {
+  readonly layout: string;
+  readonly cluster: string;
+  /** The same at every look, whether etcd is stopped or not. */
+  readonly key: string;
+  readonly config: Config;
+  /** Present when `config` was read. */
+  readonly file?: EtcdConfig | undefined;
+  readonly supervisor: Supervisor;
+  readonly control?: Control | undefined;
+  /** Installed, but neither running nor meant to: it gives way to any other site. */
+  readonly dormant?: boolean;
+  /** The member's own process, where nothing else is known of it. */
+  readonly etcd?: RunningEtcd;
+  /** Where to look for data if there is no configuration, besides the standard places. */
+  readonly nearby?: readonly string[];
+  /** The Kubernetes node that it is part of. */
+  readonly node?: KubeNode | undefined;
+  readonly strays?: readonly string[];
+  readonly clientCertificates?: readonly TlsPaths[];
+  /** Whether this site's supervisor started it, whatever its data directory. */
+  supervises?(etcd: RunningEtcd): boolean;
+  readLog?(process: Process | undefined): Promise<Log | undefined>;
+  afterEdit?(): Promise<void>;
+}
+
+export interface Control {
+  readonly patienceMs: number;
+  readonly byHand: { readonly stop: string; readonly start: string };
+  stop(): Promise<void>;
+  start(): Promise<void>;
+}

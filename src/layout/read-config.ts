@@ -1,0 +1,21 @@
+import { InputError } from '../core/model/input-error.ts';
+import { loadConfig } from '../etcd/config/load.ts';
+import type { Scene, Site } from './layout.ts';
+import { isRefusal } from './shell.ts';
+
+/** A file that is missing, out of reach or malformed is a fact about the host, not an error. */
+export async function readConfig(
+  { host, survey }: Pick<Scene, 'host' | 'survey'>,
+  path: string,
+): Promise<Pick<Site, 'config' | 'file'>> {
+  try {
+    const file = await loadConfig(host, path, { hostname: survey.hostname });
+    if (!file) return { config: { kind: 'absent', path } };
+    const [unresolved, problems] = [[...file.unresolved], [...file.problems]];
+    return { file, config: { kind: 'read', path, settings: file.settings, unresolved, problems } };
+  } catch (error) {
+    const malformed = error instanceof InputError;
+    if (!malformed && !isRefusal(error)) throw error;
+    return { config: { kind: 'unreadable', path, reason: error.message, malformed } };
+  }
+}

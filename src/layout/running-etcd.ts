@@ -1,0 +1,46 @@
+import { posix } from 'node:path';
+import type { Settings } from '../core/model/seat.ts';
+import { settingsOfProcess } from '../etcd/config/process.ts';
+import type { Host } from '../host/host.ts';
+import type { Setup } from './certificates.ts';
+import { throughMounts } from './mounts.ts';
+import { isEtcdServer } from './processes.ts';
+import type { Process } from './processes.ts';
+import { readConfig } from './read-config.ts';
+import type { Survey } from './survey.ts';
+
+/** An etcd process, with as much of its settings as this login can see. */
+export interface RunningEtcd extends Setup {
+  readonly process: Process;
+  /** Whether `settings` is all of them, as they were when it started or are in its file now. */
+  readonly complete: boolean;
+  /** As the host names them. */
+  readonly configFile: string | undefined;
+  readonly dataDir: string | undefined;
+}
+
+export const dataDirOf = (settings: Settings): string =>
+  settings['data-dir'] ?? `${settings['name'] ?? 'default'}.etcd`;
+
+export const findRunningEtcds = (host: Host, survey: Survey): Promise<RunningEtcd[]> =>
+  Promise.all(survey.processes.filter(isEtcdServer).map((etcd) => describe(host, survey, etcd)));
+
+async function describe(host: Host, survey: Survey, process: Process): Promise<RunningEtcd> {
+  const hostPath = (path: string): string | undefined => {
+    if (!posix.isAbsolute(path) && process.cwd === undefined) return undefined;
+    const absolute = posix.resolve(process.cwd ?? '/', path);
+    return process.mounts ? throughMounts(absolute, process.mounts, survey.mounts) : absolute;
+  };
+  const given = settingsOfProcess(process.argv, process.environ ?? []);
+  const named = given['config-file'];
+  const configFile = named && hostPath(named);
+  const file = configFile ? (await readConfig({ host, survey }, configFile)).file : undefined;
+  const settings = named ? (file?.settings ?? {}) : given;
+  const complete = named ? file !== undefined : process.environ !== undefined;
+  const dataDir = complete || settings['data-dir'] ? hostPath(dataDirOf(settings)) : undefined;
+  return { process, settings, complete, configFile, dataDir, hostPath };
+}
+
+/** Whether it has the name and the peer port that these settings give. */
+export const looksLike = ({ settings }: RunningEtcd, wanted: Settings): boolean =>
+  ['name', 'listen-peer-urls'].every((flag) => settings[flag] === wanted[flag]);

@@ -1,0 +1,111 @@
+import { posix } from 'node:path';
+import type { SeatFacts } from '../core/model/seat.ts';
+import type { EtcdConfig } from '../etcd/config/types.ts';
+import { HostError } from '../host/host.ts';
+import type { Host, RunResult } from '../host/host.ts';
+import { applyEdits } from './configure.ts';
+import { findCredentials } from './credentials.ts';
+import { straysOf } from './facts.ts';
+import type { Control, Site } from './layout.ts';
+import type { Declared, Seat } from './seat.ts';
+import { moveInto, staticPodControl } from './static-pod.ts';
+import { runFromFolder, runFromImage, runFromPath } from './tools.ts';
+import type { ToolCall } from './tools.ts';
+
+/** A site at one look. */
+export interface View {
+  readonly site: Site;
+  facts(): Promise<SeatFacts>;
+}
+
+/** How long the look that found a seat may stand in for the next one. */
+const FRESH_MS = 500;
+
+/** A seat keeps nothing between calls but which site it is: `again` finds that site anew. */
+export function seatAt(
+  host: Host,
+  declared: Declared,
+  first: View,
+  again: (last: View) => Promise<View>,
+): Seat {
+  let last = first;
+  const foundAt = performance.now();
+  let [changed, reported] = [false, false];
+  const isFresh = (): boolean => !changed && performance.now() - foundAt < FRESH_MS;
+  const look = async (): Promise<View> => (last = await again(last));
+  const toRead = async (): Promise<Site> => (isFresh() ? last : await look()).site;
+  const toChange = async (): Promise<Site> => {
+    changed = true;
+    return (await look()).site;
+  };
+  return {
+    host,
+    cluster: first.site.cluster,
+    get patienceMs() {
+      return last.site.control?.patienceMs ?? 0;
+    },
+    get byHand() {
+      return last.site.control?.byHand ?? { stop: '# stop etcd', start: '# start etcd' };
+    },
+    async facts() {
+      const reuse = !reported && isFresh();
+      reported = true;
+      return (reuse ? first : await look()).facts();
+    },
+    credentials: async () => credentialsOf(host, await toRead()),
+    async kubeconfig() {
+      if (!(await toRead()).node) return undefined;
+      return (await import('./kubeconfig.ts')).readKubeconfig(host);
+    },
+    stop: async () => controlOf(host, await toChange()).stop(),
+    start: async () => controlOf(host, await toChange()).start(),
+    preview: async (changes) => fileOf(host, (await look()).site).edit(changes),
+    async configure(changes, keepIn) {
+      const site = await toChange();
+      await applyEdits(host, fileOf(host, site).edit(changes), keepIn);
+      await site.afterEdit?.();
+    },
+    async moveStray(path, keepIn) {
+      if (straysOf(await toChange()).includes(path)) await moveInto(host, path, keepIn);
+    },
+    async setApiServer(inService) {
+      const pod = (await toChange()).node?.apiServer?.pod;
+      if (pod) await staticPodControl(host, pod)[inService ? 'start' : 'stop']();
+    },
+    runTool: async (tool, args, options) =>
+      runTool(host, await toChange(), declared.bin, { tool, args, ...options }),
+  };
+}
+
+function controlOf(host: Host, { control }: Site): Control {
+  if (control) return control;
+  const next = 'give this host `config`, `start` and `stop` in quorate.yaml';
+  throw new HostError('failed', `${host.label}: no way to stop and start etcd is known; ${next}`);
+}
+
+function fileOf(host: Host, { file, config }: Site): EtcdConfig {
+  if (file) return file;
+  const cause =
+    config.kind === 'unreadable' ? config.reason : `${config.path ?? 'it'} was not found`;
+  throw new HostError('failed', `${host.label}: cannot edit etcd's configuration: ${cause}`);
+}
+
+function credentialsOf(host: Host, site: Site): ReturnType<Seat['credentials']> {
+  const apiServer = site.node?.apiServer;
+  const issued = [...(site.clientCertificates ?? []), ...(apiServer ? [apiServer.etcdClient] : [])];
+  return findCredentials(host, site.file ?? site.etcd, site.file?.environment ?? {}, issued);
+}
+
+/** Prefers the tools that came with the member's own etcd, which are of its version. */
+async function runTool(
+  host: Host,
+  { file, etcd }: Site,
+  bin: string | undefined,
+  call: ToolCall,
+): Promise<RunResult | undefined> {
+  if (bin !== undefined) return runFromFolder(host, bin, call);
+  const inImage = file?.image ? await runFromImage(host, file.image, call) : undefined;
+  const program = file?.program ?? etcd?.process.argv[0] ?? '';
+  const beside = posix.isAbsolute(program) ? [posix.dirname(program)] : [];
+  return inImage ?? runFromPath(host, beside, call);
+}

@@ -1,0 +1,119 @@
+import { posix } from 'node:path';
+import type { Host } from '../host/host.ts';
+import { shellQuote } from '../host/quote.ts';
+import type { Control, Layout, Scene, Site } from './layout.ts';
+import { firstLogOf, journalOf } from './logs.ts';
+import { isEtcdProgram, unitOf } from './processes.ts';
+import { readConfig } from './read-config.ts';
+import { runOrThrow } from './shell.ts';
+
+/** A distribution's package, or a unit written by hand: etcd.service, etcd-NAME and etcd@NAME. */
+export const systemd: Layout = async (scene) => {
+  const { units, processes } = scene.survey;
+  const names = new Set([
+    ...units.map((path) => posix.basename(path)).filter((name) => !name.endsWith('@.service')),
+    ...processes.flatMap((process) => unitOf(process) ?? []),
+  ]);
+  const found = await Promise.all([...names].toSorted().map((unit) => namedAfterEtcd(scene, unit)));
+  const sites = found.filter((site) => site !== undefined);
+  // A lone instance is usually named after its host, which says nothing about its cluster.
+  const [only, ...more] = sites.filter(({ dormant }) => !dormant);
+  const lone = more.length === 0 && only?.key.includes('@') && only.cluster !== 'events';
+  return sites.map((site) => (lone && site === only ? { ...site, cluster: 'main' } : site));
+};
+
+/** Passes over the likes of etcd-backup.service. */
+async function namedAfterEtcd(scene: Scene, unit: string): Promise<Site | undefined> {
+  const site = await unitSite(scene, unit);
+  if (!site || site.config.kind === 'absent') return undefined;
+  const running = (await scene.etcds()).some((etcd) => site.supervises?.(etcd));
+  return running || unit === 'etcd.service' || isEtcdProgram(site.file?.program ?? '')
+    ? site
+    : undefined;
+}
+
+/** Undefined if the unit has no file, or is masked. */
+export async function unitSite(
+  scene: Scene,
+  unit: string,
+  declaredPath?: string,
+): Promise<Site | undefined> {
+  const { host } = scene;
+  const state = await showUnit(host, unit);
+  const path = declaredPath ?? unitFile(scene, unit, state['FragmentPath']);
+  if (path === undefined || state['LoadState'] === 'masked') return undefined;
+  const { config, file } = await readConfig(scene, path);
+  const known = state['LoadState'] !== undefined;
+  const armed = /^(?:active|activating|reloading|deactivating)$/.test(state['ActiveState'] ?? '');
+  const enabled = state['UnitFileState']?.startsWith('enabled') ?? false;
+  const logFiles = file?.settings['log-outputs']?.split(',').filter(posix.isAbsolute) ?? [];
+  return {
+    layout: 'systemd',
+    cluster: /^etcd[-@](.+)\.service$/.exec(unit)?.[1] ?? 'main',
+    key: unit,
+    config,
+    file,
+    supervisor: {
+      name: unit,
+      armed: known ? armed : undefined,
+      claimsHealthy: state['ActiveState'] === 'active',
+      controllable: known,
+      restartsOnEdit: false,
+    },
+    control: known ? unitControl(host, unit) : undefined,
+    dormant: !armed && !enabled,
+    supervises: ({ process }) => process.cgroups.split(/[/\n]/).includes(unit),
+    readLog: () => (logFiles.length > 0 ? firstLogOf(host, logFiles) : journalOf(host, unit)),
+    async afterEdit() {
+      if (known) await runOrThrow(host, `make systemd reload ${unit}`, RELOAD, [unit]);
+    },
+  };
+}
+
+/** An instance is read under its own name, which `%i` and its drop-ins depend on. */
+function unitFile({ survey }: Scene, unit: string, loaded: string | undefined): string | undefined {
+  const template = unit.replace(/@.*/, '@.service');
+  const named = (name: string): string | undefined =>
+    survey.units.find((path) => posix.basename(path) === name && !path.includes('.wants/'));
+  const path = loaded || (named(unit) ?? named(template));
+  return path?.endsWith('@.service') ? posix.join(posix.dirname(path), unit) : path;
+}
+
+const SHOW = `[ -d /run/systemd/system ] &&
+exec systemctl show -p LoadState,ActiveState,UnitFileState,FragmentPath -- "$1"`;
+
+/** Empty where systemd does not run. */
+async function showUnit(host: Host, unit: string): Promise<Record<string, string>> {
+  const { stdout } = await host.run(SHOW, [unit]);
+  const pairs = stdout.toString().matchAll(/^(\w+)=(.*)$/gm);
+  return Object.fromEntries(Array.from(pairs, ([, name = '', value = '']) => [name, value]));
+}
+
+const RELOAD = `case $(systemctl show -p NeedDaemonReload -- "$1") in
+  *=yes) systemctl daemon-reload || exit ;;
+esac`;
+
+// The units are Type=notify, so a plain start would not return before there is a quorum.
+const START = `${RELOAD}
+systemctl reset-failed -- "$1" 2>/dev/null
+systemctl start --no-block -- "$1"`;
+
+function unitControl(host: Host, unit: string): Control {
+  const name = shellQuote(unit);
+  // systemd waits 90 seconds before it kills.
+  const patienceMs = 120_000;
+  return {
+    patienceMs,
+    byHand: {
+      stop: `systemctl stop ${name}`,
+      start: `systemctl reset-failed ${name}; systemctl start --no-block ${name}`,
+    },
+    async stop() {
+      const options = { timeoutMs: patienceMs };
+      await runOrThrow(host, `stop ${unit}`, 'systemctl stop -- "$1"', [unit], options);
+    },
+    async start() {
+      await runOrThrow(host, `start ${unit}`, START, [unit], { timeoutMs: patienceMs });
+    },
+  };
+}
