@@ -1,0 +1,43 @@
+/** Every finding's code, root causes first: a report lists equal severities in this order. */
+export const FINDING_CODES = [
+  'split-brain',
+  'data-diverged',
+  'no-quorum',
+  'force-new-cluster-set',
+  'volume-missing',
+  'cert-invalid',
+  'member-data-lost',
+  'member-data-corrupt',
+  'member-orphaned',
+  'member-down',
+  'alarm',
+  'repair-interrupted',
+  'duplicate-identity',
+  'member-unstarted',
+  'learner-stuck',
+  'member-missing',
+  'peer-url-mismatch',
+  'partial-partition',
+  'member-lagging',
+  'wrong-responder',
+  'false-healthy',
+  'pod-not-ready',
+  'stray-manifest',
+  'config-drift',
+  'unsafe-bootstrap',
+  'initial-cluster-stale',
+  'apiserver-endpoints-stale',
+  'cert-expiring',
+  'quota-near',
+  'even-size',
+  'version-skew',
+  'clock-skew',
+  'slow-disk',
+  'evidence-missing',
+  'amnesia-possible',
+] as const;
+
+export type FindingCode = (typeof FINDING_CODES)[number];
+
+export const isFindingCode = (text: string): text is FindingCode =>
+  FINDING_CODES.some((code) => code === text);
