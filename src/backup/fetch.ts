@@ -1,0 +1,111 @@
+import { createWriteStream } from 'node:fs';
+import { mkdtemp, rm, stat } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import { localFiles } from '../host/local-files.ts';
+import { explainFileError } from './folder.ts';
+import { openPlaceOf } from './place.ts';
+import { readSidecar, type Sidecar } from './sidecar.ts';
+import type { Place } from './store.ts';
+
+const GZIP_MAGIC = Buffer.of(0x1f, 0x8b);
+
+export interface FetchedSnapshot {
+  /** An uncompressed file on this machine. It may be the operator's own: only read it. */
+  readonly path: string;
+  readonly sidecar?: Sidecar;
+  /** Why a sidecar that is there was of no use. */
+  readonly sidecarProblem?: string;
+  /** Deletes the temporary copy, if one was made. */
+  dispose(): Promise<void>;
+}
+
+export class DamagedSnapshotError extends InputError {
+  readonly reason: string;
+
+  constructor(snapshot: string, reason: string) {
+    super(`${snapshot} is truncated or damaged: ${reason}`, 'Use another backup.');
+    this.reason = reason;
+  }
+}
+
+/** `text` is a path or an s3:// URL. Compression is told by content, not by name. */
+export async function fetchSnapshot(text: string): Promise<FetchedSnapshot> {
+  const { place, name, local } = await openPlaceOf(text);
+  try {
+    const reading = await readSidecar(place, name);
+    const described = {
+      ...(reading.kind === 'valid' && { sidecar: reading.sidecar }),
+      ...('reason' in reading && { sidecarProblem: reading.reason }),
+    };
+    const path = place.locate(name);
+    if (local && (await isPlainFile(path))) return { ...described, path, dispose: async () => {} };
+    return { ...described, ...(await copyPrivately(place, name)) };
+  } finally {
+    place.close();
+  }
+}
+
+async function isPlainFile(path: string): Promise<boolean> {
+  const status = await stat(path).catch((error: unknown) => {
+    throw explainFileError(error, 'cannot read the snapshot');
+  });
+  if (status.isDirectory()) {
+    throw new InputError(`${path} is a folder`, 'Name one file; `quorate backup list` shows them.');
+  }
+  if (!status.isFile()) return false;
+  const start = await localFiles.readRange(path, 0, GZIP_MAGIC.length).catch((error: unknown) => {
+    throw new InputError(messageOf(error), 'Check that this user may read it.', { cause: error });
+  });
+  return !start?.equals(GZIP_MAGIC);
+}
+
+async function copyPrivately(place: Place, name: string): Promise<FetchedSnapshot> {
+  const location = place.locate(name);
+  const source = await place.read(name);
+  if (!source) {
+    throw new InputError(`${location} does not exist`, '`quorate backup list` shows what does.');
+  }
+  let folder: string | undefined;
+  const dispose = async (): Promise<void> => {
+    if (folder) await rm(folder, { recursive: true, force: true });
+  };
+  try {
+    const { head, whole } = await peek(source, GZIP_MAGIC.length);
+    folder = await mkdtemp(join(tmpdir(), 'quorate-snapshot-'));
+    const path = join(folder, 'snapshot.db');
+    const unzip = head.equals(GZIP_MAGIC) ? [createGunzip()] : [];
+    await pipeline([whole, ...unzip, createWriteStream(path, { mode: 0o600 })]);
+    return { path, dispose };
+  } catch (error) {
+    source.destroy();
+    await dispose();
+    if (error instanceof Error && 'code' in error && /^Z_(BUF|DATA)_/.test(String(error.code))) {
+      throw new DamagedSnapshotError(location, `it does not decompress (${error.message})`);
+    }
+    throw new InputError(
+      `cannot copy ${location} into ${tmpdir()}: ${messageOf(error)}`,
+      'Try again; if space is short, set TMPDIR to a folder with room for the whole snapshot.',
+      { cause: error },
+    );
+  }
+}
+
+async function peek(source: Readable, length: number): Promise<{ head: Buffer; whole: Readable }> {
+  const chunks: AsyncIterableIterator<Buffer> = source[Symbol.asyncIterator]();
+  let start = Buffer.alloc(0);
+  while (start.length < length) {
+    const next = await chunks.next();
+    if (next.done) break;
+    start = Buffer.concat([start, next.value]);
+  }
+  async function* whole(): AsyncGenerator<Buffer> {
+    yield start;
+    yield* chunks;
+  }
+  return { head: start.subarray(0, length), whole: Readable.from(whole(), { objectMode: false }) };
+}

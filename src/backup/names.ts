@@ -1,0 +1,16 @@
+import { randomBytes } from 'node:crypto';
+
+const OURS = /^\w[\w.-]*-(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ)-[0-9a-f]{12}\.db(\.gz)?(\.json)?$/;
+
+/** As in main-20260131T020000Z-5f1c09ab77e2.db. The true cluster name is in the sidecar. */
+export function newBackupName(cluster: string, savedAtMs: number, gzip: boolean): string {
+  const stem = cluster.slice(0, 64).replace(/^\W|[^\w.-]/g, '_') || '_';
+  const time = new Date(savedAtMs).toISOString().replace(/[-:]|\.\d+/g, '');
+  return `${stem}-${time}-${randomBytes(6).toString('hex')}.db${gzip ? '.gz' : ''}`;
+}
+
+/** When the backup or sidecar of that name was saved; undefined unless quorate made the name. */
+export const savedAtOf = (name: string): number | undefined =>
+  OURS.test(name) ? Date.parse(name.replace(OURS, '$1-$2-$3:$4:$5')) : undefined;
+
+export const sidecarName = (snapshot: string): string => `${snapshot}.json`;

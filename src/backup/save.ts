@@ -1,0 +1,124 @@
+import { once } from 'node:events';
+import { PassThrough, pipeline } from 'node:stream';
+import { constants, createGzip } from 'node:zlib';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import type { Member } from '../core/model/member.ts';
+import { readSnapshotFile, verifyTrailer } from '../etcd/disk/snapshot-file.ts';
+import { localFiles } from '../host/local-files.ts';
+import type { DescribedBackup } from './list.ts';
+import { Measure } from './measure.ts';
+import { newBackupName, sidecarName } from './names.ts';
+import { formatSidecar, type Sidecar } from './sidecar.ts';
+import type { Place } from './store.ts';
+
+/** Anything younger may belong to a save that is still running. */
+const ABANDONED_AFTER_MS = 6 * 3_600_000;
+
+/** What the member said just before its snapshot began. */
+export interface BackupFacts {
+  readonly cluster: string;
+  readonly clusterId: bigint;
+  readonly members: readonly Member[];
+  readonly etcdVersion: string;
+  readonly savedAtMs: number;
+  readonly gzip: boolean;
+  readonly revision: number;
+  readonly keyCount?: number;
+}
+
+export interface SavedBackup {
+  readonly backup: DescribedBackup;
+  readonly warnings: readonly string[];
+}
+
+/** `bytes` is etcd's Snapshot stream, trailer included. An error of its own is thrown as it is. */
+export async function saveBackup(
+  place: Place,
+  bytes: AsyncIterable<Uint8Array>,
+  facts: BackupFacts,
+): Promise<SavedBackup> {
+  // First, since those remains may be what fills the disk. A key that can only write must still save.
+  const warnings = await place.clearAbandoned(Date.now() - ABANDONED_AFTER_MS).then(
+    () => [],
+    (error: unknown) => [messageOf(error)],
+  );
+  const { cluster, clusterId, etcdVersion, savedAtMs, keyCount } = facts;
+  const name = newBackupName(cluster, savedAtMs, facts.gzip);
+  const { ownRevision, ...sizes } = await store(place, name, bytes, facts.gzip);
+  const sidecar: Sidecar = {
+    schemaVersion: 1,
+    cluster,
+    clusterId,
+    members: [...facts.members],
+    etcdVersion,
+    savedAt: new Date(savedAtMs).toISOString(),
+    revision: ownRevision ?? facts.revision,
+    revisionExact: ownRevision !== undefined,
+    keyCount,
+    ...sizes,
+  };
+  await place.write(sidecarName(name), Buffer.from(formatSidecar(sidecar)));
+  const listed = { name, location: place.locate(name), storedBytes: sizes.storedBytes, savedAtMs };
+  return { backup: { ...listed, kind: 'described', sidecar }, warnings };
+}
+
+async function store(
+  place: Place,
+  name: string,
+  bytes: AsyncIterable<Uint8Array>,
+  gzip: boolean,
+): Promise<Pick<Sidecar, 'sizeBytes' | 'sha256' | 'storedBytes'> & { ownRevision?: number }> {
+  const plain = new Measure();
+  let storedBytes = 0;
+  let sourceError: unknown;
+  async function* content(): AsyncGenerator<Uint8Array> {
+    const verified = verifying(plain.through(bytes));
+    try {
+      for await (const chunk of gzip ? zipped(verified) : verified) {
+        storedBytes += chunk.length;
+        yield chunk;
+      }
+    } catch (error) {
+      sourceError = error;
+      throw error;
+    }
+  }
+  let ownRevision: number | undefined;
+  const inspect = async (path: string): Promise<void> => {
+    ownRevision = (await readSnapshotFile(localFiles, path)).revision;
+  };
+  const stream = content();
+  try {
+    await place.write(name, stream, gzip ? undefined : inspect);
+  } catch (error) {
+    // The place would take the blame for a stream that broke.
+    throw sourceError ?? error;
+  } finally {
+    stream.return(undefined).catch(() => {});
+  }
+  return { sizeBytes: plain.sizeBytes, sha256: plain.sha256, storedBytes, ownRevision };
+}
+
+/** Passes the bytes on, and throws in place of ending unless their trailer is right. */
+async function* verifying(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const copy = new PassThrough();
+  const verdict = verifyTrailer(copy);
+  try {
+    for await (const chunk of source) {
+      if (!copy.write(chunk)) await once(copy, 'drain');
+      yield chunk;
+    }
+  } finally {
+    copy.end();
+  }
+  if ((await verdict) === 'valid') return;
+  const cause =
+    'the snapshot that etcd sent is truncated or damaged: its checksum is missing or wrong';
+  throw new InputError(cause, 'Nothing was saved. Try again.');
+}
+
+/** At the fastest level, since etcd holds a read transaction open until the stream ends. */
+function zipped(source: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+  // A failure also destroys the gzip stream, so its reader hears of it.
+  return pipeline(source, createGzip({ level: constants.Z_BEST_SPEED }), () => {});
+}

@@ -1,0 +1,72 @@
+import * as z from 'zod/mini';
+import { messageOf } from '../core/model/input-error.ts';
+import { Id, Member } from '../core/model/member.ts';
+import { sidecarName } from './names.ts';
+import type { Place } from './store.ts';
+
+const VERSION = 1;
+const MAX_BYTES = 2 ** 20;
+
+const Count = z.int().check(z.nonnegative());
+
+export const Sidecar = z.object({
+  schemaVersion: z.literal(VERSION),
+  cluster: z.string(),
+  clusterId: Id,
+  members: z.array(Member),
+  etcdVersion: z.string(),
+  savedAt: z.iso.datetime(),
+  revision: Count,
+  /** Read from the snapshot. Otherwise it is the member's just before, and the snapshot's is no lower. */
+  revisionExact: z.boolean(),
+  /** Missing where the member could not count them. */
+  keyCount: z.optional(Count),
+  /** Size and digest of the snapshot with its trailer, before any compression. */
+  sizeBytes: Count,
+  sha256: z.string().check(z.regex(/^[0-9a-f]{64}$/)),
+  storedBytes: Count,
+});
+export type Sidecar = z.infer<typeof Sidecar>;
+
+export type SidecarReading =
+  | { readonly kind: 'valid'; readonly sidecar: Sidecar }
+  | { readonly kind: 'missing' }
+  | { readonly kind: 'damaged' | 'future' | 'unreadable'; readonly reason: string };
+
+export const formatSidecar = (sidecar: Sidecar): string =>
+  `${JSON.stringify(z.encode(Sidecar, sidecar), undefined, 2)}\n`;
+
+export function parseSidecar(text: string): SidecarReading {
+  let value: unknown;
+  try {
+    value = JSON.parse(text.trim());
+  } catch {
+    return { kind: 'damaged', reason: 'its sidecar is damaged: it is not JSON' };
+  }
+  const version = z.object({ schemaVersion: z.int() }).safeParse(value).data?.schemaVersion ?? 0;
+  if (version > VERSION) {
+    return { kind: 'future', reason: `its sidecar (version ${version}) needs a newer quorate` };
+  }
+  const result = Sidecar.safeParse(value);
+  if (result.success) return { kind: 'valid', sidecar: result.data };
+  const field = result.error.issues[0]?.path.join('.') || 'its top level';
+  return { kind: 'damaged', reason: `its sidecar is damaged: ${field} is missing or wrong` };
+}
+
+/** Never throws: a snapshot is worth having without its sidecar. */
+export async function readSidecar(place: Place, snapshot: string): Promise<SidecarReading> {
+  try {
+    const stream: AsyncIterable<Buffer> | undefined = await place.read(sidecarName(snapshot));
+    if (!stream) return { kind: 'missing' };
+    let bytes = Buffer.alloc(0);
+    for await (const chunk of stream) {
+      bytes = Buffer.concat([bytes, chunk]);
+      if (bytes.length > MAX_BYTES) {
+        return { kind: 'damaged', reason: 'its sidecar is damaged: it is larger than 1 MiB' };
+      }
+    }
+    return parseSidecar(bytes.toString());
+  } catch (error) {
+    return { kind: 'unreadable', reason: `its sidecar is unreadable: ${messageOf(error)}` };
+  }
+}

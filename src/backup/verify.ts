@@ -1,0 +1,94 @@
+import { InputError } from '../core/model/input-error.ts';
+import {
+  readSnapshotFile,
+  verifyDatabase,
+  verifyTrailer,
+  type SnapshotFile,
+} from '../etcd/disk/snapshot-file.ts';
+import { HostError } from '../host/host.ts';
+import { downloadLocal, localFiles } from '../host/local-files.ts';
+import { DamagedSnapshotError, fetchSnapshot, type FetchedSnapshot } from './fetch.ts';
+import { Measure } from './measure.ts';
+import type { Sidecar } from './sidecar.ts';
+
+const NO_TRAILER =
+  'it has no checksum, like a db copied from a data directory: its structure is sound, but ' +
+  'damaged values cannot be detected, and it lacks any write that was still only in the WAL';
+
+export interface IntactSnapshot extends SnapshotFile {
+  readonly kind: 'intact';
+  /** Of the whole uncompressed file, as `sha256sum` gives it; so is `sizeBytes`. */
+  readonly sha256: string;
+  /** Only one that agrees with the file. One that does not makes the verdict 'damaged'. */
+  readonly sidecar?: Sidecar;
+  readonly warnings: readonly string[];
+}
+
+export type SnapshotVerdict =
+  | IntactSnapshot
+  | { readonly kind: 'damaged'; readonly reason: string };
+
+/** Reads all of it. A file that cannot be had is an InputError, and no verdict. */
+export async function verifySnapshot(text: string): Promise<SnapshotVerdict> {
+  let fetched: FetchedSnapshot | undefined;
+  try {
+    fetched = await fetchSnapshot(text);
+    return await verifyFetched(fetched);
+  } catch (error) {
+    if (error instanceof DamagedSnapshotError) return { kind: 'damaged', reason: error.reason };
+    throw error;
+  } finally {
+    await fetched?.dispose();
+  }
+}
+
+/** For a caller that goes on to use the file, and so should fetch it only once. */
+export async function verifyFetched(fetched: FetchedSnapshot): Promise<SnapshotVerdict> {
+  try {
+    return await examine(fetched);
+  } catch (error) {
+    if (error instanceof HostError) {
+      throw new InputError(error.message, 'Check the file and its disk.', { cause: error });
+    }
+    if (!(error instanceof InputError)) throw error;
+    // The path may be that of a temporary copy, which means nothing to the operator.
+    return { kind: 'damaged', reason: error.message.replaceAll(fetched.path, 'the file') };
+  }
+}
+
+async function examine({
+  path,
+  sidecar,
+  sidecarProblem,
+}: FetchedSnapshot): Promise<SnapshotVerdict> {
+  const damaged = (reason: string): SnapshotVerdict => ({ kind: 'damaged', reason });
+  // First, since it is quick, and names the cause for a file that is cut short or is no snapshot.
+  const file = await readSnapshotFile(localFiles, path);
+  const measure = new Measure();
+  const trailer = await verifyTrailer(measure.through(downloadLocal(path)));
+  const { sizeBytes, sha256 } = measure;
+  if (trailer === 'invalid') return damaged('its content does not match its checksum');
+  if (sidecar && sidecar.sizeBytes !== sizeBytes) {
+    return damaged(`it has ${sizeBytes} bytes, but its sidecar says ${sidecar.sizeBytes}`);
+  }
+  if (sidecar && sidecar.sha256 !== sha256) {
+    return damaged('it is not the file that its sidecar describes');
+  }
+  // A trailer shows only that the file is as etcd sent it, not that etcd's copy was sound.
+  await verifyDatabase(localFiles, path);
+
+  const hasTrailer = trailer === 'valid';
+  const warnings = [
+    hasTrailer ? undefined : NO_TRAILER,
+    sidecarProblem,
+    sidecar && revisionMismatch(sidecar, file.revision),
+  ].filter((warning) => warning !== undefined);
+  return { ...file, kind: 'intact', sizeBytes, sha256, hasTrailer, sidecar, warnings };
+}
+
+function revisionMismatch(sidecar: Sidecar, revision: number): string | undefined {
+  const fits = sidecar.revisionExact ? revision === sidecar.revision : revision >= sidecar.revision;
+  return fits
+    ? undefined
+    : `it is at revision ${revision}, but its sidecar says ${sidecar.revision}`;
+}
