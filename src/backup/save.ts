@@ -72,15 +72,10 @@ async function store(
   let storedBytes = 0;
   let sourceError: unknown;
   async function* content(): AsyncGenerator<Uint8Array> {
-    const verified = verifying(plain.through(bytes));
-    try {
-      for await (const chunk of gzip ? zipped(verified) : verified) {
-        storedBytes += chunk.length;
-        yield chunk;
-      }
-    } catch (error) {
-      sourceError = error;
-      throw error;
+    const verified = noting(verifying(plain.through(bytes)), (error) => (sourceError = error));
+    for await (const chunk of gzip ? zipped(verified) : verified) {
+      storedBytes += chunk.length;
+      yield chunk;
     }
   }
   let ownRevision: number | undefined;
@@ -115,6 +110,16 @@ async function* verifying(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uin
   const cause =
     'the snapshot that etcd sent is truncated or damaged: its checksum is missing or wrong';
   throw new InputError(cause, 'Nothing was saved. Try again.');
+}
+
+/** Reports the source's own failure, and not one that its reader throws into it. */
+function noting<T>(source: AsyncGenerator<T>, note: (error: unknown) => void): AsyncIterable<T> {
+  const next = (): Promise<IteratorResult<T>> =>
+    source.next().catch((error: unknown) => {
+      note(error);
+      throw error;
+    });
+  return { [Symbol.asyncIterator]: () => ({ next, return: () => source.return(undefined) }) };
 }
 
 /** At the fastest level, since etcd holds a read transaction open until the stream ends. */

@@ -1,0 +1,149 @@
+import {
+  CreateMultipartUploadCommand,
+  GetObjectCommand,
+  ListMultipartUploadsCommand,
+  ListObjectsV2Command,
+  PutObjectCommand,
+} from '@aws-sdk/client-s3';
+import { gunzipSync } from 'node:zlib';
+import {
+  afterAll,
+  beforeAll,
+  beforeEach,
+  describe,
+  expect,
+  onTestFinished,
+  test,
+  vi,
+} from 'vitest';
+import { fetchSnapshot } from '../../src/backup/fetch.ts';
+import { listBackups } from '../../src/backup/list.ts';
+import { openPlace } from '../../src/backup/place.ts';
+import { applyRetention } from '../../src/backup/retention.ts';
+import { saveBackup } from '../../src/backup/save.ts';
+import {
+  inChunks,
+  killSave,
+  restoreWithEtcd,
+  takeSnapshot,
+} from '../../src/backup/testdata/real-snapshot.ts';
+import { verifySnapshot } from '../../src/backup/verify.ts';
+import { sharedLab } from '../support/lab.ts';
+import { findSeaweed, startS3 } from '../support/s3.ts';
+
+const weed = await findSeaweed();
+if (!weed) test('backups in S3', ({ skip }) => skip('SeaweedFS needs micromamba to install'));
+
+describe.runIf(weed)('backups in S3', () => {
+  let s3;
+  let snapshot;
+  // Large enough for an upload in several parts.
+  const lab = sharedLab({ size: 1 }, async (it) => {
+    await it.write(24, { valueBytes: 500_000 });
+    snapshot = await takeSnapshot(it);
+  });
+  beforeAll(async () => void (s3 = await startS3(weed)));
+  afterAll(() => s3?.stop());
+  beforeEach(() => {
+    for (const name of Object.keys(process.env))
+      if (name.startsWith('AWS_')) vi.stubEnv(name, undefined);
+    for (const [name, value] of Object.entries(s3.env)) vi.stubEnv(name, value);
+    return () => void vi.unstubAllEnvs();
+  });
+
+  async function open(prefix, bucket = s3.bucket) {
+    const place = await openPlace(`s3://${bucket}/${prefix}`);
+    onTestFinished(() => place.close());
+    return place;
+  }
+  const save = (place, facts = {}, bytes = snapshot.bytes) =>
+    saveBackup(place, inChunks(bytes), { ...snapshot.facts, ...facts });
+  const ask = (Command, input) => s3.client.send(new Command({ Bucket: s3.bucket, ...input }));
+  const keysOf = (entries = []) => entries.map(({ Key }) => Key);
+  const objects = async (Prefix) => keysOf((await ask(ListObjectsV2Command, { Prefix })).Contents);
+  const uploads = async (Prefix) =>
+    keysOf((await ask(ListMultipartUploadsCommand, { Prefix })).Uploads);
+
+  test.for([false, true])('a save is stored, listed and verified (gzip: %s)', async (gzip) => {
+    const prefix = `odd name+%20?#/${gzip}`;
+    const place = await open(prefix);
+    const { backup, warnings } = await save(place, { gzip });
+    expect(warnings).toEqual([]);
+    const { Body } = await ask(GetObjectCommand, { Key: `${prefix}/${backup.name}` });
+    const stored = Buffer.from(await Body.transformToByteArray());
+    expect((gzip ? gunzipSync(stored) : stored).equals(snapshot.bytes)).toBe(true);
+    expect(await listBackups(place)).toEqual([backup]);
+    expect(await verifySnapshot(backup.location)).toMatchObject({
+      kind: 'intact',
+      revision: snapshot.facts.revision,
+      sidecar: backup.sidecar,
+      warnings: [],
+    });
+  });
+
+  test('a stream without its trailer leaves no object and no upload', async () => {
+    const place = await open('cut');
+    for (const bytes of [snapshot.bytes.subarray(0, -32), snapshot.bytes.subarray(0, 4096)]) {
+      await expect(save(place, {}, bytes)).rejects.toThrow(/^the snapshot .* truncated or damaged/);
+    }
+    expect([await objects('cut/'), await uploads('cut/')]).toEqual([[], []]);
+  });
+
+  test('a killed save is no backup, and its upload goes once it is stale', async () => {
+    const place = await open('killed');
+    await killSave(lab().folder, place.label, snapshot.path, () =>
+      expect.poll(() => uploads('killed/'), { timeout: 60_000 }).toHaveLength(1),
+    );
+    expect(await objects('killed/')).toEqual([]);
+    await ask(CreateMultipartUploadCommand, { Key: 'killed/theirs.db' });
+    await save(place);
+    expect(await uploads('killed/')).toHaveLength(2);
+    await place.clearAbandoned(Date.now() + 60_000);
+    expect(await uploads('killed/')).toEqual(['killed/theirs.db']);
+  });
+
+  test('retention stays within its prefix and its own files', async () => {
+    const [place, ...neighbours] = await Promise.all(
+      ['keep', 'keep2', 'keep/below'].map((it) => open(it)),
+    );
+    for (const neighbour of neighbours) await save(neighbour, { savedAtMs: 1000, gzip: true });
+    const { backup: old } = await save(place, { savedAtMs: 2000, gzip: true });
+    await save(place, { savedAtMs: 3000, gzip: true });
+    await ask(PutObjectCommand, { Key: 'keep/cron.db', Body: snapshot.bytes.subarray(0, 9000) });
+    const before = await objects('keep');
+    expect(before).toHaveLength(9);
+    await applyRetention(place, { cluster: 'main', keepCount: 1 }, Date.now());
+    expect(await objects('keep')).toEqual(before.filter((key) => !key.includes(old.name)));
+    expect((await listBackups(place)).map(({ kind }) => kind)).toEqual(['foreign', 'described']);
+    expect((await verifySnapshot(place.locate('cron.db'))).kind).toBe('damaged');
+  });
+
+  test('a missing bucket or object, and wrong or missing keys, are explained', async () => {
+    const refused = (attempt, message, next) =>
+      expect(attempt).rejects.toMatchObject({
+        name: 'InputError',
+        message: expect.stringContaining(message),
+        next: expect.stringContaining(next),
+      });
+    await refused(listBackups(await open('', 'no-such-bucket')), 'NoSuchBucket', 'create it');
+    await refused(verifySnapshot(`s3://${s3.bucket}/none.db`), 'does not exist', 'backup list');
+    vi.stubEnv('AWS_SECRET_ACCESS_KEY', 'wrong');
+    await refused(save(await open('denied')), 'SignatureDoesNotMatch', 'AWS_SECRET_ACCESS_KEY');
+    await refused(save(await open('denied'), { gzip: true }), 'SignatureDoesNotMatch', 'AWS_');
+    await refused(verifySnapshot(`s3://${s3.bucket}/ready`), 'SignatureDoesNotMatch', 'AWS_');
+    vi.stubEnv('AWS_ACCESS_KEY_ID', undefined);
+    await refused(listBackups(await open('denied')), 'credentials', 'Set AWS_ACCESS_KEY_ID');
+    vi.stubEnv('AWS_ENDPOINT_URL_S3', 'localhost:9000');
+    await refused(open('denied'), 'is no URL', 'https://');
+    expect(await objects('denied/')).toEqual([]);
+  });
+
+  test('etcd restores what was saved', async () => {
+    const { backup } = await save(await open(''));
+    const fetched = await fetchSnapshot(backup.location);
+    onTestFinished(() => fetched.dispose());
+    const later = await lab().write(1);
+    await restoreWithEtcd(lab(), fetched.path);
+    expect(await lab().missingKeys()).toEqual({ cp1: later });
+  });
+});
