@@ -1,0 +1,98 @@
+import { createClient, type Transport } from '@connectrpc/connect';
+import { Auth } from './etcd_pb.ts';
+import { statedFault } from './faults.ts';
+import { EtcdError } from './outcome.ts';
+
+/**
+ * Give the same one to the clients of all members. A learner, or a member without quorum, cannot
+ * log anyone in, but accepts a token that another member gave.
+ */
+export class SharedToken {
+  token: string | undefined;
+  readonly pending = new Set<Promise<unknown>>();
+}
+
+export interface EtcdLogin {
+  readonly user: string;
+  readonly password: string;
+  readonly shared?: SharedToken;
+}
+
+/** Sends calls to one member with as little as it demands: nothing, a known token, or a login. */
+export class Authenticator {
+  readonly #login: EtcdLogin;
+  readonly #shared: SharedToken;
+  readonly #loggingIn = new WeakMap<Transport, Promise<string | undefined>>();
+  /** Never a token that it has not asked for: one from another history can make etcd wait for ever. */
+  #token: string | undefined;
+
+  constructor(login: EtcdLogin) {
+    this.#login = login;
+    this.#shared = login.shared ?? new SharedToken();
+  }
+
+  /** A call that is turned away has had no effect, so even a change may be sent again. */
+  async send<T>(
+    transport: Transport,
+    call: (token: string | undefined) => Promise<T>,
+    onLoggingIn: (waiting: boolean) => void,
+  ): Promise<T> {
+    const tried = new Set<string | undefined>();
+    for (let token = this.#token, fresh = false; ;) {
+      tried.add(token);
+      try {
+        const result = await call(token);
+        this.#token = token;
+        return result;
+      } catch (error) {
+        const fault = statedFault(error)?.failed.fault;
+        // Without a token, a denial is about the user that our certificate names.
+        const wantsLogin = fault === 'auth' || (fault === 'denied' && token === undefined);
+        if (!wantsLogin || fresh) throw error;
+      }
+      token = this.#shared.token;
+      if (token !== undefined && !tried.has(token) && tried.size < 3) continue;
+      onLoggingIn(true);
+      token = await this.#freshToken(transport, tried);
+      onLoggingIn(false);
+      fresh = true;
+    }
+  }
+
+  async #freshToken(transport: Transport, tried: Set<unknown>): Promise<string | undefined> {
+    try {
+      return await this.#logIn(transport);
+    } catch (error) {
+      const stated = statedFault(error);
+      if (!stated) throw error;
+      if (stated.failed.fault === 'auth') throw stated;
+      await Promise.any(this.#shared.pending).catch(() => {});
+      const { token } = this.#shared;
+      if (token !== undefined && !tried.has(token)) return token;
+      throw new EtcdError('auth', `it wants a login, and cannot give one: ${stated.message}`);
+    }
+  }
+
+  #logIn(transport: Transport): Promise<string | undefined> {
+    const running = this.#loggingIn.get(transport);
+    if (running) return running;
+    const { user: name, password } = this.#login;
+    const login: Promise<string | undefined> = createClient(Auth, transport)
+      .authenticate({ name, password })
+      .then(
+        ({ token }) => (this.#shared.token = token),
+        (error: unknown) => {
+          if (statedFault(error)?.message.includes('authentication is not enabled'))
+            return undefined;
+          throw error;
+        },
+      )
+      .finally(() => {
+        this.#loggingIn.delete(transport);
+        this.#shared.pending.delete(login);
+      });
+    this.#loggingIn.set(transport, login);
+    this.#shared.pending.add(login);
+    return login;
+  }
+}

@@ -1,0 +1,99 @@
+import type { DescService } from '@bufbuild/protobuf';
+import { type Client, createClient } from '@connectrpc/connect';
+import { Authenticator, type EtcdLogin } from './auth.ts';
+import { Connection } from './connection.ts';
+import { rawMessage, statedFault } from './faults.ts';
+import { EtcdError, type Outcome, within } from './outcome.ts';
+import type { Target } from './socket.ts';
+
+export interface RpcOptions {
+  readonly signal: AbortSignal;
+  readonly headers: Record<string, string>;
+}
+
+/** Sends one RPC, with credentials. All that one call sends goes over the same connection. */
+export type Send = <S extends DescService, T>(
+  service: S,
+  rpc: (client: Client<S>, options: RpcOptions) => Promise<T>,
+) => Promise<T>;
+
+/** The way to one member: connects when needed, keeps deadlines, and turns errors into values. */
+export class Channel {
+  readonly #target: Target;
+  readonly #authenticator: Authenticator | undefined;
+  readonly #open = new Set<Connection>();
+  #current: Connection | undefined;
+  #closed = false;
+
+  constructor(target: Target, login: EtcdLogin | undefined) {
+    this.#target = target;
+    this.#authenticator = login && new Authenticator(login);
+  }
+
+  /** `repeatable` work is done again if a connection kept from earlier turns out to be dead. */
+  async call<T>(
+    { timeoutMs, repeatable }: { readonly timeoutMs: number; readonly repeatable: boolean },
+    work: (send: Send, connection: Connection) => Promise<T>,
+  ): Promise<Outcome<T>> {
+    if (this.#closed) return new EtcdError('no-connection', 'the client has been closed').failed;
+    const startedAt = performance.now();
+    const connection = this.#connection();
+    const mayRepeat = repeatable && connection.established;
+    const release = connection.hold();
+    try {
+      return { kind: 'ok', ...(await this.#attempt(connection, timeoutMs, work)) };
+    } catch (error) {
+      const stated = statedFault(error);
+      if (stated) return stated.failed;
+      connection.retire();
+      const leftMs = timeoutMs - (performance.now() - startedAt);
+      if (!mayRepeat || leftMs <= 0) return lostConnection(error).failed;
+      return await this.call({ timeoutMs: leftMs, repeatable: false }, work);
+    } finally {
+      release();
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const connection of this.#open) connection.close();
+  }
+
+  #attempt<T>(
+    connection: Connection,
+    timeoutMs: number,
+    work: (send: Send, connection: Connection) => Promise<T>,
+  ): Promise<T> {
+    let loggingIn = false;
+    const run = async (signal: AbortSignal): Promise<T> => {
+      const transport = await connection.transport;
+      const send: Send = (service, rpc) => {
+        const call = (token?: string): ReturnType<typeof rpc> => {
+          // Once the caller has been told that time is up, nothing more may be sent.
+          signal.throwIfAborted();
+          return rpc(createClient(service, transport), { signal, headers: token ? { token } : {} });
+        };
+        return this.#authenticator?.send(transport, call, (now) => (loggingIn = now)) ?? call();
+      };
+      return work(send, connection);
+    };
+    return within(timeoutMs, run, (limit) => {
+      // It may be the connection that is dead, so the next call makes another.
+      connection.retire();
+      if (!loggingIn) return connection.link.timedOut(limit);
+      return new EtcdError('auth', `it wants a login, which needs quorum, and gave none ${limit}`);
+    });
+  }
+
+  #connection(): Connection {
+    if (this.#current?.usable) return this.#current;
+    const connection: Connection = new Connection(this.#target, () =>
+      this.#open.delete(connection),
+    );
+    this.#open.add(connection);
+    return (this.#current = connection);
+  }
+}
+
+export const lostConnection = (error: unknown): EtcdError =>
+  new EtcdError('hung', `the connection broke before the answer: ${rawMessage(error)}`);

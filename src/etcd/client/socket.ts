@@ -1,0 +1,226 @@
+import { once } from 'node:events';
+import { connect as connectTcp, isIP } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { connect as connectTls, type TLSSocket } from 'node:tls';
+import { messageOf } from '../../core/model/input-error.ts';
+import { type Endpoint, parseEndpoint } from './endpoint.ts';
+import { EtcdError } from './outcome.ts';
+import type { TlsMaterial } from './tls-material.ts';
+
+/** Rejects with an error that has the system's code, itself or in a cause, if the port is at fault. */
+export type Dial = (address: string, port: number, signal: AbortSignal) => Promise<Duplex>;
+
+export interface Target {
+  readonly url: string;
+  readonly tls?: TlsMaterial;
+  /** By default, straight from this machine. */
+  readonly dial?: Dial;
+}
+
+const REFUSALS: Readonly<Record<string, string>> = {
+  ECONNREFUSED: 'connection refused',
+  EHOSTUNREACH: 'no route to host',
+  EHOSTDOWN: 'no route to host',
+  ENETUNREACH: 'no route to its network',
+  ENOTFOUND: 'its name is not known',
+  EAI_AGAIN: 'its name cannot be looked up',
+};
+
+/** How long a server gets to speak first, or to hang up, when we try to learn why it did. */
+const LISTEN_MS = 300;
+
+/** One attempt to talk to a port: opens its sockets, explains its failures, and closes them all. */
+export class Link {
+  readonly #target: Target;
+  readonly #protocol: 'h2' | 'http/1.1';
+  readonly #closing = new AbortController();
+  readonly #sockets: Duplex[] = [];
+  #connected = false;
+  #secured = false;
+
+  constructor(target: Target, protocol: 'h2' | 'http/1.1') {
+    this.#target = target;
+    this.#protocol = protocol;
+  }
+
+  get endpoint(): Endpoint {
+    const { ca, cert, insecureSkipVerify } = this.#target.tls ?? {};
+    try {
+      return parseEndpoint(this.#target.url, Boolean(ca ?? cert ?? insecureSkipVerify));
+    } catch (error) {
+      throw new EtcdError('no-connection', messageOf(error));
+    }
+  }
+
+  get authority(): string {
+    const { address, port } = this.endpoint;
+    return `${address.includes(':') ? `[${address.replace(/%.*/, '')}]` : address}:${port}`;
+  }
+
+  async open(): Promise<Duplex> {
+    const socket = await this.#dial();
+    this.#connected = true;
+    if (!this.endpoint.secure) return socket;
+    const secured = await this.#handshake(socket).catch(async (error: unknown) => {
+      throw await this.explain(error);
+    });
+    this.#secured = true;
+    return secured;
+  }
+
+  close(): void {
+    this.#closing.abort();
+    for (const socket of this.#sockets.toReversed()) socket.destroy();
+  }
+
+  timedOut(limit: string): EtcdError {
+    return this.#connected
+      ? new EtcdError('hung', `it accepts connections, but gave no answer ${limit}`)
+      : new EtcdError('no-connection', `no connection ${limit}`);
+  }
+
+  /** Why a connection failed before the server's first proper words. */
+  async explain(error: unknown): Promise<EtcdError> {
+    const known = this.#recognise(error);
+    if (known) return known;
+    // A server that hangs up may be a dying etcd or the wrong kind of port, so look once more.
+    const seen = await this.#lookAgain().catch((again: unknown) => this.#recognise(again));
+    return seen ?? new EtcdError('hung', 'it accepted the connection, and closed it unanswered');
+  }
+
+  #recognise(error: unknown): EtcdError | undefined {
+    if (error instanceof EtcdError) return error;
+    const code = codesOf(error).join(' ');
+    const alert = /ALERT_(\w*CERTIFICATE\w*|UNKNOWN_CA|ACCESS_DENIED|DECRYPT_ERROR)/.exec(
+      code,
+    )?.[1];
+    if (alert) return this.#clientCertFault(alert.toLowerCase().replaceAll('_', ' '));
+    if (/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/.test(code)) return withoutTls();
+    if (/ERR_SSL_/.test(code)) return new EtcdError('not-etcd', `TLS failed: ${code}`);
+    if (/ERR_HTTP2_ERROR|HPE_/.test(code)) return this.#otherProtocol();
+    return undefined;
+  }
+
+  async #lookAgain(): Promise<EtcdError | undefined> {
+    const socket = await this.#dial().catch(() => undefined);
+    if (!socket) return undefined;
+    if (this.#secured) {
+      // Sending nothing keeps a TLS alert from being lost to a reset.
+      const heard = await listen(await this.#handshake(socket));
+      if (heard === 'silence') return this.#protocol === 'h2' ? this.#otherProtocol() : undefined;
+      const why =
+        "it hangs up after the handshake, as a peer port does if the caller's address is not in it";
+      return heard === 'end' ? this.#clientCertFault(why) : undefined;
+    }
+    if (this.endpoint.secure) {
+      socket.write(`GET /version HTTP/1.1\r\nHost: ${this.authority}\r\n\r\n`);
+      return (await listen(socket, 10 * LISTEN_MS)) === 'data' ? withoutTls() : undefined;
+    }
+    const failure = await this.#handshake(socket, true).then(
+      () => 'ALERT',
+      (error: unknown) => codesOf(error).join(' '),
+    );
+    if (failure.includes('ALERT'))
+      return new EtcdError('not-etcd', 'the port wants TLS: use https://');
+    return failure.includes('ERR_SSL_') ? this.#otherProtocol() : undefined;
+  }
+
+  #clientCertFault(why: string): EtcdError {
+    const reason = this.#target.tls?.cert
+      ? `it rejects our client certificate: ${why}`
+      : 'it demands a client certificate, and we have none';
+    return new EtcdError('client-cert', reason);
+  }
+
+  #otherProtocol(): EtcdError {
+    const wanted = this.#protocol === 'h2' ? "gRPC, so it is not etcd's client port" : 'HTTP';
+    return new EtcdError('not-etcd', `the port does not speak ${wanted}`);
+  }
+
+  async #dial(): Promise<Duplex> {
+    const { address, port } = this.endpoint;
+    const { signal } = this.#closing;
+    try {
+      signal.throwIfAborted();
+      const socket = this.#own(await (this.#target.dial ?? dialDirectly)(address, port, signal));
+      if (signal.aborted) socket.destroy();
+      signal.throwIfAborted();
+      return socket;
+    } catch (error) {
+      const refusal = codesOf(error).flatMap((code) => REFUSALS[code] ?? [])[0];
+      throw new EtcdError(refusal ? 'refused' : 'no-connection', refusal ?? messageOf(error));
+    }
+  }
+
+  async #handshake(socket: Duplex, anonymously = false): Promise<TLSSocket> {
+    const { address } = this.endpoint;
+    const { ca, cert, key, insecureSkipVerify } = anonymously ? {} : (this.#target.tls ?? {});
+    let secured: TLSSocket;
+    try {
+      secured = connectTls({
+        socket,
+        ca,
+        cert,
+        key,
+        host: address.replace(/%.*/, ''),
+        servername: isIP(address) ? undefined : address,
+        ALPNProtocols: [this.#protocol],
+        rejectUnauthorized: !anonymously && !insecureSkipVerify,
+      });
+    } catch (error) {
+      throw new EtcdError('client-cert', `our certificate or key is unusable: ${messageOf(error)}`);
+    }
+    try {
+      await once(this.#own(secured), 'secureConnect', { signal: this.#closing.signal });
+      return secured;
+    } catch (error) {
+      throw secured.authorizationError ? serverCertFault(error, address) : error;
+    }
+  }
+
+  #own<T extends Duplex>(socket: T): T {
+    this.#sockets.push(socket);
+    // Whoever waits on the socket hears its errors; one that comes later must not end the process.
+    return socket.on('error', () => {});
+  }
+}
+
+const dialDirectly: Dial = async (address, port, signal) => {
+  const socket = connectTcp({ host: address, port, noDelay: true });
+  try {
+    await once(socket, 'connect', { signal });
+    return socket;
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+};
+
+function listen(socket: Duplex, waitMs = LISTEN_MS): Promise<'data' | 'end' | 'silence'> {
+  return new Promise((resolve, reject) => {
+    setTimeout(resolve, waitMs, 'silence').unref();
+    socket.once('data', () => resolve('data')).once('error', reject);
+    socket.once('end', () => resolve('end')).once('close', () => resolve('end'));
+  });
+}
+
+const withoutTls = (): EtcdError => new EtcdError('not-etcd', 'the port does not speak TLS');
+
+function serverCertFault(error: unknown, address: string): EtcdError {
+  const code = codesOf(error).join(' ');
+  const names = /(?:list|altnames): (.+)/.exec(messageOf(error))?.[1];
+  const problems = [
+    [/HAS_EXPIRED/, 'has expired'],
+    [/NOT_YET_VALID/, 'is not valid yet'],
+    [/ALTNAME/, `has the wrong name: it is not for ${address}${names ? `, but for ${names}` : ''}`],
+    [/UNABLE_TO_|SELF_SIGNED|SIGNATURE_FAILURE/, 'is signed by an unknown CA'],
+  ] as const;
+  const problem = problems.find(([pattern]) => pattern.test(code))?.[1];
+  return new EtcdError('server-cert', `its certificate ${problem ?? `fails: ${messageOf(error)}`}`);
+}
+
+function codesOf(error: unknown): string[] {
+  if (!(error instanceof Error)) return [];
+  const own = 'code' in error && typeof error.code === 'string' ? [error.code] : [];
+  return [...own, ...codesOf(error.cause)];
+}
