@@ -1,11 +1,19 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmdirSync } from 'node:fs';
+import {
+  accessSync,
+  constants,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmdirSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { InputError, messageOf } from '../core/model/input-error.ts';
 import { etcdFolder } from './binaries.ts';
 import { claimPorts } from './ports.ts';
-import type { LabState } from './state.ts';
+import { isLab, type LabState } from './state.ts';
 
 export interface LabOptions {
   /** Must be empty or absent. By default a new temporary one. */
@@ -24,6 +32,8 @@ export interface LabOptions {
   readonly keys?: number;
   /** The cluster's name in quorate.yaml. */
   readonly cluster?: string;
+  /** The lab goes down when this process ends, however that happens. */
+  readonly endsWithProcess?: boolean | undefined;
 }
 
 const MAX_SIZE = 9;
@@ -50,6 +60,7 @@ export async function reserve(options: LabOptions): Promise<{ folder: string; st
     access: options.access ?? 'local',
     address,
     settings: { ...options.settings },
+    endsWithProcess: options.endsWithProcess,
     firstPort,
     nextPort: firstPort,
     hostsMade: 0,
@@ -61,14 +72,15 @@ export async function reserve(options: LabOptions): Promise<{ folder: string; st
 
 /** Taking a lab down deletes its folder, so it must hold nothing of anyone else's. */
 function emptyFolder(folder: string): string {
-  if (existsSync(join(folder, 'lab.json'))) {
+  if (isLab(folder)) {
     throw new InputError(`A lab is already up in ${folder}`, 'End it with `quorate lab down`.');
   }
   const next = 'Name a new or empty folder.';
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
+    accessSync(folder, constants.R_OK | constants.W_OK);
   } catch (error) {
-    throw new InputError(`Cannot make the lab's folder: ${messageOf(error)}`, next);
+    throw new InputError(`Cannot use the lab's folder: ${messageOf(error)}`, next);
   }
   if (readdirSync(folder).length > 0) throw new InputError(`${folder} is not empty`, next);
   return realpathSync(folder);

@@ -45,6 +45,16 @@ export class LabHost {
     return status === 0 ? Number(stdout) : undefined;
   }
 
+  /** Waits for its etcd to do something, and fails with its last words if it exits instead. */
+  async waitUntil(what: string, ask: () => Promise<boolean | number | undefined>): Promise<void> {
+    const outcome = await waitFor<boolean | number | 'exited'>(`${this.name} to ${what}`, () =>
+      !this.is('supervised') && this.pid() === undefined ? 'exited' : ask(),
+    );
+    if (outcome !== 'exited') return;
+    const lastWords = this.readLog().trimEnd().split('\n').slice(-5).join('\n');
+    throw new Error(`etcd exited on ${this.name}:\n${lastWords}`);
+  }
+
   /** Freezes or thaws its etcd, and waits until the kernel has done so. */
   async pause(paused: boolean): Promise<void> {
     const pid = this.pid();

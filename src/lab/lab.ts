@@ -1,3 +1,4 @@
+import type { ChildProcess } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { type CertificateOptions, createAuthority, issue, type TlsPaths } from './certificates.ts';
@@ -7,8 +8,9 @@ import { install } from './install.ts';
 import { clientTls, siblingFolder, writeInventory } from './inventory.ts';
 import * as keys from './keys.ts';
 import { addLearner, harden, promote } from './membership.ts';
-import { PORTS_PER_LAB, releasePorts } from './ports.ts';
-import { type HostState, type LabState, readState, writeState } from './state.ts';
+import { PORTS_PER_LAB } from './ports.ts';
+import { type HostState, isLab, type LabState, readState, writeState } from './state.ts';
+import { tearDown, tearDownAtExit } from './teardown.ts';
 import { allFinished, waitFor } from './wait.ts';
 import * as witness from './witness.ts';
 
@@ -26,6 +28,7 @@ export class Lab {
   /** What lab.json holds. Call `save` after changing it. */
   readonly state: LabState;
   readonly #writers: keys.Writer[] = [];
+  #atExit: ChildProcess | undefined;
 
   private constructor(folder: string, state: LabState) {
     this.folder = folder;
@@ -41,6 +44,7 @@ export class Lab {
     const lab = new Lab(folder, state);
     try {
       lab.save();
+      if (state.endsWithProcess) lab.#atExit = tearDownAtExit(folder, state);
       if (state.tls) {
         mkdirSync(lab.pki);
         await createAuthority(lab.pki);
@@ -63,18 +67,12 @@ export class Lab {
   /** Ends every process and deletes the folder. */
   async down(): Promise<void> {
     await allFinished(this.#writers.map((writer) => writer.stop()));
-    const inside = (name: string): string[] =>
-      existsSync(join(this.folder, name)) ? readdirSync(join(this.folder, name)) : [];
-    // The folders say what may be running, since another process may have added to them.
-    const hosts = inside('hosts').map(
-      (name) => new LabHost(this.folder, { name, address: '', port: 0, listed: false }, false),
-    );
-    await allFinished([
-      ...inside('clusters').map(async (name) => this.cluster(name).down()),
-      ...hosts.filter((host) => existsSync(host.path('stop'))).map((h) => h.script('stop', 'KILL')),
-    ]);
-    releasePorts(this.state.firstPort, this.folder);
-    rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });
+    const clusters = join(this.folder, 'clusters');
+    for (const name of existsSync(clusters) ? readdirSync(clusters) : []) {
+      if (isLab(siblingFolder(this.folder, name))) await this.cluster(name).down();
+    }
+    await tearDown(this.folder, this.state);
+    this.#atExit?.kill();
   }
 
   async #bootstrap(size: number, keyCount: number): Promise<void> {
@@ -86,7 +84,12 @@ export class Lab {
       for (const host of founders) host.setConfig(changes);
     };
     listing('new');
-    await this.start(...founders.map(({ name }) => name));
+    // In turn: one that asks a peer which is still starting waits a second for the answer.
+    for (const host of founders) {
+      await this.launch(host.name);
+      await host.waitUntil('listen', () => witness.metric(host, 'etcd_server_has_leader'));
+    }
+    await Promise.all(founders.map(({ name }) => this.serving(name)));
     listing('existing');
     await this.write(keyCount);
     for (const { name } of this.hosts.slice(founders.length)) await this.join(name);
@@ -180,14 +183,10 @@ export class Lab {
   /** Waits until a member answers clients and has a leader. Fails at once if etcd exits. */
   async serving(name: string): Promise<void> {
     const host = this.host(name);
-    const outcome = await waitFor(`${name} to serve`, async () => {
-      if (!host.is('supervised') && host.pid() === undefined) return 'exited';
+    await host.waitUntil('serve', async () => {
       if ((await witness.metric(host, 'etcd_server_has_leader')) !== 1) return false;
       return (await this.status(name)).leaderId !== '0';
     });
-    if (outcome !== 'exited') return;
-    const lastWords = host.readLog().trimEnd().split('\n').slice(-5).join('\n');
-    throw new Error(`etcd exited on ${name}:\n${lastWords}`);
   }
 
   /** SIGTERM, one after another. The supervisor stops too. */

@@ -7,7 +7,7 @@ const LOWEST = 12_000;
 const BLOCKS = 400;
 
 // Ports belong to the whole machine, so their claims cannot follow each user's TMPDIR.
-const claimOf = (first: number): string => `/tmp/quorate-lab-ports-${first}`;
+export const claimOf = (first: number): string => `/tmp/quorate-lab-ports-${first}`;
 
 /**
  * Claims a block of ports for the lab in `folder`, and returns the first. The claim is a link to

@@ -25,6 +25,7 @@ const LabState = z.object({
   access: z.enum(['local', 'exec']),
   address: z.enum(['127.0.0.1', '::1']),
   settings: z.record(z.string(), z.string()),
+  endsWithProcess: z.optional(z.boolean()),
   firstPort: z.number(),
   nextPort: z.number(),
   /** How many hosts it ever had, so that no name comes twice. */
@@ -39,6 +40,8 @@ const LabState = z.object({
 export type LabState = z.infer<typeof LabState>;
 
 const fileIn = (folder: string): string => join(folder, 'lab.json');
+
+export const isLab = (folder: string): boolean => existsSync(fileIn(folder));
 
 export function readState(folder: string): LabState {
   try {

@@ -8,7 +8,7 @@ import { optionsFor, scenarioNamed } from '../../src/lab/scenarios/catalogue.ts'
 
 /** A lab for the running test, taken down when that ends, however it ends. */
 export function withLab(options: LabOptions = {}): Promise<Lab> {
-  const starting = Lab.up(options);
+  const starting = Lab.up({ endsWithProcess: true, ...options });
   onTestFinished(() => takeDown(starting));
   return starting;
 }
@@ -26,7 +26,7 @@ export function sharedLab(options: LabOptions = {}, prepare?: (lab: Lab) => Prom
   let starting: Promise<Lab> | undefined;
   let lab: Lab;
   beforeAll(async () => {
-    lab = await (starting = Lab.up(options));
+    lab = await (starting = Lab.up({ endsWithProcess: true, ...options }));
     await prepare?.(lab);
   });
   afterAll(() => takeDown(starting));

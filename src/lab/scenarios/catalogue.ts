@@ -51,9 +51,10 @@ export async function stage(
   let fit = lab;
   if (reason) {
     onRebuild(reason);
-    const { bin: etcd, tls, access, address } = lab.state;
+    const { bin: etcd, tls, access, address, endsWithProcess } = lab.state;
+    const alike = { folder: lab.folder, etcd, tls, access, address, endsWithProcess };
     await lab.down();
-    fit = await Lab.up(optionsFor(scenario, { folder: lab.folder, etcd, tls, access, address }));
+    fit = await Lab.up(optionsFor(scenario, alike));
   }
   await scenario.stage(fit);
   fit.state.staged = name;

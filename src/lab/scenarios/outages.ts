@@ -23,11 +23,14 @@ export const outages: Scenario[] = [
       await Lab.up({ folder: siblingFolder(lab.folder, 'other'), etcd: lab.state.bin, size: 2 });
       await reboot(lab);
     },
-    target: (lab) => [
-      ...['--config', lab.cluster('other').config],
-      ...['--endpoints', lab.hosts.map(({ clientUrl }) => clientUrl).join(',')],
-      ...['--cacert', lab.tls.ca, '--cert', lab.tls.cert, '--key', lab.tls.key],
-    ],
+    target: (lab) =>
+      Object.entries({
+        '--config': lab.cluster('other').config,
+        '--endpoints': lab.hosts.map(({ clientUrl }) => clientUrl).join(','),
+        '--cacert': lab.tls.ca,
+        '--cert': lab.tls.cert,
+        '--key': lab.tls.key,
+      }).flat(),
   },
   {
     name: 'stopped',

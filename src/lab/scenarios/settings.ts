@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import type { CertificateOptions } from '../certificates.ts';
 import { certify } from '../install.ts';
 import type { Lab } from '../lab.ts';
-import { waitFor } from '../wait.ts';
 import { metric } from '../witness.ts';
 import type { Scenario } from './scenario.ts';
 import { caughtUp, ledBy } from './steps.ts';
@@ -53,5 +52,5 @@ async function restartWith(lab: Lab, options: CertificateOptions): Promise<void>
   await lab.stop('cp3');
   await certify(host, lab.pki, options);
   await lab.launch('cp3');
-  await waitFor('cp3 to run', () => metric(host, 'etcd_server_has_leader'));
+  await host.waitUntil('listen', () => metric(host, 'etcd_server_has_leader'));
 }
