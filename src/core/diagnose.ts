@@ -1,0 +1,87 @@
+import { revisionOf } from './history/copy.ts';
+import { FINDING_CODES } from './model/codes.ts';
+import { hex } from './model/id.ts';
+import { statusOf } from './model/report.ts';
+import type { ClusterReport, Finding, MemberReport, Report, Role } from './model/report.ts';
+import { RULES } from './rules/all.ts';
+import type { Condition, MemberState, Situation } from './situation/situation.ts';
+
+const WORST_FIRST = ['critical', 'warning', 'info'];
+
+const STATE: Readonly<Record<Condition, string>> = {
+  healthy: 'healthy',
+  waiting: 'no quorum',
+  'cut-off': 'cut off',
+  lagging: 'lagging',
+  unverified: 'unverified',
+  'bad-certificate': 'bad certificate',
+  unstarted: 'never started',
+  rival: 'other history',
+  'volume-missing': 'volume missing',
+  'data-lost': 'data lost',
+  'data-corrupt': 'data corrupt',
+  orphaned: 'orphaned',
+  down: 'down',
+};
+
+export function diagnose(situation: Situation, ignore: readonly string[] = []): ClusterReport {
+  const { observation, main, tolerates, tally, hasQuorum, histories } = situation;
+  const findings = findingsOf(situation).filter(({ code }) => !ignore.includes(code));
+  return {
+    name: observation.name,
+    id: main ? hex(main.clusterId) : null,
+    status: statusOf(findings),
+    tolerates,
+    hasQuorum,
+    voters: tally.voters,
+    votersUp: tally.up,
+    histories: histories.length,
+    members: situation.members.map((state) => reportMember(state, situation)),
+    findings,
+  };
+}
+
+export function combine(clusters: readonly ClusterReport[]): Report {
+  const order = ['critical', 'unknown', 'warning', 'ok'] as const;
+  const status = order.find((one) => clusters.some((cluster) => cluster.status === one));
+  return { schemaVersion: 1, status: status ?? 'unknown', clusters };
+}
+
+function findingsOf(situation: Situation): Finding[] {
+  const byMargin = situation.tolerates === 0 ? 'critical' : 'warning';
+  return FINDING_CODES.flatMap((code) => {
+    const rule = RULES[code];
+    return rule.check(situation).map(({ member, host, summary, evidence, remedy }): Finding => ({
+      code,
+      severity: rule.level === 'by-margin' ? byMargin : rule.level,
+      member: member && hex(member.member.id),
+      host: host ?? member?.host?.name,
+      summary,
+      evidence,
+      remedy,
+    }));
+  }).sort((a, b) => WORST_FIRST.indexOf(a.severity) - WORST_FIRST.indexOf(b.severity));
+}
+
+function reportMember(state: MemberState, situation: Situation): MemberReport {
+  const { member, host, copy, condition } = state;
+  return {
+    id: hex(member.id),
+    name: member.name,
+    host: host?.name ?? null,
+    role: roleOf(state, situation),
+    healthy: condition === 'healthy',
+    state: STATE[condition],
+    peerUrls: member.peerUrls,
+    clientUrls: member.clientUrls,
+    version: copy?.answer?.version,
+    revision: copy && revisionOf(copy),
+    sizeBytes: copy?.answer?.sizeBytes ?? copy?.database?.sizeBytes,
+  };
+}
+
+function roleOf(state: MemberState, { leader }: Situation): Role {
+  if (state.member.learner) return 'learner';
+  if (state === leader) return 'leader';
+  return state.copy?.answer ? 'follower' : 'unknown';
+}

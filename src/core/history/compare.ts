@@ -1,0 +1,155 @@
+import { hex } from '../model/id.ts';
+import type { Evidence } from '../model/report.ts';
+import { commitIndexOf, lists, revisionOf } from './copy.ts';
+import type { Copy } from './copy.ts';
+
+export type Relation =
+  | { readonly kind: 'same' }
+  | { readonly kind: 'unproven' }
+  | { readonly kind: 'different'; readonly evidence: Evidence };
+
+/**
+ * Whether two copies are one history. Only what both have committed counts: equal IDs, terms and
+ * indexes prove nothing, and an uncommitted tail may conflict freely.
+ */
+export function compare(a: Copy, b: Copy): Relation {
+  const evidence =
+    differentClusters(a, b) ??
+    disowns(a, b) ??
+    disowns(b, a) ??
+    differentHashes(a, b) ??
+    aheadAtOneIndex(a, b) ??
+    aheadAtOneIndex(b, a) ??
+    differentEntries(a, b) ??
+    differentRecords(a, b);
+  if (evidence) return { kind: 'different', evidence };
+  return { kind: agreeAtTheTop(a, b) ? 'same' : 'unproven' };
+}
+
+function differentClusters(a: Copy, b: Copy): Evidence | undefined {
+  if (a.clusterId === b.clusterId) return undefined;
+  const detail = `${a.label} is in cluster ${hex(a.clusterId)}, ${b.label} in ${hex(b.clusterId)}`;
+  return { source: a.answer && b.answer ? 'etcd' : 'disk', detail };
+}
+
+/** A list that is provably current, and leaves out a member that believes itself in it. */
+function disowns(a: Copy, b: Copy): Evidence | undefined {
+  if (a.members.length === 0 || lists(a, b.memberId) || !lists(b, b.memberId)) return undefined;
+  const leaderId = a.answer?.leaderId;
+  const followsAStranger =
+    a.members.length === 1 && leaderId !== undefined && leaderId !== a.memberId;
+  if (!a.serving && !followsAStranger) return undefined;
+  // A member that joined between two answers is in only one list, but follows the same leader.
+  if (a.serving && leaderId !== undefined && b.answer?.leaderId === leaderId) return undefined;
+  const detail = `${a.label} runs without ${b.label} in its member list, under the same cluster ID`;
+  return { source: 'etcd', detail };
+}
+
+function matchingHashes(a: Copy, b: Copy): { revision: number; ours: number; theirs: number }[] {
+  return (a.answer?.hashes ?? []).flatMap(({ revision, compactRevision, value }) =>
+    (b.answer?.hashes ?? [])
+      .filter((other) => other.revision === revision && other.compactRevision === compactRevision)
+      .map((other) => ({ revision, ours: value, theirs: other.value })),
+  );
+}
+
+/** Whether etcd itself hashed both at one revision, and got the same. */
+export function hashesAgree(a: Copy, b: Copy): boolean {
+  const hashes = matchingHashes(a, b);
+  return hashes.length > 0 && hashes.every(({ ours, theirs }) => ours === theirs);
+}
+
+function differentHashes(a: Copy, b: Copy): Evidence | undefined {
+  const clash = matchingHashes(a, b).find(({ ours, theirs }) => ours !== theirs);
+  if (!clash) return undefined;
+  const { revision, ours, theirs } = clash;
+  const detail = `at revision ${revision}, ${a.label} hashes to ${ours} and ${b.label} to ${theirs}`;
+  return { source: 'etcd', detail };
+}
+
+interface Mark {
+  readonly index: number;
+  readonly revision: number;
+}
+
+/**
+ * Under load no reply gives the revision at an exact index, only limits: a revision was reached
+ * by the commit index read after it, and an applied index had no more than the revision read next.
+ */
+function limits({ answer, database }: Copy): { atLeast: Mark[]; atMost: Mark[] } {
+  if (!answer) {
+    const known = database && database.consistentIndex > 0;
+    const exact = known ? [{ index: database.consistentIndex, revision: database.revision }] : [];
+    return { atLeast: exact, atMost: exact };
+  }
+  const samples = [answer.first, ...answer.later];
+  return {
+    atLeast: samples.map(({ commitIndex, appliedIndex, revision }) => ({
+      index: Math.max(commitIndex, appliedIndex),
+      revision,
+    })),
+    atMost: answer.later.map(({ revision }, before) => ({
+      index: samples[before]?.appliedIndex ?? 0,
+      revision,
+    })),
+  };
+}
+
+function aheadAtOneIndex(a: Copy, b: Copy): Evidence | undefined {
+  for (const ours of limits(a).atLeast) {
+    const theirs = limits(b).atMost.find(
+      (m) => m.index >= ours.index && m.revision < ours.revision,
+    );
+    if (!theirs) continue;
+    const detail =
+      `${a.label} reached revision ${ours.revision} by index ${ours.index}, ` +
+      `but ${b.label} is at revision ${theirs.revision} at index ${theirs.index}`;
+    return { source: a.answer && b.answer ? 'etcd' : 'disk', detail };
+  }
+  return undefined;
+}
+
+function matchingSpans(
+  a: Copy,
+  b: Copy,
+): { first: number; last: number; distinctive: boolean; equal: boolean }[] {
+  return (a.host?.fingerprints?.spans ?? []).flatMap((ours) =>
+    (b.host?.fingerprints?.spans ?? [])
+      .filter(({ first, last }) => first === ours.first && last === ours.last)
+      .map((theirs) => ({ ...ours, equal: ours.digest === theirs.digest })),
+  );
+}
+
+function differentEntries(a: Copy, b: Copy): Evidence | undefined {
+  const clash = matchingSpans(a, b).find(({ equal }) => !equal);
+  if (!clash) return undefined;
+  const detail = `${a.label} and ${b.label} committed different log entries within ${clash.first}-${clash.last}`;
+  return { source: 'disk', detail };
+}
+
+function matchingRecords(a: Copy, b: Copy): { revision: number; equal: boolean }[] {
+  return (a.host?.fingerprints?.records ?? []).flatMap(({ revision, digest }) =>
+    (b.host?.fingerprints?.records ?? [])
+      .filter((theirs) => theirs.revision === revision)
+      .map((theirs) => ({ revision, equal: digest === theirs.digest })),
+  );
+}
+
+function differentRecords(a: Copy, b: Copy): Evidence | undefined {
+  const clash = matchingRecords(a, b).find(({ equal }) => !equal);
+  if (!clash) return undefined;
+  const detail = `${a.label} and ${b.label} hold different records at revision ${clash.revision}`;
+  return { source: 'disk', detail };
+}
+
+/** A shared beginning is no proof, since two histories can fork; a shared end is. */
+function agreeAtTheTop(a: Copy, b: Copy): boolean {
+  const topIndex = Math.min(...[a, b].map((copy) => copy.log?.commitIndex ?? commitIndexOf(copy)));
+  const topRevision = Math.min(...[a, b].map((c) => c.database?.revision ?? revisionOf(c) ?? 0));
+  return (
+    (hashesAgree(a, b) && a.serving && b.serving) ||
+    matchingHashes(a, b).some(({ revision }) => revision > 1) ||
+    matchingSpans(a, b).some(({ last, distinctive }) => distinctive && last >= topIndex) ||
+    matchingRecords(a, b).some(({ revision }) => revision >= topRevision)
+  );
+}

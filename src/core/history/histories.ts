@@ -1,0 +1,136 @@
+import type { Member } from '../model/member.ts';
+import { reachedHosts } from '../model/observation.ts';
+import type { Observation } from '../model/observation.ts';
+import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
+import { shareEndpoint } from '../model/url.ts';
+import { compare } from './compare.ts';
+import { commitIndexOf, copiesOf, lists, ownPeerUrls, revisionOf } from './copy.ts';
+import type { Copy } from './copy.ts';
+
+export interface History {
+  readonly clusterId: bigint;
+  /** The most complete first. */
+  readonly copies: readonly Copy[];
+  readonly members: readonly Member[];
+  readonly serving: boolean;
+  /** It was founded on a wiped machine that another history still counts as its own. */
+  readonly impostor: boolean;
+}
+
+export interface Lineage {
+  /** The likeliest to be real first. That order is for showing; only `impostor` is proof. */
+  readonly histories: readonly History[];
+  /** Not serving, and holding no client's write. */
+  readonly blank: readonly Copy[];
+  /** Of a removed member, or of a cluster that a recovery has replaced. */
+  readonly retired: readonly Copy[];
+}
+
+/** Sorts every copy into blank, retired, or one of the histories. */
+export function traceLineage(observation: Observation): Lineage {
+  const copies = copiesOf(observation);
+  const blank = copies.filter((copy) => isBlank(copy, copies, observation));
+  const holding = copies.filter((copy) => !blank.includes(copy));
+  const retired = holding.filter((copy) => isRetired(copy, holding, observation));
+  const groups = group(holding.filter((copy) => !retired.includes(copy)));
+  const histories = groups.map((own): History => ({
+    clusterId: own[0].clusterId,
+    copies: own,
+    members: currentMembers(own),
+    serving: own.some(({ serving }) => serving),
+    impostor: groups.some((other) => other !== own && own.every((c) => isImpostor(c, other))),
+  }));
+  const weight = ({ impostor, members, copies: own, serving }: History): number =>
+    (impostor ? 0 : 1e6) + members.length * 1e3 + own.length * 2 + Number(serving);
+  return { histories: histories.toSorted((a, b) => weight(b) - weight(a)), blank, retired };
+}
+
+/** Inside one history, raft's own order: the last entry's term, then its index. */
+export function freshestFirst(a: Copy, b: Copy): number {
+  if (a.log && b.log) return b.log.lastTerm - a.log.lastTerm || b.log.lastIndex - a.log.lastIndex;
+  return commitIndexOf(b) - commitIndexOf(a);
+}
+
+function isBlank(copy: Copy, all: readonly Copy[], observation: Observation): boolean {
+  const { answer, log } = copy;
+  if (answer || !log || log.clientWrites || (revisionOf(copy) ?? 1) > 1) return false;
+  // A cluster that nobody has written to is still a cluster, if its copies show one shared life.
+  const isWholeCluster = observation.hosts.length === 1 && all.length === 1;
+  if (isWholeCluster && copy.members.length === 1 && log.commitIndex > 1) return false;
+  return !all.some((other) => other !== copy && compare(copy, other).kind === 'same');
+}
+
+function isRetired(copy: Copy, all: readonly Copy[], observation: Observation): boolean {
+  if (copy.serving) return false;
+  const superseded = reachedHosts(observation).flatMap(({ journal }) =>
+    journal.flatMap(({ supersedes }) => supersedes),
+  );
+  const hasSuccessor = all.some(({ clusterId }) => !superseded.includes(clusterId));
+  if (hasSuccessor && superseded.includes(copy.clusterId)) return true;
+  return all.some((other) => hasRemoved(other, copy) && !hasRemoved(copy, other));
+}
+
+function hasRemoved(remover: Copy, copy: Copy): boolean {
+  if (remover.clusterId !== copy.clusterId || lists(remover, copy.memberId)) return false;
+  if (remover.removedIds) return remover.removedIds.includes(copy.memberId);
+  // Without its disk the removal is only inferred. A wiped founder, alone, would look the same.
+  return (
+    remover.serving &&
+    remover.members.length > 1 &&
+    copy.answer?.leaderId === undefined &&
+    commitIndexOf(remover) >= commitIndexOf(copy) &&
+    (revisionOf(remover) ?? 0) >= (revisionOf(copy) ?? 0)
+  );
+}
+
+type Group = [Copy, ...Copy[]];
+
+/** A copy joins a group that nothing sets it apart from, by preference one that it is proven in. */
+function group(copies: readonly Copy[]): Group[] {
+  const groups: Group[] = [];
+  const servingFirst = copies.toSorted((a, b) => Number(b.serving) - Number(a.serving));
+  for (const copy of servingFirst) {
+    const relations = (others: Group): string[] => others.map((other) => compare(copy, other).kind);
+    const open = groups.filter((others) => !relations(others).includes('different'));
+    const home = open.find((others) => relations(others).includes('same')) ?? open[0];
+    if (home) home.push(copy);
+    else groups.push([copy]);
+  }
+  for (const own of groups) own.sort(freshestFirst);
+  return groups;
+}
+
+function currentMembers(copies: readonly Copy[]): readonly Member[] {
+  const [best] = copies
+    .filter(({ members }) => members.length > 0)
+    .toSorted(
+      (a, b) => Number(b.serving) - Number(a.serving) || commitIndexOf(b) - commitIndexOf(a),
+    );
+  return best?.members ?? [];
+}
+
+function addressesOf(copy: Copy): string[] {
+  const settings = copy.host && liveSettings(copy.host.facts);
+  return [...ownPeerUrls(copy), ...(settings ? advertisedPeerUrls(settings) : [])];
+}
+
+/** Being listed by the other side is not enough, since an old disk lists its successors too. */
+function isImpostor(copy: Copy, others: readonly Copy[]): boolean {
+  const { log, removedIds } = copy;
+  if (log?.origin !== 'bootstrap' || !log.verified || !removedIds) return false;
+  const isListed = currentMembers(others).some((m) => shareEndpoint(m.peerUrls, addressesOf(copy)));
+  const known = [...log.everListed, ...copy.members.flatMap(({ peerUrls }) => peerUrls)];
+  const hasMet = (holder: Copy): boolean =>
+    removedIds.includes(holder.memberId) || shareEndpoint(known, addressesOf(holder));
+  return isListed && !others.some(hasMet);
+}
+
+/** Rival histories that all take each other for members of one cluster. */
+export function isDivergence(histories: readonly History[]): boolean {
+  const copies = histories.flatMap((history) => history.copies);
+  const accepts = (a: Copy, b: Copy): boolean =>
+    a.clusterId === b.clusterId && (a.members.length === 0 || lists(a, b.memberId));
+  const acceptsAll = (history: History): boolean =>
+    copies.every((other) => history.copies.some((own) => accepts(own, other)));
+  return histories.length > 1 && histories.every(acceptsAll);
+}

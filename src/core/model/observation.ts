@@ -1,0 +1,180 @@
+import * as z from 'zod/mini';
+import { Disk, Fingerprints } from './disk.ts';
+import { KubeView } from './kube.ts';
+import { Alarm, Id, Member } from './member.ts';
+import { SeatFacts } from './seat.ts';
+
+export const Failure = z.object({
+  kind: z.literal('failed'),
+  fault: z.enum([
+    'refused',
+    'no-connection',
+    'hung',
+    'server-cert',
+    'client-cert',
+    'not-etcd',
+    'auth',
+    'denied',
+    'other',
+  ]),
+  reason: z.string(),
+});
+export type Failure = z.infer<typeof Failure>;
+
+/** One Status reply. etcd reads the revision first, so the indexes may be a little newer. */
+export const Sample = z.object({
+  revision: z.number(),
+  commitIndex: z.number(),
+  appliedIndex: z.number(),
+});
+export type Sample = z.infer<typeof Sample>;
+
+export const Metrics = z.object({
+  /** The members that it has a live link to. */
+  activePeers: z.array(Id),
+  quotaBytes: z.optional(z.number()),
+  /** 99th percentiles since etcd started; missing until there are samples enough. */
+  fsyncMs: z.optional(z.number()),
+  commitMs: z.optional(z.number()),
+});
+export type Metrics = z.infer<typeof Metrics>;
+
+export const Hash = z.object({
+  revision: z.number(),
+  compactRevision: z.number(),
+  value: z.number(),
+});
+export type Hash = z.infer<typeof Hash>;
+
+export const Answer = z.object({
+  kind: z.literal('answered'),
+  clusterId: Id,
+  memberId: Id,
+  version: z.string(),
+  leaderId: z.optional(Id),
+  term: z.number(),
+  learner: z.boolean(),
+  sizeBytes: z.number(),
+  alarms: z.array(Alarm),
+  /** It completed a linearizable read, which takes a quorum. */
+  serving: z.boolean(),
+  /** Missing for a learner, which refuses to list. */
+  members: z.optional(z.array(Member)),
+  first: Sample,
+  /** Taken after `first`, oldest first. */
+  later: z.array(Sample),
+  hashes: z.array(Hash),
+  metrics: z.optional(Metrics),
+});
+export type Answer = z.infer<typeof Answer>;
+
+export const latest = (answer: Answer): Sample => answer.later.at(-1) ?? answer.first;
+
+const probe = {
+  url: z.string(),
+  /** Set when it was dialled at that host's own listener, whoever else shares the URL. */
+  host: z.optional(z.string()),
+};
+
+export const ClientProbe = z.object({
+  ...probe,
+  result: z.discriminatedUnion('kind', [Answer, Failure]),
+});
+export type ClientProbe = z.infer<typeof ClientProbe>;
+
+export const PeerAnswer = z.object({
+  kind: z.literal('answered'),
+  clusterId: Id,
+  members: z.array(Member),
+});
+export type PeerAnswer = z.infer<typeof PeerAnswer>;
+
+export const PeerProbe = z.object({
+  ...probe,
+  result: z.discriminatedUnion('kind', [PeerAnswer, Failure]),
+});
+export type PeerProbe = z.infer<typeof PeerProbe>;
+
+/** What a host's journal says of one operation. */
+export const JournalNote = z.object({
+  id: z.string(),
+  command: z.string(),
+  finished: z.boolean(),
+  /** The step that it has reached, in words. */
+  step: z.string(),
+  /** It sets this very host up to run a member. */
+  joins: z.boolean(),
+  /** The IDs of the clusters that it has put a new one in place of. */
+  supersedes: z.array(Id),
+});
+export type JournalNote = z.infer<typeof JournalNote>;
+
+const host = {
+  name: z.string(),
+  /** As in "ssh ops@cp2". */
+  access: z.string(),
+  /** The peer address at which it was discovered. */
+  address: z.optional(z.string()),
+};
+
+export const ReachedHost = z.object({
+  ...host,
+  kind: z.literal('reached'),
+  facts: SeatFacts,
+  disk: Disk,
+  fingerprints: z.optional(Fingerprints),
+  /** How much of the leader's database has arrived. */
+  receivedBytes: z.optional(z.number()),
+  journal: z.array(JournalNote),
+  /** Looked up only where the journal shows unfinished work. */
+  lockHolder: z.optional(z.string()),
+});
+export type ReachedHost = z.infer<typeof ReachedHost>;
+
+export const HostObservation = z.discriminatedUnion('kind', [
+  ReachedHost,
+  z.object({
+    ...host,
+    kind: z.literal('unreachable'),
+    fault: z.enum(['unreachable', 'login', 'host-key']),
+    reason: z.string(),
+  }),
+]);
+export type HostObservation = z.infer<typeof HostObservation>;
+
+/** A witness that could not be asked. */
+export const Gap = z.object({ what: z.string(), why: z.string(), advice: z.string() });
+export type Gap = z.infer<typeof Gap>;
+
+/** All that the witnesses said of one cluster, as plain data. */
+export const Observation = z.object({
+  name: z.string(),
+  atMs: z.number(),
+  /** The source of `hosts`, when that claims to list every machine that should hold a member. */
+  inventory: z.optional(z.string()),
+  hosts: z.array(HostObservation),
+  clients: z.array(ClientProbe),
+  peers: z.array(PeerProbe),
+  kube: z.optional(
+    z.object({
+      views: z.array(KubeView),
+      /** This etcd was seen to hold that Kubernetes cluster's objects. */
+      onThisEtcd: z.boolean(),
+    }),
+  ),
+  gaps: z.array(Gap),
+});
+export type Observation = z.infer<typeof Observation>;
+
+export const reachedHosts = (observation: Observation): ReachedHost[] =>
+  observation.hosts.filter((one) => one.kind === 'reached');
+
+export const answersOf = (observation: Observation): Answer[] =>
+  observation.clients.map(({ result }) => result).filter((result) => result.kind === 'answered');
+
+/** An operation is over once any host says so: another may have been down at the time. */
+export function unfinishedWork(observation: Observation): JournalNote[] {
+  const notes = reachedHosts(observation).flatMap(({ journal }) => journal);
+  const open = notes.filter(({ id }) => !notes.some((other) => other.id === id && other.finished));
+  return [...new Map(open.map((note) => [note.id, note])).values()];
+}

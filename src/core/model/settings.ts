@@ -1,0 +1,58 @@
+import type { Member } from './member.ts';
+import type { SeatFacts, Settings } from './seat.ts';
+import { hex } from './id.ts';
+import { sameEndpoints, splitUrls } from './url.ts';
+
+/** What the next start will use. */
+export const fileSettings = (facts: SeatFacts): Settings | undefined =>
+  facts.config.kind === 'read' ? facts.config.settings : undefined;
+
+/** What etcd runs with now or, failing that, will start with. */
+export const liveSettings = (facts: SeatFacts): Settings | undefined =>
+  (facts.process.kind === 'running' ? facts.process.settings : undefined) ?? fileSettings(facts);
+
+export const isOn = (value: string | undefined): boolean => /^(1|t|true)$/i.test(value ?? '');
+
+export const memberName = (settings: Settings): string => settings['name'] ?? 'default';
+
+export const advertisedPeerUrls = (settings: Settings): string[] =>
+  splitUrls(settings['initial-advertise-peer-urls'] ?? 'http://localhost:2380');
+
+export const listenPeerUrls = (settings: Settings): string[] =>
+  splitUrls(settings['listen-peer-urls'] ?? 'http://localhost:2380');
+
+export const advertisedClientUrls = (settings: Settings): string[] =>
+  splitUrls(settings['advertise-client-urls'] ?? 'http://localhost:2379');
+
+export const listenClientUrls = (settings: Settings): string[] =>
+  splitUrls(settings['listen-client-urls'] ?? 'http://localhost:2379');
+
+export const joinsExisting = (settings: Settings): boolean =>
+  settings['initial-cluster-state'] === 'existing';
+
+/** The peer URLs in `initial-cluster`, which by default holds the member's own. */
+export function initialPeerUrls(settings: Settings): string[] {
+  const list = settings['initial-cluster'];
+  if (list === undefined) return advertisedPeerUrls(settings);
+  return splitUrls(list).map((entry) => entry.slice(entry.indexOf('=') + 1));
+}
+
+export const listsOnlyItself = (settings: Settings): boolean =>
+  sameEndpoints(initialPeerUrls(settings), advertisedPeerUrls(settings));
+
+/** With an empty disk it cannot start at all. */
+export const isStrict = (settings: Settings): boolean =>
+  joinsExisting(settings) && listsOnlyItself(settings);
+
+/** The value of `initial-cluster` for these members. */
+export function initialCluster(members: readonly Member[]): string {
+  // etcd matches by URL, but merges equal names, and has no way to escape a comma.
+  const label = ({ id, name }: Member): string =>
+    /^[\w.-]+$/.test(name) && members.find((other) => other.name === name)?.id === id
+      ? name
+      : `member-${hex(id)}`;
+  return members
+    .flatMap((member) => member.peerUrls.map((url) => `${label(member)}=${url}`))
+    .sort()
+    .join(',');
+}

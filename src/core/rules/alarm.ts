@@ -1,0 +1,54 @@
+import { hex } from '../model/id.ts';
+import type { Alarm } from '../model/member.ts';
+import type { Remedy } from '../model/report.ts';
+import { listed } from '../model/words.ts';
+import { labelOf, memberById } from '../situation/situation.ts';
+import type { Situation } from '../situation/situation.ts';
+import { REPAIR } from './remedies.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const MAKE_SPACE =
+  '`etcdctl compact REVISION`, then `etcdctl defrag` on one member at a time, or raise ' +
+  '`quota-backend-bytes`';
+
+export function alarmsOf({ members }: Situation): Alarm[] {
+  const alarms = members.flatMap(({ copy }) => copy?.answer?.alarms ?? []);
+  return [...new Map(alarms.map((one) => [`${one.type} ${one.memberId}`, one])).values()];
+}
+
+export const alarm: Rule = {
+  level: 'critical',
+  means:
+    'etcd has raised NOSPACE or CORRUPT, and refuses writes until that is disarmed. An alarm ' +
+    'outlives the member that raised it.',
+  withQuorate: '`quorate repair` disarms one whose member is gone. It leaves the others to you.',
+  byHand: `For NOSPACE: ${MAKE_SPACE}; then \`etcdctl alarm disarm\`. For CORRUPT: rejoin that member.`,
+  check: (situation) =>
+    (['NOSPACE', 'CORRUPT'] as const).flatMap((type): Sighting[] => {
+      const ids = alarmsOf(situation).flatMap((one) => (one.type === type ? [one.memberId] : []));
+      if (ids.length === 0) return [];
+      const states = ids.map((id) => memberById(situation, id));
+      const names = ids.map((id, at) =>
+        states[at] ? labelOf(states[at]) : `${hex(id)} (no member)`,
+      );
+      const member = states.find((state) => state !== undefined);
+      return [
+        {
+          member,
+          summary: `etcd refuses writes: the ${type} alarm is raised`,
+          evidence: [{ source: 'etcd', detail: `raised for ${listed(names)}` }],
+          // etcd uses ID 0 when it cannot tell which member is the corrupt one.
+          remedy: remedyFor(type, member === undefined && !ids.includes(0n)),
+        },
+      ];
+    }),
+};
+
+function remedyFor(type: Alarm['type'], isLeftOver: boolean): Remedy {
+  if (isLeftOver) return { summary: 'Its member is gone, so disarm it.', command: REPAIR };
+  return type === 'NOSPACE'
+    ? { summary: 'Compact and defragment, or raise the quota. Then: etcdctl alarm disarm' }
+    : {
+        summary: 'Find the member whose data differs, and rejoin it before the alarm is disarmed.',
+      };
+}

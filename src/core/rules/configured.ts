@@ -1,0 +1,30 @@
+import type { ReachedHost } from '../model/observation.ts';
+import type { Settings } from '../model/seat.ts';
+import { reachedHostOf } from '../situation/situation.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+
+export interface Configured {
+  readonly state: MemberState;
+  readonly host: ReachedHost;
+  readonly path: string;
+  readonly settings: Settings;
+}
+
+/** The members whose config was read, and settles each of the named flags one way or the other. */
+export function configuredMembers({ members }: Situation, ...flags: string[]): Configured[] {
+  return members.flatMap((state) => {
+    const host = reachedHostOf(state);
+    const config = host?.facts.config;
+    if (!host || config?.kind !== 'read') return [];
+    if (flags.some((flag) => config.unresolved.includes(flag))) return [];
+    return [{ state, host, path: config.path, settings: config.settings }];
+  });
+}
+
+export const BOOTSTRAP_FLAGS = [
+  'initial-cluster',
+  'initial-cluster-state',
+  'initial-advertise-peer-urls',
+];
+
+export const HARDEN = 'quorate harden';

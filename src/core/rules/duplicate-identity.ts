@@ -1,0 +1,64 @@
+import { hex } from '../model/id.ts';
+import type { Evidence } from '../model/report.ts';
+import { shareEndpoint } from '../model/url.ts';
+import { pairsOf } from '../model/words.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const duplicateIdentity: Rule = {
+  level: 'warning',
+  means:
+    'Two members share a name or a peer address, or two etcd pods an endpoint. A tool that ' +
+    'matches by name may then remove the live one.',
+  withQuorate: '`quorate member remove ID`, for the ID that nothing answers for.',
+  byHand: 'Find the live ID with `etcdctl endpoint status`, and remove the other by ID.',
+  check: (situation) => [...twinMembers(situation), ...twinPods(situation)],
+};
+
+function shared({ member: a }: MemberState, { member: b }: MemberState): string | undefined {
+  if (a.name !== '' && a.name === b.name) return `the name ${a.name}`;
+  return shareEndpoint(a.peerUrls, b.peerUrls) ? `the address ${a.peerUrls.join(', ')}` : undefined;
+}
+
+/** Its silence is this finding's evidence, and no fault of its own. */
+export const isDeadTwin = (state: MemberState, { members }: Situation): boolean =>
+  !state.host && !state.copy && members.some((other) => other.up && shared(state, other));
+
+function twinMembers({ members }: Situation): Sighting[] {
+  return pairsOf(members).flatMap((pair): Sighting[] => {
+    const what = shared(...pair);
+    if (!what) return [];
+    const [dead, alsoDead] = pair.filter(({ copy }) => !copy);
+    const evidence = pair.map(({ member, copy }): Evidence => {
+      const state = copy
+        ? copy.answer
+          ? 'answers'
+          : 'has its data'
+        : 'has nothing answering for it';
+      return {
+        source: 'etcd',
+        detail: `${hex(member.id)} at ${member.peerUrls.join(', ')} ${state}`,
+      };
+    });
+    const remedy =
+      dead && !alsoDead
+        ? {
+            summary: 'If the silent one is gone for good, remove it by its ID.',
+            command: `quorate member remove ${hex(dead.member.id)}`,
+          }
+        : { summary: 'Give each its own name and address. Until then, act on them only by ID.' };
+    return [{ member: dead ?? pair[1], summary: `Two members share ${what}`, evidence, remedy }];
+  });
+}
+
+function twinPods({ kubernetes }: Situation): Sighting[] {
+  return pairsOf(kubernetes?.pods.filter(({ component }) => component === 'etcd') ?? [])
+    .filter(([a, b]) => shareEndpoint(a.endpoints, b.endpoints))
+    .map(([a, b]) => ({
+      summary: `Pods ${a.name} and ${b.name} claim the same endpoint`,
+      evidence: [{ source: 'kubernetes', detail: `both are annotated ${a.endpoints.join(', ')}` }],
+      remedy: {
+        summary: `Delete whichever of the Nodes ${a.node} and ${b.node} no longer exists.`,
+      },
+    }));
+}

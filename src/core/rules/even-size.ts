@@ -1,0 +1,22 @@
+import { quorumOf } from '../situation/situation.ts';
+import type { Rule } from './rule.ts';
+
+export const evenSize: Rule = {
+  level: 'warning',
+  means: 'An even number of voters survives no more failures than one fewer would.',
+  withQuorate: '`quorate member add HOST` or `quorate member remove MEMBER`.',
+  byHand: 'Add a member or remove one.',
+  check({ tally: { voters, up }, members }) {
+    // With a member down or joining, the size is not settled, and another finding says why.
+    const isSettled = up === voters && members.length === voters;
+    if (voters === 0 || voters % 2 === 1 || !isSettled) return [];
+    const detail = `${quorumOf(voters)} of them are needed, so it is no safer than ${voters - 1}`;
+    return [
+      {
+        summary: `The cluster has an even number of voters: ${voters}`,
+        evidence: [{ source: 'etcd', detail }],
+        remedy: { summary: 'Add a member or remove one, unless a replacement is under way.' },
+      },
+    ];
+  },
+};

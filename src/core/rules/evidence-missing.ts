@@ -1,0 +1,105 @@
+import type { HostObservation } from '../model/observation.ts';
+import type { Evidence } from '../model/report.ts';
+import { listed } from '../model/words.ts';
+import { labelOf, memberOn, membersIn } from '../situation/situation.ts';
+import type { Situation } from '../situation/situation.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const evidenceMissing: Rule = {
+  level: 'info',
+  means:
+    'A witness could not be asked: a host, a disk, a config, a member or Kubernetes. What ' +
+    'quorate could not see never counts as healthy, and never as gone.',
+  withQuorate: 'Give the access that the finding names.',
+  byHand: 'Nothing is known to be wrong with the cluster.',
+  check: (situation) => [
+    ...membersIn(situation, 'unverified').map((state) => ({
+      member: state,
+      summary: `${labelOf(state)} is alive, but would not tell quorate its state`,
+      evidence: state.evidence,
+      remedy: { summary: "Give --user root, or a certificate of a user with etcd's root role." },
+    })),
+    ...situation.observation.hosts.flatMap((host) => ofHost(host, situation)),
+    ...withoutHosts(situation),
+    ...ofNodes(situation),
+    ...situation.observation.gaps.map(({ what, why, advice }): Sighting => ({
+      summary: what,
+      evidence: [{ source: 'host', detail: why }],
+      remedy: { summary: advice },
+    })),
+  ],
+};
+
+const ADVICE = {
+  unreachable: 'Check that the machine is up, and that the way to it works.',
+  login: 'Check the user and key, and that the login may use sudo.',
+  'host-key': "Verify the host's key, and only then update known_hosts.",
+};
+
+function ofHost(host: HostObservation, situation: Situation): Sighting[] {
+  const member = memberOn(situation, host.name);
+  const sighting = (summary: string, evidence: Evidence[], advice: string): Sighting[] => [
+    { member, host: host.name, summary, evidence, remedy: { summary: advice } },
+  ];
+  if (host.kind === 'unreachable') {
+    // The member's own finding already says that its machine is silent.
+    if (host.fault === 'unreachable' && member && !member.copy && member.condition !== 'rival')
+      return [];
+    const evidence: Evidence[] = [{ source: 'host', detail: `${host.access}: ${host.reason}` }];
+    return sighting(`${host.name} could not be looked at`, evidence, ADVICE[host.fault]);
+  }
+  const { config, process, privileged, traces } = host.facts;
+  const evidence: Evidence[] = [];
+  if (config.kind === 'unreadable') evidence.push({ source: 'config', detail: config.reason });
+  if (config.kind === 'read' && config.unresolved.length > 0) {
+    const detail = `${config.path} does not settle ${listed(config.unresolved)}`;
+    evidence.push({ source: 'config', detail });
+  }
+  if (config.kind === 'absent' && (traces.length > 0 || process.kind === 'running')) {
+    const found = traces.length > 0 ? `there is ${listed(traces)}` : 'etcd is running';
+    const detail = `no config was found${config.path ? ` at ${config.path}` : ''}, but ${found}`;
+    evidence.push({ source: 'config', detail });
+  }
+  if (process.kind === 'unknown') evidence.push({ source: 'host', detail: process.reason });
+  if (host.disk.kind === 'unreadable') evidence.push({ source: 'disk', detail: host.disk.reason });
+  if (evidence.length === 0) return [];
+  const advice = privileged
+    ? "Mend that, or give the host's config, start and stop in quorate.yaml."
+    : 'Run as root, or log in as a user who may use sudo.';
+  return sighting(`Not all of ${host.name} could be read`, evidence, advice);
+}
+
+function withoutHosts({ members, observation }: Situation): Sighting[] {
+  const unseen = members.filter(
+    ({ host, copy }) => !host && (copy !== undefined || observation.inventory === undefined),
+  );
+  if (observation.hosts.length > 0 && unseen.length === 0) return [];
+  const whose = observation.hosts.length === 0 ? '' : ` of ${listed(unseen.map(labelOf))}`;
+  const detail =
+    'a lost disk, an orphan, a stopped copy or an unsafe config cannot be told apart from here';
+  return [
+    {
+      summary: `The hosts${whose} were not looked at: no disks, configs, processes or logs`,
+      evidence: [{ source: 'host', detail }],
+      remedy: {
+        summary: 'Add --ssh [USER@]HOST (one is enough), or list the hosts in quorate.yaml.',
+      },
+    },
+  ];
+}
+
+function ofNodes({ kubernetes, observation }: Situation): Sighting[] {
+  const failures = (observation.kube?.views ?? []).filter((view) => view.kind === 'failed');
+  const reasons = kubernetes
+    ? [kubernetes.doubt ?? []].flat()
+    : failures.map(({ server, reason }) => `${server}: ${reason}`);
+  if (reasons.length === 0) return [];
+  const summary = kubernetes
+    ? 'The Nodes were not taken as proof of which machines exist'
+    : 'Kubernetes could not be asked for its Nodes and pods';
+  const evidence = reasons.map((detail): Evidence => ({ source: 'kubernetes', detail }));
+  const remedy = {
+    summary: 'To prove a machine gone without them, list the hosts in quorate.yaml.',
+  };
+  return [{ summary, evidence, remedy }];
+}

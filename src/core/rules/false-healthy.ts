@@ -1,0 +1,34 @@
+import type { Evidence } from '../model/report.ts';
+import { labelOf, membersIn, reachedHostOf } from '../situation/situation.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const falseHealthy: Rule = {
+  level: 'warning',
+  means:
+    'The pod is Ready or the unit active, but etcd there is not serving this cluster. A kubelet ' +
+    'cannot report a dead etcd through an API server that depends on it.',
+  withQuorate: 'Mend the cause, which is reported beside it.',
+  byHand: 'Ask the member itself, with `etcdctl endpoint status`, and check the ID that answers.',
+  check: (situation) =>
+    membersIn(situation, 'down', 'data-lost', 'data-corrupt', 'rival', 'volume-missing')
+      // A member that is only out of quorate's sight may be as healthy as they say.
+      .filter((state) => !state.up && (state.condition !== 'down' || reachedHostOf(state)))
+      .flatMap((state): Sighting[] => {
+        const evidence = claimsFor(state, situation);
+        if (evidence.length === 0) return [];
+        const summary = `${labelOf(state)} is shown as healthy, but is not serving this cluster`;
+        const remedy = { summary: 'Do not trust that status. Mend the cause, above.' };
+        return [{ member: state, summary, evidence, remedy }];
+      }),
+};
+
+function claimsFor(state: MemberState, { kubernetes }: Situation): Evidence[] {
+  const facts = reachedHostOf(state)?.facts;
+  const claims = (kubernetes?.pods ?? [])
+    .filter(({ component, ready }) => component === 'etcd' && ready)
+    .filter(({ node }) => node === state.member.name || node === facts?.hostname)
+    .map(({ name }): Evidence => ({ source: 'kubernetes', detail: `pod ${name} is Ready` }));
+  if (!facts?.supervisor.claimsHealthy) return claims;
+  return [...claims, { source: 'host', detail: `${facts.supervisor.name} is active` }];
+}

@@ -1,0 +1,31 @@
+import { reachedHosts } from '../model/observation.ts';
+import type { ReachedHost } from '../model/observation.ts';
+import { fileSettings, isOn } from '../model/settings.ts';
+import { memberOn } from '../situation/situation.ts';
+import { REPAIR } from './remedies.ts';
+import type { Rule } from './rule.ts';
+
+export const hasForceFlag = ({ facts }: ReachedHost): boolean =>
+  isOn(fileSettings(facts)?.['force-new-cluster']);
+
+export const forceNewClusterSet: Rule = {
+  level: 'critical',
+  means:
+    '`force-new-cluster` is still in a configuration. It acts at every start: the next one ' +
+    'evicts all other members, and drops the writes that this one missed.',
+  withQuorate: '`quorate repair` clears it before it starts or restarts anything.',
+  byHand: 'Take the setting out before etcd next starts there.',
+  check: (situation) =>
+    reachedHosts(situation.observation)
+      .filter(hasForceFlag)
+      .map(({ name, facts }) => ({
+        member: memberOn(situation, name),
+        host: name,
+        summary: `The next start of etcd on ${name} would evict every other member`,
+        evidence: [{ source: 'config', detail: `${facts.config.path}: force-new-cluster is set` }],
+        remedy: {
+          summary: 'Clear the flag. Do not restart etcd there until then.',
+          command: REPAIR,
+        },
+      })),
+};

@@ -1,0 +1,45 @@
+import type { Settings } from '../model/seat.ts';
+import { initialPeerUrls, joinsExisting, listsOnlyItself } from '../model/settings.ts';
+import { shareEndpoint } from '../model/url.ts';
+import { listed } from '../model/words.ts';
+import { labelOf } from '../situation/situation.ts';
+import type { Situation } from '../situation/situation.ts';
+import { BOOTSTRAP_FLAGS, configuredMembers, HARDEN } from './configured.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const initialClusterStale: Rule = {
+  level: 'warning',
+  means:
+    '`initial-cluster` is neither all the members nor only this one, as after any join by ' +
+    'kubeadm. It does no harm while the data is there, but misleads whoever rejoins the member by hand.',
+  withQuorate: '`quorate harden`.',
+  byHand: 'Set it to the names and peer URLs of `etcdctl member list`.',
+  check: (situation) =>
+    configuredMembers(situation, ...BOOTSTRAP_FLAGS)
+      .filter(({ settings }) => joinsExisting(settings) && !listsOnlyItself(settings))
+      .flatMap(({ state, host, path, settings }): Sighting[] => {
+        const faults = staleness(settings, situation);
+        if (faults.length === 0) return [];
+        return [
+          {
+            member: state,
+            summary: `The initial-cluster of ${host.name} is out of date`,
+            evidence: [{ source: 'config', detail: `${path}: it ${faults.join(', and ')}` }],
+            remedy: { summary: 'Rewrite it from the live member list.', command: HARDEN },
+          },
+        ];
+      }),
+};
+
+export function staleness(settings: Settings, { members }: Situation): string[] {
+  const urls = initialPeerUrls(settings);
+  // One that is on its way in or out is no reason to rewrite every list yet.
+  const lacking = members
+    .filter(({ member, host, copy }) => !member.learner && member.name !== '' && (host ?? copy))
+    .filter(({ member }) => !shareEndpoint(member.peerUrls, urls));
+  const extra = urls.filter((url) => !members.some((m) => shareEndpoint(m.member.peerUrls, [url])));
+  return [
+    ...(lacking.length > 0 ? [`lacks ${listed(lacking.map(labelOf))}`] : []),
+    ...(extra.length > 0 ? [`names ${listed(extra)}, where no member is registered`] : []),
+  ];
+}

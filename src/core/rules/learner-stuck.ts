@@ -1,0 +1,28 @@
+import { count } from '../model/words.ts';
+import { entriesBehind } from '../situation/condition.ts';
+import { labelOf, membersIn } from '../situation/situation.ts';
+import { REPAIR } from './remedies.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const learnerStuck: Rule = {
+  level: 'warning',
+  means:
+    'A learner is running, and nobody has promoted it. It adds no safety, serves no client, and ' +
+    'blocks the next join.',
+  withQuorate: '`quorate repair` promotes it once it has caught up.',
+  byHand: "When its applied index nears the leader's, `etcdctl member promote ID` at the leader.",
+  check: (situation) =>
+    membersIn(situation, 'healthy').flatMap((state): Sighting[] => {
+      const answer = state.copy?.answer;
+      if (!state.member.learner || !answer) return [];
+      const behind = count(entriesBehind(answer, situation.members), 'entry', 'entries');
+      return [
+        {
+          member: state,
+          summary: `${labelOf(state)} is running as a learner, and has no vote`,
+          evidence: [{ source: 'etcd', detail: `it is ${behind} behind the leader` }],
+          remedy: { summary: 'Promote it, unless an installer is about to.', command: REPAIR },
+        },
+      ];
+    }),
+};

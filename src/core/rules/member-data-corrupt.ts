@@ -1,0 +1,35 @@
+import { reachedHosts } from '../model/observation.ts';
+import { labelOf, membersIn } from '../situation/situation.ts';
+import type { Situation } from '../situation/situation.ts';
+import { damageOn } from '../situation/storage.ts';
+import { REJOIN_BY_HAND, rejoinRemedy } from './remedies.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const memberDataCorrupt: Rule = {
+  level: 'critical',
+  means:
+    'etcd cannot open the WAL or the database of a member. A torn last record is not this: ' +
+    'etcd mends that by itself.',
+  withQuorate:
+    '`quorate repair` or `quorate member rejoin MEMBER` rejoins it, and keeps the damaged files.',
+  byHand: REJOIN_BY_HAND,
+  check(situation) {
+    if (!situation.main) return withNoMemberList(situation);
+    return membersIn(situation, 'data-corrupt').map((state) => ({
+      member: state,
+      summary: `The data of ${labelOf(state)} is damaged, and etcd cannot start from it`,
+      evidence: state.evidence,
+      remedy: rejoinRemedy(state, situation),
+    }));
+  },
+};
+
+function withNoMemberList({ observation }: Situation): Sighting[] {
+  return reachedHosts(observation).flatMap((host) => {
+    const damage = damageOn(host);
+    if (!damage) return [];
+    const summary = `The data on ${host.name} is damaged`;
+    const remedy = { summary: 'Keep the files: they may be all that is left.' };
+    return [{ host: host.name, summary, evidence: [damage], remedy }];
+  });
+}

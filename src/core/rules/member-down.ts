@@ -1,0 +1,49 @@
+import type { Remedy } from '../model/report.ts';
+import { labelOf, membersIn, reachedHostOf, referenceTo } from '../situation/situation.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+import { isDeadTwin } from './duplicate-identity.ts';
+import { isStartable, REPAIR } from './remedies.ts';
+import type { Rule } from './rule.ts';
+
+export const memberDown: Rule = {
+  level: 'by-margin',
+  means:
+    'A member is silent, and its data is intact or could not be seen. It still counts toward ' +
+    'quorum. Where etcd has exited, the evidence quotes why.',
+  withQuorate:
+    '`quorate repair` starts it, and never removes it. If its machine will not return, ' +
+    '`quorate member remove MEMBER`.',
+  byHand: "Read etcd's log on that host, mend the cause, and start it with the data that it has.",
+  check: (situation) =>
+    membersIn(situation, 'down')
+      .filter((state) => !isDeadTwin(state, situation))
+      .map((state) => ({
+        member: state,
+        summary: `${labelOf(state)} ${isStopped(state) ? 'is stopped' : 'does not answer'}`,
+        evidence: state.evidence,
+        remedy: remedyFor(state, situation),
+      })),
+};
+
+const isStopped = (state: MemberState): boolean =>
+  reachedHostOf(state)?.facts.process.kind === 'none';
+
+function remedyFor(state: MemberState, situation: Situation): Remedy {
+  if (situation.histories.length > 1) return { summary: 'Leave it until there is one history.' };
+  if (isStartable(state))
+    return { summary: 'Start it. It keeps its ID and data.', command: REPAIR };
+  const process = reachedHostOf(state)?.facts.process;
+  if (process?.kind === 'running') {
+    return process.paused
+      ? { summary: `Let it run again, on ${state.host?.name}: kill -CONT ${process.pid}` }
+      : { summary: "Read etcd's log on that host; restart it if it is stuck." };
+  }
+  if (process?.kind === 'none') {
+    return { summary: 'Mend what keeps it from starting, and start it on its host.' };
+  }
+  if (!situation.hasQuorum) return { summary: 'Bring its machine back.' };
+  return {
+    summary: 'Bring its machine back. Only if that is gone for good, remove the member.',
+    command: `quorate member remove ${referenceTo(state, situation)}`,
+  };
+}

@@ -1,0 +1,57 @@
+import { hex } from '../model/id.ts';
+import { reachedHosts } from '../model/observation.ts';
+import type { ReachedHost } from '../model/observation.ts';
+import type { Evidence } from '../model/report.ts';
+import { shellWord } from '../model/words.ts';
+import { isNodeOf } from '../situation/kubernetes.ts';
+import { memberOn } from '../situation/situation.ts';
+import type { Situation } from '../situation/situation.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const memberMissing: Rule = {
+  level: 'warning',
+  means:
+    'A host of the inventory, or a control-plane Node, should hold a member and holds none, or ' +
+    'one that was removed or that a recovery left behind.',
+  withQuorate:
+    '`quorate member add HOST` sets any old data aside and joins it. If the machine is retired, ' +
+    'take it out of the inventory or delete its Node.',
+  byHand: 'Stop etcd there, move its data aside, add it as a learner, start it and promote it.',
+  check(situation) {
+    if (situation.histories.length !== 1) return [];
+    const hosts = reachedHosts(situation.observation).flatMap((host) => {
+      const why = memberOn(situation, host.name) ? undefined : whyExpected(host, situation);
+      return why ? [sighting(host.name, why)] : [];
+    });
+    const { kubernetes, members } = situation;
+    const nodes = (kubernetes && !kubernetes.doubt ? kubernetes.nodes : [])
+      .filter((node) => node.controlPlane && !members.some(({ member }) => isNodeOf(node, member)))
+      .filter((node) => !hosts.some(({ host }) => host === node.name))
+      .map(({ name }) =>
+        sighting(name, { source: 'kubernetes', detail: 'it is a control-plane Node' }),
+      );
+    return [...hosts, ...nodes];
+  },
+};
+
+function whyExpected(host: ReachedHost, { retired, observation }: Situation): Evidence | undefined {
+  const { facts, disk } = host;
+  if (facts.volume?.mounted === false || disk.kind === 'unreadable') return undefined;
+  const old = retired.find((copy) => copy.host === host);
+  if (old) {
+    const detail = `${facts.dataDir} holds the data of ${hex(old.memberId)}, which is no longer a member`;
+    return { source: 'disk', detail };
+  }
+  if (observation.inventory === undefined) return undefined;
+  return { source: 'inventory', detail: `${observation.inventory} lists it` };
+}
+
+const sighting = (host: string, why: Evidence): Sighting => ({
+  host,
+  summary: `${host} should hold a member, and holds none`,
+  evidence: [why],
+  remedy: {
+    summary: 'Add it. If the machine is retired, stop listing it instead.',
+    command: `quorate member add ${shellWord(host)}`,
+  },
+});

@@ -1,0 +1,77 @@
+import { reachedHosts } from '../model/observation.ts';
+import type { Remedy } from '../model/report.ts';
+import { count, listed } from '../model/words.ts';
+import { labelOf, quorumOf } from '../situation/situation.ts';
+import type { Situation } from '../situation/situation.ts';
+import { isStartable, RECOVER, REPAIR } from './remedies.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const noQuorum: Rule = {
+  level: 'critical',
+  means:
+    'No majority of the voters is working, so the cluster accepts no write and no consistent read.',
+  withQuorate:
+    '`quorate repair` starts what is only stopped, if the intact copies make a majority. ' +
+    'Otherwise `quorate recover` rebuilds from the freshest copy.',
+  byHand:
+    'Keep members with empty disks stopped: with a stale member they form a quorum that has lost ' +
+    'writes. Start those with intact data. If they are no majority, restore all from a snapshot ' +
+    'of the freshest.',
+  check(situation) {
+    const { hasQuorum, histories, members, tally } = situation;
+    if (hasQuorum || histories.length > 1) return [];
+    if (members.length === 0) return [nothingLeft(situation)];
+    const voters = members.filter(({ member }) => !member.learner);
+    const running = voters.filter(({ condition }) => condition === 'waiting');
+    const others = voters.filter((voter) => !running.includes(voter));
+    const needed = quorumOf(tally.voters);
+    return [
+      {
+        summary: `No quorum: ${running.length} of ${count(tally.voters, 'voter')} running, ${needed} needed`,
+        evidence: [
+          ...running.flatMap((voter) =>
+            voter.evidence.map(({ source, detail }) => ({
+              source,
+              detail: `${labelOf(voter)}: ${detail}`,
+            })),
+          ),
+          others.length > 0
+            ? { source: 'etcd', detail: `not taking part: ${listed(others.map(labelOf))}` }
+            : { source: 'peers', detail: 'all are running, and have elected no leader' },
+        ],
+        remedy: remedyFor(running.length, voters.filter(isStartable).length, needed),
+      },
+    ];
+  },
+};
+
+function remedyFor(running: number, startable: number, needed: number): Remedy {
+  if (running >= needed) {
+    return {
+      summary: 'Enough are running. Check the network and certificates between peer ports.',
+    };
+  }
+  if (running + startable >= needed) {
+    return { summary: 'Start the stopped members, whose data is intact.', command: REPAIR };
+  }
+  return {
+    summary: 'Bring back the missing machines if you can. If not, rebuild from the freshest copy.',
+    command: `${RECOVER} --dry-run`,
+  };
+}
+
+function nothingLeft({ observation }: Situation): Sighting {
+  const seen = reachedHosts(observation);
+  const sawAll = seen.length === observation.hosts.length;
+  const isMounted = seen.every(({ facts }) => facts.volume?.mounted !== false);
+  return {
+    summary: 'No quorum: nothing serves, and no usable copy of the data was found',
+    evidence: [
+      { source: 'disk', detail: `none on ${listed(seen.map(({ name }) => name)) || 'any host'}` },
+    ],
+    remedy:
+      sawAll && isMounted
+        ? { summary: 'Restore a backup.', command: 'quorate restore SNAPSHOT' }
+        : { summary: 'Start nothing. First reach the hosts and disks that could not be seen.' },
+  };
+}

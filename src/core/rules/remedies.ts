@@ -1,0 +1,35 @@
+import type { Remedy } from '../model/report.ts';
+import { reachedHostOf, referenceTo } from '../situation/situation.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+
+export const REPAIR = 'quorate repair';
+export const RECOVER = 'quorate recover';
+
+export const REJOIN_BY_HAND =
+  'Stop etcd there and keep it stopped. Take a snapshot. Remove the member by its ID. Move its ' +
+  'data and WAL aside together. Add it with --learner, set initial-cluster to the new list and ' +
+  'initial-cluster-state to existing, start it, and promote it once it has caught up.';
+
+export function rejoinRemedy(state: MemberState, situation: Situation): Remedy {
+  if (!situation.hasQuorum) {
+    return { summary: 'Do not start it. Get a quorum back first; then it can rejoin.' };
+  }
+  const command = `quorate member rejoin ${referenceTo(state, situation)}`;
+  const summary = 'Rejoin it under a new ID. Do not start it as it is.';
+  return reachedHostOf(state)?.facts.supervisor.controllable
+    ? { summary, command }
+    : { summary: `${summary} First give its host start and stop in quorate.yaml.`, command };
+}
+
+/** Stopped with its data in order, on a host where quorate can start it. */
+export function isStartable(state: MemberState): boolean {
+  const facts = reachedHostOf(state)?.facts;
+  return (
+    state.condition === 'down' &&
+    state.copy?.host !== undefined &&
+    facts?.process.kind === 'none' &&
+    facts.supervisor.controllable &&
+    facts.config.kind === 'read' &&
+    facts.config.problems.length === 0
+  );
+}

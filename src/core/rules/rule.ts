@@ -1,0 +1,22 @@
+import type { Evidence, Remedy, Severity } from '../model/report.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+
+/** One instance of what a rule looks for. */
+export interface Sighting {
+  readonly member?: MemberState | undefined;
+  /** Defaults to the member's. */
+  readonly host?: string | undefined;
+  readonly summary: string;
+  readonly evidence: readonly Evidence[];
+  readonly remedy: Remedy;
+}
+
+/** A finding: how to see it, and the text of `quorate explain` and of the manual. */
+export interface Rule {
+  /** By margin: critical when the cluster can survive no further failure, else a warning. */
+  readonly level: Severity | 'by-margin';
+  readonly means: string;
+  readonly withQuorate: string;
+  readonly byHand: string;
+  check(situation: Situation): Sighting[];
+}

@@ -1,0 +1,29 @@
+import { reachedHosts } from '../model/observation.ts';
+import { memberOn } from '../situation/situation.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const volumeMissing: Rule = {
+  level: 'critical',
+  means:
+    'A mount that is declared to hold the data (in fstab, a mount unit or `volume:`) is not ' +
+    'there. The folder looks empty, but the data is probably safe on the volume.',
+  withQuorate:
+    'Mount it, then `quorate repair` starts the member. Until then it neither starts nor rejoins it.',
+  byHand: 'Stop etcd, mount the volume, and start etcd. Never start it on the bare mount point.',
+  check: (situation) =>
+    reachedHosts(situation.observation).flatMap(({ name, facts }): Sighting[] => {
+      const { volume, process } = facts;
+      if (!volume || volume.mounted) return [];
+      const first = process.kind === 'running' ? 'Stop etcd, mount' : 'Mount';
+      const detail = `${volume.path} is declared in ${volume.declaredBy}, and is not a mount point`;
+      return [
+        {
+          member: memberOn(situation, name),
+          host: name,
+          summary: `The data volume of ${name} is not mounted`,
+          evidence: [{ source: 'host', detail }],
+          remedy: { summary: `${first} ${volume.path} on ${name}, and only then start etcd.` },
+        },
+      ];
+    }),
+};

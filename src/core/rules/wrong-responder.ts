@@ -1,0 +1,45 @@
+import { hex } from '../model/id.ts';
+import { hostsOf, isLoopback, shareEndpoint } from '../model/url.ts';
+import { listed } from '../model/words.ts';
+import { labelOf, memberById } from '../situation/situation.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+import type { Rule, Sighting } from './rule.ts';
+
+export const wrongResponder: Rule = {
+  level: 'warning',
+  means:
+    "A member's client URL is answered by another member, as with a shared name or a load " +
+    'balancer. Any health check on that URL says nothing about the member.',
+  withQuorate: 'Nothing to run. quorate judges each member at its own host.',
+  byHand: 'Give each member an `advertise-client-urls` of its own.',
+  check(situation) {
+    const sightings = situation.observation.clients.flatMap(({ url, result }): Sighting[] => {
+      if (result.kind !== 'answered') return [];
+      const misled = situation.members
+        .filter(({ member }) => shareEndpoint(member.clientUrls, [url]))
+        .filter(({ member, condition }) => member.id !== result.memberId && condition !== 'rival')
+        .filter((state) => !answersAt(url, state, situation))
+        .toSorted((a, b) => Number(a.up) - Number(b.up));
+      if (misled.length === 0) return [];
+      const responder = memberById(situation, result.memberId);
+      const who = responder ? labelOf(responder) : `a member of cluster ${hex(result.clusterId)}`;
+      return [
+        {
+          member: misled[0],
+          summary: `The client URL of ${listed(misled.map(labelOf))} is answered by ${who}`,
+          evidence: [{ source: 'etcd', detail: `${url} answered as ${hex(result.memberId)}` }],
+          remedy: { summary: 'Trust no health check on that URL. Give each member its own.' },
+        },
+      ];
+    });
+    return [...new Map(sightings.map((one) => [one.summary, one])).values()];
+  },
+};
+
+/** As each member does at a loopback URL, when asked on its own machine. */
+const answersAt = (url: string, { member }: MemberState, { observation }: Situation): boolean =>
+  hostsOf([url]).every(isLoopback) &&
+  observation.clients.some(
+    (probe) =>
+      probe.url === url && probe.result.kind === 'answered' && probe.result.memberId === member.id,
+  );

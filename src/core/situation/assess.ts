@@ -1,0 +1,41 @@
+import { traceLineage } from '../history/histories.ts';
+import type { Observation } from '../model/observation.ts';
+import { judge } from './condition.ts';
+import { hearKubernetes } from './kubernetes.ts';
+import { placeMembers } from './placement.ts';
+import { labelOf, quorumOf } from './situation.ts';
+import type { MemberState, Situation } from './situation.ts';
+
+export function assess(observation: Observation): Situation {
+  const lineage = traceLineage(observation);
+  const [main] = lineage.histories;
+  const placements = main ? placeMembers(main, observation) : [];
+  const kubernetes = hearKubernetes(observation, placements, lineage.histories.length);
+  const hasQuorum = main?.serving ?? false;
+  const context = { observation, lineage, placements, kubernetes, hasQuorum };
+
+  const members = placements
+    .map((placement): MemberState => {
+      const answer = placement.copy?.answer;
+      const up = answer?.learner ? answer.leaderId !== undefined : (answer?.serving ?? false);
+      return { ...placement, ...judge(placement, context), up };
+    })
+    .sort((a, b) => labelOf(a).localeCompare(labelOf(b), 'en', { numeric: true }));
+  const voters = members.filter(({ member }) => !member.learner);
+  const tally = { voters: voters.length, up: voters.filter(({ up }) => up).length };
+  const [leader] = members
+    .filter(({ member, copy }) => copy?.serving && copy.answer?.leaderId === member.id)
+    .sort((a, b) => (b.copy?.answer?.term ?? 0) - (a.copy?.answer?.term ?? 0));
+  const tolerates = Math.max(0, tally.up - quorumOf(tally.voters));
+  return {
+    ...lineage,
+    observation,
+    main,
+    members,
+    hasQuorum,
+    tally,
+    tolerates,
+    leader,
+    kubernetes,
+  };
+}
