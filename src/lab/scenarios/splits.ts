@@ -19,7 +19,7 @@ export const splits: Scenario[] = [
   },
   {
     name: 'split-founder',
-    description: 'cp1 did the same, and its new cluster has the old cluster and member IDs',
+    description: 'the founder, cp1, lost its disk and made a new cluster under its old IDs',
     lasting: true,
     options: { style: 'grown', size: 3 },
     async stage(lab) {
