@@ -23,7 +23,7 @@ interface Entry {
 
 /** The line that says why the log's last run of etcd ended, if one does. */
 export function decidingLine(log: string): string | undefined {
-  const lines = log.split(/\r?\n/).map(withoutRuntimePrefix);
+  const lines = log.split(/[\r\n]+/).map(withoutRuntimePrefix);
   const start = lines.findLastIndex(
     (line) => STILLBORN.test(line) || RUN_BEGINS.some((pattern) => pattern.test(line)),
   );

@@ -1,0 +1,57 @@
+import { expect, test } from 'vitest';
+import { decidingLine } from './last-words.ts';
+
+const json = (level, msg, more = {}) => JSON.stringify({ level, ts: 1, msg, ...more });
+const START = json('info', 'Running: ', { args: ['etcd'] });
+const CRC = json('fatal', 'failed to read WAL', { error: 'walpb: crc mismatch', key: 'secret' });
+const REMOVED = 'the member has been permanently removed from the cluster';
+
+test.for([
+  ['JSON, without other fields', [START, CRC], 'failed to read WAL: walpb: crc mismatch'],
+  ['an earlier run', [START, CRC, START, json('warn', 'slow')], undefined],
+  ['a cut first line', [CRC.slice(9), json('info', 'ready')], undefined],
+  [
+    'the first of a panic and its echo',
+    [START, json('panic', 'tocommit(9) is out of range'), 'panic: again'],
+    'tocommit(9) is out of range',
+  ],
+  [
+    'a removal, which is only a warning',
+    [START, json('warn', 'server error', { error: REMOVED }), json('fatal', 'stopped')],
+    `server error: ${REMOVED}`,
+  ],
+  [
+    'a pod',
+    [`2026-01-01T00:00:00Z stderr F ${START}`, '2026-01-01T00:00:01Z stderr F panic: freepages'],
+    'panic: freepages',
+  ],
+  [
+    'a pod under Docker',
+    [JSON.stringify({ log: `${CRC}\n`, stream: 'stderr' })],
+    'failed to read WAL: walpb: crc mismatch',
+  ],
+  [
+    "3.4's own format",
+    [
+      '2026-01-01 00:00:00.1 C | etcdmain: an earlier run',
+      '2026-01-01 00:00:01.1 I | etcdmain: etcd Version: 3.4.23',
+      '2026-01-01 00:00:01.2 C | etcdmain: listen tcp: bind: address already in use\r',
+    ],
+    'listen tcp: bind: address already in use',
+  ],
+  [
+    'the console format',
+    ['2026-01-01T00:00:00Z\tfatal\tetcdmain/etcd.go:1\tdiscovery failed\t{"error": "no peers"}'],
+    'discovery failed: no peers',
+  ],
+  [
+    'a run that ends before it logs a start',
+    [START, CRC, 'flag provided but not defined: -x', '  Supports error, panic, or fatal.'],
+    'flag provided but not defined: -x',
+  ],
+  [
+    'a unit that cannot run its program',
+    [START, CRC, 'Starting etcd.service - etcd...', 'etcd.service: Failed at step EXEC'],
+    'etcd.service: Failed at step EXEC',
+  ],
+])('%s', ([, lines, line]) => expect(decidingLine(lines.join('\n'))).toBe(line));

@@ -1,0 +1,133 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { afterAll, beforeAll, beforeEach, inject } from 'vitest';
+import type { Access } from '../../src/host/host.ts';
+
+const RIG = resolve(import.meta.dirname, '../rig/kubeadm-rig');
+const RUN = resolve(process.env['RIG_HOME'] ?? '/var/tmp/kubeadm-rig', 'run');
+const KEEP = process.env['QUORATE_KEEP_RIG'] === '1';
+
+export type BareLayout = 'debian' | 'rhel' | 'external';
+
+/** A kubeadm control plane (`full` keeps every scheduler and controller manager), or etcd alone. */
+export type RigShape = { nodes?: number; full?: boolean } | { bare: BareLayout[] };
+
+export interface RunOptions {
+  input?: string;
+  env?: Record<string, string>;
+  timeoutMs?: number;
+}
+
+export function whyNoRig(): string | undefined {
+  if (process.platform !== 'linux') return 'the rig needs Linux';
+  const { status, stderr } = spawnSync(RIG, ['usable'], { encoding: 'utf8' });
+  return status === 0 ? undefined : stderr.trim();
+}
+
+/**
+ * Brings the rig up for the tests of a file or a `describe`, or skips them with the reason.
+ * QUORATE_KEEP_RIG=1 leaves it up, and takes one of the same shape as it finds it.
+ */
+export function useRig(shape: RigShape = {}) {
+  const obstacle = whyNoRig();
+  if (obstacle) {
+    beforeEach(({ skip }) => skip(obstacle));
+    return rig;
+  }
+  beforeAll(() => rig.up(shape));
+  afterAll(async () => void (KEEP || (await rig.down())));
+  return rig;
+}
+
+export const rig = {
+  async up(shape: RigShape = {}) {
+    const full = 'full' in shape && shape.full === true;
+    const words = 'bare' in shape ? ['bare', ...shape.bare] : ['up', String(shape.nodes ?? 3)];
+    const current = (await must(['shape'])).trim();
+    if (KEEP && current === words.join(' ') + (full ? ' full' : '')) return;
+    await rig.down();
+    if ((await run(['installed'])).code !== 0) await must(['install'], { timeoutMs: 900_000 });
+    await must(words, { env: { RIG_FULL: full ? '1' : '' } });
+  },
+  down: () => must(['down']),
+  /** Pulls the plug. The disk is kept. */
+  kill: (node: string) => must(['kill', node]),
+  start: (node: string) => must(['start', node]),
+  /** A running node joins as it is; a killed or new one is a blank machine. */
+  join: (node: string) => must(['join', node]),
+
+  /** Runs a shell script on a node as root, and gives its output. Fails if the script does. */
+  exec: (node: string, script: string, options?: RunOptions) =>
+    must(['exec', node, 'sh', '-ec', script], options),
+
+  /** Runs a command where an operator would, and gives its result whatever that is. */
+  admin: (command: string[], options?: RunOptions) => run(['admin', ...command], options),
+
+  /** Through the load balancer, or `on` one node's API server. */
+  kubectl(args: string[], { on }: { on?: string } = {}) {
+    const server = on ? ['--server', `https://${rig.address(on)}:6443`] : [];
+    return must(['admin', 'kubectl', '--request-timeout=20s', ...server, ...args]);
+  },
+
+  etcdctl(on: string, args: string[]) {
+    const client = join(RUN, 'pki/healthcheck-client');
+    const tls = [`--cacert=${RUN}/pki/ca.crt`, `--cert=${client}.crt`, `--key=${client}.key`];
+    const endpoint = `--endpoints=https://${rig.address(on)}:2379`;
+    return must(['admin', 'etcdctl', ...tls, endpoint, ...args]);
+  },
+
+  /** The built CLI, as admin, in an empty folder and with no kubeconfig but what `env` gives. */
+  async quorate(args: string[], { env, ...options }: RunOptions = {}) {
+    const scratch = mkdtempSync(join(tmpdir(), 'quorate-run-'));
+    const settings = Object.entries({ HOME: scratch, XDG_STATE_HOME: scratch, ...env });
+    const clean = ['env', '-i', '-C', scratch, `PATH=${process.env['PATH']}`];
+    const cli = [process.execPath, inject('quorate'), ...args];
+    try {
+      return await rig.admin(
+        [...clean, ...settings.map((pair) => pair.join('=')), ...cli],
+        options,
+      );
+    } finally {
+      rmSync(scratch, { recursive: true, force: true });
+    }
+  },
+
+  /** Where etcd and the API server listen; the node's name resolves to its other interface. */
+  address: (node: string) => `198.18.1.${10 + Number(node.slice(2))}`,
+  kubeconfig: join(RUN, 'admin.conf'),
+
+  /** For `connectHost` in the test's own process: ssh as ops, who has to use sudo. */
+  access: (node: string): Access => ({
+    kind: 'exec',
+    prefix: [RIG, 'admin', 'ssh', `ops@${node}`],
+  }),
+};
+
+async function must(args: string[], options?: RunOptions) {
+  const { code, stdout, stderr } = await run(args, options);
+  if (code !== 0) throw new Error(`kubeadm-rig ${args.join(' ')} failed:\n${stdout}${stderr}`);
+  return stdout;
+}
+
+async function run(args: string[], { input, env, timeoutMs = 540_000 }: RunOptions = {}) {
+  const options = { env: { ...process.env, ...env }, timeout: timeoutMs };
+  const child = spawn(RIG, args, { ...options, killSignal: 'SIGKILL' });
+  const output = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr'] as const) {
+    child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));
+  }
+  child.stdin.on('error', () => {}).end(input);
+  const code = await new Promise<number | null>((done, fail) => {
+    child.on('error', fail).on('close', done);
+  });
+  const json = () => {
+    try {
+      return JSON.parse(output.stdout);
+    } catch {
+      throw new Error(`no JSON was printed:\n${output.stdout}\n${output.stderr}`);
+    }
+  };
+  return { code, ...output, json };
+}
