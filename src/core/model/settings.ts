@@ -38,17 +38,18 @@ export function initialPeerUrls(settings: Settings): string[] {
 }
 
 export const listsOnlyItself = (settings: Settings): boolean =>
-  sameEndpoints(initialPeerUrls(settings), advertisedPeerUrls(settings));
+  sameEndpoints(initialPeerUrls(settings), advertisedPeerUrls(settings)) ||
+  splitUrls(settings['initial-cluster']).every((one) => one.startsWith(`${memberName(settings)}=`));
 
 /** With an empty disk it cannot start at all. */
 export const isStrict = (settings: Settings): boolean =>
   joinsExisting(settings) && listsOnlyItself(settings);
 
-/** The value of `initial-cluster` for these members. */
+/** The value of `initial-cluster`. Of two members with one name, the first keeps it. */
 export function initialCluster(members: readonly Member[]): string {
   // etcd matches by URL, but merges equal names, and has no way to escape a comma.
   const label = ({ id, name }: Member): string =>
-    /^[\w.-]+$/.test(name) && members.find((other) => other.name === name)?.id === id
+    /^[^,=\s]+$/.test(name) && members.find((other) => other.name === name)?.id === id
       ? name
       : `member-${hex(id)}`;
   return members

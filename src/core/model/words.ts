@@ -19,10 +19,6 @@ export function duration(ms: number): string {
   return `${Math.floor(ms / 86_400_000)} days`;
 }
 
-/** One word of a command that an operator may paste into a shell. */
-export const shellWord = (text: string): string =>
-  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
-
 export const unique = <T>(items: Iterable<T>): T[] => [...new Set(items)];
 
 export const pairsOf = <T>(items: readonly T[]): [T, T][] =>

@@ -2,7 +2,7 @@ import { hex } from '../model/id.ts';
 import { reachedHosts } from '../model/observation.ts';
 import type { ReachedHost } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
-import { shellWord } from '../model/words.ts';
+import { shellQuote } from '../model/shell-quote.ts';
 import { isNodeOf } from '../situation/kubernetes.ts';
 import { memberOn } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
@@ -52,6 +52,6 @@ const sighting = (host: string, why: Evidence): Sighting => ({
   evidence: [why],
   remedy: {
     summary: 'Add it. If the machine is retired, stop listing it instead.',
-    command: `quorate member add ${shellWord(host)}`,
+    command: `quorate member add ${shellQuote(host)}`,
   },
 });

@@ -1,7 +1,7 @@
-import type { SeatFacts } from '../model/seat.ts';
+import type { SeatFacts, Settings } from '../model/seat.ts';
 import { advertisedPeerUrls, listenPeerUrls, liveSettings } from '../model/settings.ts';
 import { addressOf, isIpAddress, isLoopback, isWildcard, shareEndpoint } from '../model/url.ts';
-import { shellWord } from '../model/words.ts';
+import { shellQuote } from '../model/shell-quote.ts';
 import { labelOf, reachedHostOf, referenceTo } from '../situation/situation.ts';
 import type { Rule, Sighting } from './rule.ts';
 
@@ -26,8 +26,8 @@ export const peerUrlMismatch: Rule = {
       const isUnsure = facts.config.kind === 'read' && facts.config.unresolved.length > 0;
       // What it advertises may be a proxy or a NAT, which only the operator can know.
       if (isUnsure || shareEndpoint(registered, advertised)) return [];
-      if (registered.some((url) => leadsTo(url, listening, facts))) return [];
-      const command = `quorate member set-url ${referenceTo(state, situation)} ${shellWord(advertised.join(','))}`;
+      if (registered.some((url) => leadsToListener(url, settings, facts))) return [];
+      const command = `quorate member set-url ${referenceTo(state, situation)} ${shellQuote(advertised.join(','))}`;
       return [
         {
           member: state,
@@ -47,12 +47,17 @@ export const peerUrlMismatch: Rule = {
     }),
 };
 
-function leadsTo(url: string, listening: readonly string[], { addresses }: SeatFacts): boolean {
+export function leadsToListener(
+  url: string,
+  settings: Settings,
+  { addresses }: SeatFacts,
+): boolean {
   const wanted = addressOf(url);
-  return listening.some((one) => {
+  return listenPeerUrls(settings).some((one) => {
     const listener = addressOf(one);
-    if (!wanted || listener?.port !== wanted.port) return false;
-    if (isLoopback(wanted.host)) return shareEndpoint([url], [one]);
+    if (!wanted || listener?.port !== wanted.port || listener.scheme !== wanted.scheme)
+      return false;
+    if (isLoopback(wanted.host)) return isWildcard(listener.host) || shareEndpoint([url], [one]);
     if (!isIpAddress(wanted.host)) return true;
     return (
       listener.host === wanted.host ||

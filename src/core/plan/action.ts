@@ -1,0 +1,40 @@
+import type { Alarm } from '../model/member.ts';
+import type { SettingChanges } from '../model/seat.ts';
+
+/** The member that takes a call, which has to prove that it is this one. */
+export interface Via {
+  readonly clusterId: bigint;
+  readonly memberId: bigint;
+}
+
+/** One thing to do to the world, with every choice already made. Each may be done twice. */
+export type Action =
+  | {
+      readonly kind: 'snapshot';
+      readonly via: Via;
+      readonly host?: string;
+      readonly place?: string;
+    }
+  | { readonly kind: 'move-leader'; readonly via: Via; readonly to: bigint }
+  | { readonly kind: 'remove'; readonly via: Via; readonly id: bigint }
+  | { readonly kind: 'add-learner'; readonly via: Via; readonly peerUrls: readonly string[] }
+  | { readonly kind: 'promote'; readonly via: Via; readonly id: bigint }
+  | {
+      readonly kind: 'set-url';
+      readonly via: Via;
+      readonly id: bigint;
+      readonly peerUrls: readonly string[];
+    }
+  | { readonly kind: 'disarm'; readonly via: Via; readonly alarm: Alarm }
+  | { readonly kind: 'stop'; readonly host: string }
+  | { readonly kind: 'start'; readonly host: string }
+  | { readonly kind: 'configure'; readonly host: string; readonly changes: SettingChanges }
+  | {
+      readonly kind: 'set-aside';
+      readonly host: string;
+      readonly dataDir: string;
+      readonly walDir: string | undefined;
+    }
+  | { readonly kind: 'move-stray'; readonly host: string; readonly path: string }
+  | { readonly kind: 'park-api-server'; readonly host: string }
+  | { readonly kind: 'ready-api-server'; readonly host: string; readonly restart: boolean };

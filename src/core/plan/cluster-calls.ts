@@ -1,0 +1,40 @@
+import { freshestFirst } from '../history/histories.ts';
+import type { Member } from '../model/member.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+import type { Action, Via } from './action.ts';
+import type { Standing } from './guards/margin.ts';
+import { describeTally } from './guards/quorum.ts';
+import { act, wait } from './step-kind.ts';
+import type { Verdict } from './step-kind.ts';
+
+export const standingOf = ({ member, up }: MemberState): Standing => ({
+  voter: !member.learner,
+  up,
+});
+
+/** Sends a change to the leader: some versions never answer one that goes through a follower. */
+export function atLeader(now: Situation, make: (via: Via) => Action): Verdict {
+  const { leader } = now;
+  if (!leader?.copy) return wait(`no leader answers: ${describeTally(now.tally)}`);
+  return act(make({ clusterId: leader.copy.clusterId, memberId: leader.member.id }));
+}
+
+/** Done means seen: by every member that serves, and by at least one. */
+export function seenByAll(now: Situation, holds: (members: readonly Member[]) => boolean): boolean {
+  const lists = now.members.flatMap(({ copy }) => (copy?.serving ? [copy.answer?.members] : []));
+  return lists.length > 0 && lists.every((members) => members !== undefined && holds(members));
+}
+
+/** The move of leadership that has to come before this member is touched, if it leads. */
+export function handOver(state: MemberState, now: Situation): Verdict | undefined {
+  if (state !== now.leader) return undefined;
+  const [heir] = now.members
+    .filter((other) => other !== state && !other.member.learner)
+    .flatMap(({ copy, condition }) =>
+      copy?.serving ? [{ copy, sound: condition === 'healthy' }] : [],
+    )
+    .sort((a, b) => Number(b.sound) - Number(a.sound) || freshestFirst(a.copy, b.copy));
+  if (!heir) return undefined;
+  const verdict = atLeader(now, (via) => ({ kind: 'move-leader', via, to: heir.copy.memberId }));
+  return verdict.kind === 'act' ? { ...verdict, more: true } : verdict;
+}

@@ -1,0 +1,107 @@
+import { holdersOf } from '../history/describe.ts';
+import type { Member } from '../model/member.ts';
+import type { Situation, Tally } from '../situation/situation.ts';
+import { standingOf } from './cluster-calls.ts';
+import type { Standing } from './guards/margin.ts';
+import { basisOf, refusal } from './plan.ts';
+import type { Plan, Planned, PlanOptions, Refusal } from './plan.ts';
+import type { Step } from './steps/all.ts';
+
+/** A member as the steps so far would leave it. One that is still to be added has the ID 0. */
+export interface Expected extends Standing {
+  readonly member: Member;
+  readonly host: string | undefined;
+}
+
+/** A plan being written, and the membership that its steps so far would leave. */
+export class Draft {
+  readonly situation: Situation;
+  readonly options: PlanOptions;
+  #roster: readonly Expected[];
+  #refusal: Refusal | undefined;
+  readonly #steps: Plan['steps'] = [];
+  readonly #notes = new Set<string>();
+
+  constructor(situation: Situation, options: PlanOptions) {
+    this.situation = situation;
+    this.options = options;
+    this.#roster = situation.members.map((state) => ({
+      ...standingOf(state),
+      member: state.member,
+      host: state.host?.name,
+    }));
+    const { histories, main } = situation;
+    if (histories.length > 1) {
+      this.refuse(
+        `there is more than one history (${histories.map(holdersOf).join('; ')}), and any change could destroy the real one`,
+        'Run `quorate recover --dry-run` to see the sides.',
+      );
+    } else if (!main) {
+      this.refuse(
+        'no usable copy of the data was found',
+        'Run `quorate check` to see what each host holds.',
+      );
+    }
+  }
+
+  get roster(): readonly Expected[] {
+    return this.#roster;
+  }
+
+  get tally(): Tally {
+    const voters = this.#roster.filter(({ voter }) => voter);
+    return { voters: voters.length, up: voters.filter(({ up }) => up).length };
+  }
+
+  get steps(): readonly Step[] {
+    return this.#steps.map(({ step }) => step);
+  }
+
+  get notes(): string[] {
+    return [...this.#notes];
+  }
+
+  get refusal(): Refusal | undefined {
+    return this.#refusal;
+  }
+
+  on(host: string): Expected | undefined {
+    return this.#roster.find((one) => one.host === host);
+  }
+
+  add(step: Step, effect?: (roster: readonly Expected[]) => readonly Expected[]): void {
+    const before = this.tally;
+    this.#roster = effect?.(this.#roster) ?? this.#roster;
+    this.#steps.push({ step, before, after: this.tally });
+  }
+
+  note(text: string): void {
+    this.#notes.add(text);
+  }
+
+  /** The first refusal stands, and later steps no longer matter. */
+  refuse(reason: string, next: string): void {
+    this.#refusal ??= refusal(reason, next);
+  }
+
+  finish(): Planned {
+    if (this.#refusal) return this.#refusal;
+    const { situation } = this;
+    const plan: Plan = {
+      version: 1,
+      command: this.options.command,
+      cluster: situation.observation.name,
+      clusterId: situation.main?.clusterId ?? 0n,
+      basis: basisOf(situation),
+      steps: this.#steps,
+      notes: this.notes,
+    };
+    return { kind: 'plan', plan };
+  }
+}
+
+/** The effect of a step on the member that a host holds. */
+export const changing =
+  (host: string, change: Partial<Standing>) =>
+  (roster: readonly Expected[]): Expected[] =>
+    roster.map((one) => (one.host === host ? { ...one, ...change } : one));

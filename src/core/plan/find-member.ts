@@ -1,0 +1,49 @@
+import { hex, parseId } from '../model/id.ts';
+import { InputError } from '../model/input-error.ts';
+import type { ReachedHost } from '../model/observation.ts';
+import { listed } from '../model/words.ts';
+import { labelOf } from '../situation/situation.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+
+/** By hex ID, name or host. Undefined if it matches none; matching two is an error. */
+export function matchMember({ members }: Situation, reference: string): MemberState | undefined {
+  const id = parseId(reference);
+  const matches = members.filter(
+    ({ member, host }) =>
+      member.id === id || (reference !== '' && [member.name, host?.name].includes(reference)),
+  );
+  if (matches.length < 2) return matches[0];
+  const choices = matches.map(({ member, up }) => `${hex(member.id)} (${up ? 'up' : 'silent'})`);
+  throw new InputError(
+    `${reference} names ${matches.length} members: ${listed(choices)}`,
+    'Give the ID.',
+  );
+}
+
+export function noSuchMember({ members }: Situation, reference: string): InputError {
+  const known = members.map((state) => `${labelOf(state)} (${hex(state.member.id)})`);
+  return new InputError(
+    `no member has the ID, name or host ${JSON.stringify(reference)}`,
+    `The members are ${listed(known)}.`,
+  );
+}
+
+export function findMember(situation: Situation, reference: string): MemberState {
+  const state = matchMember(situation, reference);
+  if (!state) throw noSuchMember(situation, reference);
+  return state;
+}
+
+export function findHost({ observation }: Situation, name: string): ReachedHost {
+  const host = observation.hosts.find((one) => one.name === name);
+  if (host?.kind === 'reached') return host;
+  if (host)
+    throw new InputError(
+      `${name} cannot be reached: ${host.reason}`,
+      'Mend the way to it, and run this again.',
+    );
+  throw new InputError(
+    `there is no host ${JSON.stringify(name)}`,
+    'List it in quorate.yaml, or reach the cluster with --ssh or --exec.',
+  );
+}

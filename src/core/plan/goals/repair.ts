@@ -1,0 +1,153 @@
+import type { ReachedHost } from '../../model/observation.ts';
+import { reachedHosts } from '../../model/observation.ts';
+import { listed } from '../../model/words.ts';
+import { hasForceFlag } from '../../rules/force-new-cluster-set.ts';
+import { isStartable } from '../../rules/remedies.ts';
+import { labelOf, memberOn, membersIn, reachedHostOf } from '../../situation/situation.ts';
+import type { MemberState, Situation } from '../../situation/situation.ts';
+import { Draft } from '../draft.ts';
+import { whyNotStart } from '../guards/intact.ts';
+import { joinHost, whyClusterCannotTake, whyHostCannotJoin } from '../moves/join.ts';
+import { clearHost, removeMember, whyNotLeave } from '../moves/leave.ts';
+import { takeSnapshot } from '../moves/snapshot.ts';
+import {
+  adviceOnOutage,
+  reconfigure,
+  startEtcd,
+  stopBlanks,
+  whyNoOutage,
+} from '../moves/supervise.ts';
+import { wrapUp } from '../moves/wrap-up.ts';
+import { refusal } from '../plan.ts';
+import type { Planned, PlanOptions } from '../plan.ts';
+
+/** Mends all that can be mended without discarding an acknowledged write, and notes the rest. */
+export function planRepair(situation: Situation, options: PlanOptions): Planned {
+  const draft = new Draft(situation, options);
+  if (draft.refusal) return draft.refusal;
+  const stopped = situation.members
+    .filter(isStartable)
+    .flatMap((state) => reachedHostOf(state) ?? []);
+  if (!situation.hasQuorum) {
+    const why =
+      whyNotStart(situation) ?? (stopped.length === 0 ? 'no member is merely stopped' : undefined);
+    if (why) {
+      return refusal(
+        `there is no quorum, and ${why}`,
+        'Bring back the machines that hold the other copies. If they are lost, run `quorate recover --dry-run`.',
+      );
+    }
+  }
+
+  if (situation.hasQuorum) takeSnapshot(draft);
+  stopBlanks(draft);
+  const opening = draft.steps.length;
+  for (const host of stopped.filter(needsTidying)) tidy(draft, host);
+  startEtcd(
+    draft,
+    stopped.map(({ name }) => name),
+  );
+  if (!situation.hasQuorum) takeSnapshot(draft);
+  removeOrphans(draft);
+  promoteLearners(draft);
+  const rejoined = rejoinBroken(draft);
+  for (const host of reachedHosts(situation.observation).filter(needsTidying)) {
+    if (!stopped.includes(host) && !rejoined.includes(host)) tidy(draft, host);
+  }
+
+  const mending = draft.steps.length - opening;
+  const planned = wrapUp(draft);
+  const disarms = draft.steps.some(({ kind }) => kind === 'disarm');
+  if (mending > 0 || disarms) return planned;
+  return {
+    kind: 'nothing',
+    reason: draft.notes.join(' ') || 'There is nothing that repair can mend.',
+  };
+}
+
+const needsTidying = (host: ReachedHost): boolean =>
+  hasForceFlag(host) || host.facts.strayManifests.length > 0;
+
+function tidy(draft: Draft, host: ReachedHost): void {
+  if (host.facts.supervisor.restartsOnEdit) {
+    const isWaiting = memberOn(draft.situation, host.name)?.condition === 'waiting';
+    const why = whyNoOutage(draft, host) ?? (isWaiting ? 'it is needed for a quorum' : undefined);
+    if (why)
+      return draft.note(
+        `${host.name} is left as it is: mending it restarts etcd, and ${why}. ${adviceOnOutage(draft)}`,
+      );
+  }
+  reconfigure(draft, host, hasForceFlag(host) ? { 'force-new-cluster': null } : {});
+}
+
+function removeOrphans(draft: Draft): void {
+  const orphans = membersIn(draft.situation, 'orphaned');
+  const forMs = draft.options.graceMs;
+  if (orphans.length > 0 && forMs > 0) {
+    const ids = orphans.map(({ member }) => member.id);
+    draft.add({ kind: 'grace', ids, names: listed(orphans.map(labelOf)), forMs });
+  }
+  for (const orphan of orphans) removeMember(draft, orphan, true);
+}
+
+function promoteLearners(draft: Draft): void {
+  const fit = draft.situation.members.filter(
+    (state) => state.condition === 'healthy' || isStartable(state),
+  );
+  for (const state of fit.filter(({ member }) => member.learner)) {
+    const step = {
+      kind: 'promote',
+      name: labelOf(state),
+      peerUrls: state.member.peerUrls,
+    } as const;
+    draft.add(step, (roster) =>
+      roster.map((one) => (one.member === state.member ? { ...one, voter: true, up: true } : one)),
+    );
+  }
+}
+
+/** The dead all leave before any joins, because etcd may add nobody while a voter is away. */
+function rejoinBroken(draft: Draft): ReachedHost[] {
+  const broken = membersIn(draft.situation, 'data-lost', 'data-corrupt').flatMap((state) => {
+    const host = reachedHostOf(state);
+    const unfit = host && whyHostCannotJoin(draft, host);
+    if (unfit) draft.note(`${unfit.reason}. ${unfit.next}`);
+    return host && !unfit ? [{ state, host }] : [];
+  });
+  const dead = broken.filter(({ state }) => !state.up);
+  const ready = dead.filter(({ host }) =>
+    canReturn(
+      draft,
+      host,
+      dead.map(({ state }) => state),
+    ),
+  );
+  for (const { state } of ready) removeMember(draft, state);
+  for (const { host } of ready) {
+    clearHost(draft, host);
+    joinHost(draft, host);
+  }
+
+  // One that runs on from deleted files still votes, so these go one at a time.
+  const rejoined = ready.map(({ host }) => host);
+  for (const { state, host } of broken.filter((one) => one.state.up)) {
+    const why = whyNotLeave(draft, state);
+    if (why) draft.note(`${host.name} is left as it is: ${why}.`);
+    if (why || !canReturn(draft, host, [state])) continue;
+    removeMember(draft, state);
+    clearHost(draft, host);
+    joinHost(draft, host);
+    rejoined.push(host);
+  }
+  return rejoined;
+}
+
+/** A member is never removed for a rejoin that could not be finished. */
+function canReturn(draft: Draft, host: ReachedHost, leaving: readonly MemberState[]): boolean {
+  const staying = draft.roster.filter(
+    (one) => !leaving.some(({ member }) => member === one.member),
+  );
+  const no = whyClusterCannotTake(draft, host, staying);
+  if (no) draft.note(`${no.reason}. ${no.next}`);
+  return no === undefined;
+}

@@ -1,0 +1,93 @@
+import { InputError } from '../../model/input-error.ts';
+import { advertisedPeerUrls, liveSettings } from '../../model/settings.ts';
+import { checkPeerUrl, shareEndpoint, splitUrls } from '../../model/url.ts';
+import { leadsToListener } from '../../rules/peer-url-mismatch.ts';
+import { certificateFaults } from '../../situation/certificates.ts';
+import { labelOf, reachedHostOf } from '../../situation/situation.ts';
+import type { MemberState, Situation } from '../../situation/situation.ts';
+import { Draft } from '../draft.ts';
+import { findMember } from '../find-member.ts';
+import { shortfall } from '../guards/quorum.ts';
+import { takeSnapshot } from '../moves/snapshot.ts';
+import { wrapUp } from '../moves/wrap-up.ts';
+import { refusal } from '../plan.ts';
+import type { Planned, PlanOptions, Refusal } from '../plan.ts';
+
+export function planSetUrl(
+  situation: Situation,
+  reference: string,
+  given: string | undefined,
+  options: PlanOptions,
+): Planned {
+  const draft = new Draft(situation, options);
+  if (draft.refusal) return draft.refusal;
+  const state = findMember(situation, reference);
+  const { member } = state;
+  const name = labelOf(state);
+  const facts = reachedHostOf(state)?.facts;
+  const settings = facts && liveSettings(facts);
+  const peerUrls =
+    given === undefined ? ((settings && advertisedPeerUrls(settings)) ?? []) : splitUrls(given);
+  if (peerUrls.length === 0) {
+    throw new InputError(
+      `no URL was given, and the config of ${name} was not read`,
+      'Give the URL, as in https://10.0.0.3:2380.',
+    );
+  }
+  peerUrls.forEach(checkPeerUrl);
+  if (peerUrls.join() === member.peerUrls.join()) {
+    return { kind: 'nothing', reason: `${name} is already registered at ${peerUrls.join(', ')}.` };
+  }
+  const no = objection(state, peerUrls, situation);
+  if (no) return no;
+  takeSnapshot(draft);
+  draft.add({ kind: 'set-url', id: member.id, name, peerUrls }, (roster) =>
+    roster.map((one) =>
+      one.member === member ? { ...one, member: { ...member, peerUrls } } : one,
+    ),
+  );
+  return wrapUp(draft);
+}
+
+function objection(
+  state: MemberState,
+  peerUrls: readonly string[],
+  situation: Situation,
+): Refusal | undefined {
+  const name = labelOf(state);
+  const host = reachedHostOf(state);
+  const settings = host && liveSettings(host.facts);
+  if (state.member.learner) {
+    return refusal(
+      `${name} is a learner, and etcd would list it as a voter afterwards`,
+      'Rejoin it instead: `quorate member rejoin`.',
+    );
+  }
+  const short = shortfall(situation.tally);
+  if (short) return refusal(`there is no quorum to agree to it: ${short}`, 'Run `quorate check`.');
+  const owner = situation.members.find(
+    (one) => one !== state && shareEndpoint(one.member.peerUrls, peerUrls),
+  );
+  if (owner)
+    return refusal(
+      `${labelOf(owner)} is registered at that address`,
+      'Remove that member first, if it is gone.',
+    );
+  if (!host || !settings) {
+    return refusal(
+      `the host of ${name} was not read, so nothing shows that it listens there`,
+      'Give access with --ssh or quorate.yaml. With endpoints alone, a member can only be removed.',
+    );
+  }
+  const isItsOwn = (url: string): boolean =>
+    advertisedPeerUrls(settings).includes(url) || leadsToListener(url, settings, host.facts);
+  const foreign = peerUrls.find((url) => !isItsOwn(url));
+  if (foreign) {
+    return refusal(
+      `${name} neither listens on nor advertises ${foreign}`,
+      'Set its listen-peer-urls and initial-advertise-peer-urls, and restart it first.',
+    );
+  }
+  const [fault] = certificateFaults(host, situation.observation.atMs);
+  return fault && refusal(fault.detail, 'Replace the certificate first.');
+}

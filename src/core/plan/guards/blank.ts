@@ -1,0 +1,15 @@
+import type { ReachedHost } from '../../model/observation.ts';
+import { reachedHostOf } from '../../situation/situation.ts';
+import type { Situation } from '../../situation/situation.ts';
+
+/**
+ * The hosts on which a member could start with no memory. A start, a change of leader or a removal
+ * can let such a one in as a voter, or set it free to found a cluster.
+ */
+export function blankHosts({ members }: Situation): ReachedHost[] {
+  return members
+    .filter(({ condition, copy }) =>
+      condition === 'volume-missing' ? !copy : condition === 'data-lost' && !copy?.answer,
+    )
+    .flatMap((state) => reachedHostOf(state) ?? []);
+}

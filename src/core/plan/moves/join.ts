@@ -1,0 +1,153 @@
+import type { Member } from '../../model/member.ts';
+import type { ReachedHost } from '../../model/observation.ts';
+import type { Settings } from '../../model/seat.ts';
+import {
+  advertisedClientUrls,
+  advertisedPeerUrls,
+  fileSettings,
+  initialCluster,
+  isStrict,
+  memberName,
+} from '../../model/settings.ts';
+import { hostsOf, isLoopback, shareEndpoint } from '../../model/url.ts';
+import { bytes, listed } from '../../model/words.ts';
+import { certificateFaults } from '../../situation/certificates.ts';
+import { changing } from '../draft.ts';
+import type { Draft, Expected } from '../draft.ts';
+import { whyEtcdWouldNotAdd } from '../guards/margin.ts';
+import { shortfall } from '../guards/quorum.ts';
+import { refusal } from '../plan.ts';
+import type { Refusal } from '../plan.ts';
+import { apiServerDependsOn } from './leave.ts';
+import { largestDatabase } from './snapshot.ts';
+import { GIVE_CONTROL, isControllable, reconfigure, startEtcd } from './supervise.ts';
+
+/** etcd preallocates two WAL segments. */
+const WAL_BYTES = 128_000_000;
+const NEEDED_FLAGS = ['name', 'data-dir', 'wal-dir', 'initial-advertise-peer-urls'];
+
+/** What on the host itself would strand a join. It is asked before anything is removed. */
+export function whyHostCannotJoin(draft: Draft, host: ReachedHost): Refusal | undefined {
+  const { name, facts } = host;
+  const { config, volume, freeBytes } = facts;
+  const no = (why: string, next: string): Refusal => refusal(`${name} cannot join: ${why}`, next);
+  if (config.kind === 'unreadable') return no(config.reason, 'Mend that, and run this again.');
+  if (config.kind === 'absent') {
+    return facts.kubernetesNode
+      ? no(
+          'it is a Kubernetes node with no etcd manifest, so its installer has to join it',
+          'On a healthy control-plane node, run `kubeadm token create --print-join-command --certificate-key "$(kubeadm init phase upload-certs --upload-certs | tail -n 1)"`, and run what that prints on this one.',
+        )
+      : no(
+          'it has no etcd configuration',
+          'Install etcd there with its certificates and URLs; quorate writes the membership settings.',
+        );
+  }
+  if (!isControllable(host))
+    return no('quorate has no way to stop and start etcd there', GIVE_CONTROL);
+  if (volume?.mounted === false)
+    return no(`${volume.path} is not mounted`, 'Mount it first: the data may be on it.');
+  const unresolved = config.unresolved.filter((flag) => NEEDED_FLAGS.includes(flag));
+  if (unresolved.length > 0)
+    return no(`${config.path} does not settle ${listed(unresolved)}`, 'Write the value out.');
+  // A wrong initial-cluster is about to be replaced.
+  const [problem] = config.problems.filter((text) => !/initial-cluster|discovery/.test(text));
+  if (problem) return no(problem, `Mend ${config.path}.`);
+  const [fault] = certificateFaults(host, draft.situation.observation.atMs);
+  if (fault) return no(fault.detail, 'Replace the certificate first.');
+  const needed = largestDatabase(draft) + WAL_BYTES;
+  if (freeBytes !== undefined && freeBytes < needed) {
+    return no(
+      `it has ${bytes(freeBytes)} free, and needs ${bytes(needed)}`,
+      'Free some space; `quorate status` lists what was set aside.',
+    );
+  }
+  return undefined;
+}
+
+/** What in the cluster would strand a join, if these were its members by then. */
+export function whyClusterCannotTake(
+  draft: Draft,
+  host: ReachedHost,
+  roster: readonly Expected[],
+): Refusal | undefined {
+  const no = (why: string, next: string): Refusal =>
+    refusal(`${host.name} cannot join: ${why}`, next);
+  const { name, peerUrls } = newcomer(fileSettings(host.facts) ?? {});
+  const twin = roster.find(
+    ({ member }) => member.name === name || shareEndpoint(member.peerUrls, peerUrls),
+  );
+  if (twin) {
+    const shared =
+      twin.member.name === name ? `the name ${name}` : `the address ${peerUrls.join(', ')}`;
+    return no(
+      `another member has ${shared}`,
+      'Give this host its own, or use `quorate member replace`.',
+    );
+  }
+  const others = hostsOf(roster.flatMap(({ member }) => member.peerUrls));
+  if (hostsOf(peerUrls).every(isLoopback) && !others.every(isLoopback)) {
+    return no(
+      `the others cannot reach it at ${peerUrls.join(', ')}`,
+      'Set initial-advertise-peer-urls and listen-peer-urls to its address.',
+    );
+  }
+  const learner = roster.find(({ voter }) => !voter);
+  if (learner) {
+    return no(
+      `${learner.member.name || 'another host'} is joining, and etcd takes one learner at a time`,
+      'Let that join finish, or remove that learner.',
+    );
+  }
+  const voters = roster.filter(({ voter }) => voter);
+  const tally = { voters: voters.length, up: voters.filter(({ up }) => up).length };
+  const version = draft.situation.members.map(({ copy }) => copy?.answer?.version).find(Boolean);
+  const why = shortfall(tally) ?? whyEtcdWouldNotAdd(tally, version ?? '3.4.0');
+  return why ? no(why, 'Bring back or remove the members that are down first.') : undefined;
+}
+
+const newcomer = (settings: Settings): Member => ({
+  id: 0n,
+  name: memberName(settings),
+  peerUrls: advertisedPeerUrls(settings),
+  clientUrls: advertisedClientUrls(settings),
+  learner: false,
+});
+
+/** Joins a host that has been cleared: as a learner, and as a voter only once it has caught up. */
+export function joinHost(draft: Draft, host: ReachedHost): void {
+  const no = whyHostCannotJoin(draft, host) ?? whyClusterCannotTake(draft, host, draft.roster);
+  if (no) return draft.refuse(no.reason, no.next);
+  const { name } = host;
+  const settings = fileSettings(host.facts) ?? {};
+  const member = newcomer(settings);
+  const { peerUrls } = member;
+
+  draft.add({ kind: 'add-learner', host: name, peerUrls }, (roster) => [
+    ...roster,
+    { member, host: name, voter: false, up: false },
+  ]);
+  draft.add({ kind: 'configure-join', host: name, peerUrls });
+  if (isStrict(settings)) {
+    // Where the edit takes a restart, a learner's costs the cluster nothing.
+    startEtcd(draft, [name]);
+    reconfigure(draft, host, { 'initial-cluster': initialCluster([member]) });
+  } else {
+    draft.add({ kind: 'start', host: name });
+  }
+  draft.add({ kind: 'promote', name, peerUrls }, changing(name, { voter: true, up: true }));
+  if (apiServerDependsOn(host, member.clientUrls)) {
+    draft.add({ kind: 'ready-api-server', host: name, restart: mayHaveServedAnother(draft, host) });
+  }
+}
+
+/** An etcd that got as far as committing an entry of its own may have answered its API server. */
+function mayHaveServedAnother({ situation }: Draft, host: ReachedHost): boolean {
+  const foreign = [
+    ...situation.blank,
+    ...situation.histories.slice(1).flatMap(({ copies }) => copies),
+  ];
+  return foreign.some(
+    (copy) => copy.host === host && (copy.answer || (copy.log?.commitIndex ?? 0) > 1),
+  );
+}

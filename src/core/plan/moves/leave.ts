@@ -1,0 +1,76 @@
+import type { ReachedHost } from '../../model/observation.ts';
+import { hostsOf, isLoopback, shareEndpoint } from '../../model/url.ts';
+import { labelOf, reachedHostOf } from '../../situation/situation.ts';
+import type { MemberState } from '../../situation/situation.ts';
+import { isBare } from '../../situation/orphan.ts';
+import type { Draft } from '../draft.ts';
+import { whyNotRemove } from '../guards/margin.ts';
+import { handOverFrom, isControllable, stopEtcd } from './supervise.ts';
+
+/** Whether the API server on a member's host would have no etcd without that member. */
+export function apiServerDependsOn(host: ReachedHost, clientUrls: readonly string[]): boolean {
+  const servers = host.facts.apiServer?.etcdServers ?? [];
+  const isOwn = (url: string): boolean =>
+    hostsOf([url]).every(isLoopback) || shareEndpoint([url], clientUrls);
+  return servers.length > 0 && servers.every(isOwn);
+}
+
+export function whyNotLeave(draft: Draft, { member }: MemberState): string | undefined {
+  const expected = draft.roster.find((one) => one.member === member);
+  return expected && whyNotRemove(draft.tally, expected);
+}
+
+/** A live member is removed before it is stopped, so that the cluster is never a voter short. */
+export function removeMember(draft: Draft, state: MemberState, orphan = false): void {
+  const { member } = state;
+  const name = labelOf(state);
+  const why = whyNotLeave(draft, state);
+  if (why) {
+    const next = draft.situation.hasQuorum
+      ? 'Mend or remove the members that are down first.'
+      : 'Get a quorum back first.';
+    draft.refuse(`${name} cannot be removed: ${why}`, `${next} \`quorate check\` says how.`);
+  }
+  const host = reachedHostOf(state);
+  if (state.up && host?.facts.apiServer?.inService && apiServerDependsOn(host, member.clientUrls)) {
+    draft.add({ kind: 'park-api-server', host: host.name });
+  }
+  handOverFrom(draft, member.id);
+  draft.add({ kind: 'remove', id: member.id, name, orphan }, (roster) =>
+    roster.filter((one) => one.member !== member),
+  );
+}
+
+/** Leaves a former member's host with no etcd running, and none that could start on old data. */
+export function clearHost(draft: Draft, host: ReachedHost): void {
+  const { name, facts, disk } = host;
+  stopEtcd(draft, host);
+  // A blank member may write a WAL at any time until it is stopped, so "empty" is no reason to skip.
+  if (facts.dataDir === undefined || disk.kind === 'unreadable') {
+    const why = disk.kind === 'unreadable' ? disk.reason : 'its config does not settle data-dir';
+    return draft.refuse(
+      `the data on ${name} cannot be set aside: ${why}`,
+      'Run `quorate check` to see what access is missing.',
+    );
+  }
+  draft.add({ kind: 'set-aside', host: name, dataDir: facts.dataDir, walDir: facts.walDir });
+}
+
+/** Removes a member, and clears its host as far as quorate can. */
+export function retire(draft: Draft, state: MemberState): void {
+  removeMember(draft, state);
+  const host = reachedHostOf(state);
+  if (host && isBare(host)) return;
+  if (
+    host &&
+    isControllable(host) &&
+    host.facts.volume?.mounted !== false &&
+    host.disk.kind !== 'unreadable'
+  ) {
+    return clearHost(draft, host);
+  }
+  if (state.condition === 'orphaned' || state.condition === 'unstarted') return;
+  draft.note(
+    `The host of ${labelOf(state)} is not cleared. Its etcd exits when it learns of the removal; stop it for good, and never start it on an empty disk.`,
+  );
+}

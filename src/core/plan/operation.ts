@@ -1,0 +1,56 @@
+import * as z from 'zod/mini';
+import type { JournalNote } from '../model/observation.ts';
+import { Plan } from './plan.ts';
+import { describeStep, kindOf } from './steps/all.ts';
+
+/** Something that an operation left behind on purpose. No host means the operator's machine. */
+export const Keepsake = z.object({
+  kind: z.enum(['snapshot', 'data', 'config']),
+  host: z.optional(z.string()),
+  path: z.string(),
+  sha256: z.optional(z.string()),
+});
+export type Keepsake = z.infer<typeof Keepsake>;
+
+/** An approved plan and how far it has come: one journal entry, the same on every host. */
+export const Operation = z.object({
+  version: z.literal(1),
+  /** Sorts by time, and goes into the names of files. */
+  id: z.string().check(z.regex(/^[\w-]{1,64}$/)),
+  by: z.string(),
+  startedAtMs: z.number(),
+  state: z.enum(['running', 'done', 'abandoned']),
+  /** The step that is under way: all before it are done, and it may have taken effect. */
+  next: z.number(),
+  /** The first step after which giving up leaves work half done. */
+  pointOfNoReturn: z.number(),
+  kept: z.array(Keepsake),
+  plan: Plan,
+});
+export type Operation = z.infer<typeof Operation>;
+
+export function begin(plan: Plan, origin: Pick<Operation, 'id' | 'by' | 'startedAtMs'>): Operation {
+  const first = plan.steps.findIndex(({ step }) => kindOf(step).commits);
+  const pointOfNoReturn = first < 0 ? plan.steps.length : first;
+  return { version: 1, ...origin, state: 'running', next: 0, pointOfNoReturn, kept: [], plan };
+}
+
+/** Of the hosts' entries for each operation, the one that knows most; oldest operation first. */
+export function furthest(entries: readonly Operation[]): Operation[] {
+  const progress = ({ state, next }: Operation): number =>
+    state === 'running' ? next : 1e6 + next;
+  const ordered = entries.toSorted((a, b) => a.id.localeCompare(b.id) || progress(a) - progress(b));
+  return [...new Map(ordered.map((entry) => [entry.id, entry])).values()];
+}
+
+export function noteOf({ id, state, next, plan }: Operation, host: string): JournalNote {
+  const step = plan.steps[next]?.step;
+  return {
+    id,
+    command: plan.command,
+    finished: state !== 'running',
+    step: step ? `step ${next + 1} of ${plan.steps.length}, ${describeStep(step)}` : 'its end',
+    joins: plan.steps.some(({ step: one }) => one.kind === 'add-learner' && one.host === host),
+    supersedes: [],
+  };
+}

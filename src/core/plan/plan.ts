@@ -1,0 +1,73 @@
+import * as z from 'zod/mini';
+import { hex } from '../model/id.ts';
+import { Id } from '../model/member.ts';
+import { labelOf } from '../situation/situation.ts';
+import type { Situation } from '../situation/situation.ts';
+import { Step } from './steps/all.ts';
+
+const Tally = z.object({ voters: z.number(), up: z.number() });
+
+export const Plan = z.object({
+  version: z.literal(1),
+  /** The words after `quorate` that made it, and that resume it. */
+  command: z.string(),
+  cluster: z.string(),
+  clusterId: Id,
+  /** The cluster as it was, in sentences. The plan applies only while they all still hold. */
+  basis: z.array(z.string()),
+  steps: z.array(z.object({ step: Step, before: Tally, after: Tally })),
+  /** What the operator should know before saying yes. */
+  notes: z.array(z.string()),
+});
+export type Plan = z.infer<typeof Plan>;
+
+export interface Refusal {
+  readonly kind: 'refused';
+  readonly reason: string;
+  readonly next: string;
+}
+
+export type Planned =
+  | { readonly kind: 'plan'; readonly plan: Plan }
+  | { readonly kind: 'nothing'; readonly reason: string }
+  | Refusal;
+
+export const refusal = (reason: string, next: string): Refusal => ({
+  kind: 'refused',
+  reason,
+  next,
+});
+
+export interface PlanOptions {
+  readonly command: string;
+  readonly graceMs: number;
+  readonly allowDowntime: boolean;
+  /** `place` is where the operator wants it, in place of a healthy host. */
+  readonly snapshot: false | { readonly place?: string | undefined };
+}
+
+export function basisOf({ main, members, histories, retired }: Situation): string[] {
+  return [
+    `the cluster's ID is ${main ? hex(main.clusterId) : 'unknown'}`,
+    ...members.map((state) => {
+      const { id, learner, peerUrls } = state.member;
+      const place = `at ${peerUrls.join(', ')}${state.host ? ` on ${state.host.name}` : ''}`;
+      return `${learner ? 'learner' : 'voter'} ${labelOf(state)} (${hex(id)}) ${place} is ${state.condition}`;
+    }),
+    ...histories
+      .slice(1)
+      .flatMap(({ copies }) => copies.map(({ label }) => `${label} holds another history`)),
+    ...retired.map(({ label }) => `${label} holds the data of a former member`),
+  ];
+}
+
+/** How the cluster differs from what a plan was made for; undefined if it does not. */
+export function whatChanged({ basis }: Plan, now: Situation): string | undefined {
+  const current = basisOf(now);
+  const then = basis.filter((fact) => !current.includes(fact));
+  const added = current.filter((fact) => !basis.includes(fact));
+  if (then.length === 0 && added.length === 0) return undefined;
+  return [...then.map((fact) => `then: ${fact}`), ...added.map((fact) => `now: ${fact}`)].join(
+    '\n',
+  );
+}

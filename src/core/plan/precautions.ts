@@ -1,0 +1,63 @@
+import { holdersOf } from '../history/describe.ts';
+import { hex } from '../model/id.ts';
+import { isStartable } from '../rules/remedies.ts';
+import { hasForceFlag } from '../rules/force-new-cluster-set.ts';
+import { memberOn, reachedHost, reachedHostOf } from '../situation/situation.ts';
+import type { Situation } from '../situation/situation.ts';
+import { blankHosts } from './guards/blank.ts';
+import { whyNotStart } from './guards/intact.ts';
+import { isStopped } from './on-host.ts';
+import type { Operation } from './operation.ts';
+import type { Plan } from './plan.ts';
+import { fail, refuse, wait } from './step-kind.ts';
+import type { Verdict } from './step-kind.ts';
+import { kindOf } from './steps/all.ts';
+import type { Step } from './steps/all.ts';
+
+/** What stops any step of any plan. */
+export function overriding(plan: Plan, { main, histories }: Situation): Verdict | undefined {
+  if (histories.length > 1) {
+    return refuse(`there is now more than one history: ${histories.map(holdersOf).join('; ')}`);
+  }
+  if (!main) return wait('no copy of the cluster can be seen');
+  if (main.clusterId === plan.clusterId) return undefined;
+  return fail(`this is cluster ${hex(main.clusterId)}, and the plan is for ${hex(plan.clusterId)}`);
+}
+
+/**
+ * The blank members to stop before this step, whether or not the plan foresaw them. Only a stop
+ * made by this run counts, since a crash loop looks stopped most of the time.
+ */
+export function blanksToStop(step: Step, now: Situation, stopped: ReadonlySet<string>): Step[] {
+  const mayMoveLeader =
+    (step.kind === 'stop' || step.kind === 'move-stray') && memberOn(now, step.host)?.up;
+  if (!kindOf(step).needsBlanksStopped && !mayMoveLeader) return [];
+  return blankHosts(now)
+    .filter((host) => !stopped.has(host.name) || !isStopped(host))
+    .map(({ name }) => ({ kind: 'stop', host: name, blank: true, allowDowntime: false }));
+}
+
+/**
+ * Before an operation resumes, the members that should be running and have stopped since. A start
+ * removes nothing and sets nothing aside, and the operation may be unable to finish without it.
+ */
+export function startsToResume({ plan, next }: Operation, now: Situation): Step[] {
+  if (now.histories.length !== 1 || whyNotStart(now)) return [];
+  const sofar = plan.steps.slice(0, next + 1).map(({ step }) => step);
+  const leaving = plan.steps.flatMap(({ step }) => (step.kind === 'remove' ? [step.id] : []));
+  return now.members
+    .filter((state) => !now.hasQuorum || !leaving.includes(state.member.id))
+    .flatMap((state) => {
+      const host = reachedHostOf(state);
+      if (!host || hasForceFlag(host)) return [];
+      const last = sofar.findLast(
+        (s) => (s.kind === 'stop' || s.kind === 'start') && s.host === host.name,
+      );
+      const isOurLearner =
+        last?.kind === 'start' && state.condition === 'unstarted' && now.hasQuorum;
+      const mayRun = last?.kind !== 'stop' || !now.hasQuorum;
+      return isOurLearner || (mayRun && isStartable(state)) ? [host.name] : [];
+    })
+    .filter((name) => reachedHost(now, name)?.facts.process.kind === 'none')
+    .map((host) => ({ kind: 'start', host }));
+}

@@ -1,0 +1,20 @@
+import * as z from 'zod/mini';
+import { memberOn } from '../../situation/situation.ts';
+import { supervisorPatienceMs, whileStarting } from '../on-host.ts';
+import type { StepKind } from '../step-kind.ts';
+import { catchingUp } from './promote.ts';
+
+export const AwaitMember = z.object({ kind: z.literal('await-member'), host: z.string() });
+
+export const awaitMember: StepKind<z.infer<typeof AwaitMember>> = {
+  describe: ({ host }) => `wait until ${host} serves`,
+  done: ({ host }, now) => memberOn(now, host)?.up === true,
+  next({ host }, now) {
+    const state = memberOn(now, host);
+    if (!state) return whileStarting(now, host, `${host} is not listed as a member`);
+    const { doing, progress } = catchingUp(state, now);
+    return whileStarting(now, host, doing, progress);
+  },
+  patienceMs: (step, now) => Math.max(60_000, supervisorPatienceMs(step, now)),
+  byHand: () => ({ run: 'etcdctl endpoint health --cluster' }),
+};

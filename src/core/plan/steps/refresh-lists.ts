@@ -1,0 +1,57 @@
+import * as z from 'zod/mini';
+import type { ReachedHost } from '../../model/observation.ts';
+import { fileSettings, initialCluster, initialPeerUrls, memberName } from '../../model/settings.ts';
+import { sameEndpoints } from '../../model/url.ts';
+import { listed } from '../../model/words.ts';
+import { memberOn, reachedHostOf } from '../../situation/situation.ts';
+import type { Situation } from '../../situation/situation.ts';
+import { wait } from '../step-kind.ts';
+import type { StepKind } from '../step-kind.ts';
+
+export const RefreshLists = z.object({
+  kind: z.literal('refresh-lists'),
+  hosts: z.array(z.string()),
+});
+type RefreshLists = z.infer<typeof RefreshLists>;
+
+/** A host that has gone out of reach is left for `harden`, rather than holding up the rest. */
+function nextEdit(
+  { hosts }: RefreshLists,
+  now: Situation,
+): { host: ReachedHost; list: string } | undefined {
+  const members = now.members.map(({ member }) => member);
+  for (const name of hosts) {
+    const state = memberOn(now, name);
+    const host = state && reachedHostOf(state);
+    const settings = host && fileSettings(host.facts);
+    if (!state || !host || !settings || host.facts.supervisor.restartsOnEdit) continue;
+    if (
+      sameEndpoints(
+        initialPeerUrls(settings),
+        members.flatMap(({ peerUrls }) => peerUrls),
+      )
+    )
+      continue;
+    const self = { ...state.member, name: memberName(settings) };
+    return { host, list: initialCluster([self, ...members.filter(({ id }) => id !== self.id)]) };
+  }
+  return undefined;
+}
+
+export const refreshLists: StepKind<RefreshLists> = {
+  describe: ({ hosts }) => `bring initial-cluster up to date on ${listed(hosts)}, with no restart`,
+  done: (step, now) => now.hasQuorum && nextEdit(step, now) === undefined,
+  next(step, now) {
+    const pending = now.hasQuorum ? nextEdit(step, now) : undefined;
+    if (!pending) return wait('there is no quorum to take the list from');
+    const changes = { 'initial-cluster': pending.list };
+    return {
+      kind: 'act',
+      action: { kind: 'configure', host: pending.host.name, changes },
+      more: true,
+    };
+  },
+  byHand: () => ({
+    run: '# set initial-cluster to the names and peer URLs of "etcdctl member list"',
+  }),
+};

@@ -1,0 +1,36 @@
+import * as z from 'zod/mini';
+import { shellQuote } from '../../model/shell-quote.ts';
+import { memberById } from '../../situation/situation.ts';
+import { isStopped, onHost } from '../on-host.ts';
+import { act, fail, refuse } from '../step-kind.ts';
+import type { StepKind } from '../step-kind.ts';
+
+export const SetAside = z.object({
+  kind: z.literal('set-aside'),
+  host: z.string(),
+  dataDir: z.string(),
+  walDir: z.optional(z.string()),
+});
+
+export const setAside: StepKind<z.infer<typeof SetAside>> = {
+  describe: ({ host, dataDir }) => `set aside the data in ${dataDir} on ${host}`,
+  commits: true,
+  next: ({ host: name, dataDir, walDir }, now) =>
+    onHost(now, name, (host) => {
+      const { facts, disk } = host;
+      if (facts.volume?.mounted === false)
+        return fail(`${facts.volume.path} is not mounted on ${name}`);
+      if (facts.dataDir !== dataDir)
+        return refuse(`etcd on ${name} no longer keeps its data in ${dataDir}`);
+      const owner = disk.kind === 'data' ? memberById(now, disk.memberId) : undefined;
+      if (owner?.copy?.host === host)
+        return refuse(`the data on ${name} is that of a present member`);
+      if (!isStopped(host))
+        return { kind: 'act', action: { kind: 'stop', host: name }, more: true };
+      return act({ kind: 'set-aside', host: name, dataDir, walDir });
+    }),
+  byHand({ dataDir }) {
+    const [data, aside] = [shellQuote(`${dataDir}/member`), shellQuote(`${dataDir}.quorate-old`)];
+    return { run: `mkdir ${aside} && mv ${data} ${aside}/`, undo: `mv ${aside}/member ${data}` };
+  },
+};

@@ -1,0 +1,27 @@
+import * as z from 'zod/mini';
+import { shellQuote } from '../../model/shell-quote.ts';
+import { describeTally } from '../guards/quorum.ts';
+import { act, wait } from '../step-kind.ts';
+import type { StepKind } from '../step-kind.ts';
+
+/** Goes to `place`, else into the state folder of `host`, else into the operator's own. */
+export const Snapshot = z.object({
+  kind: z.literal('snapshot'),
+  host: z.optional(z.string()),
+  place: z.optional(z.string()),
+});
+
+export const snapshot: StepKind<z.infer<typeof Snapshot>> = {
+  describe: ({ host, place }) =>
+    `save a snapshot ${place ? `to ${place}` : host ? `on ${host}` : "in this machine's state folder"}`,
+  next({ host, place }, now) {
+    const serving = now.members.filter(({ copy }) => copy?.serving);
+    const source = (serving.find((state) => state.host?.name === host) ?? serving[0])?.copy;
+    if (!source) return wait(`no member serves: ${describeTally(now.tally)}`);
+    const via = { clusterId: source.clusterId, memberId: source.memberId };
+    return act({ kind: 'snapshot', via, host, place });
+  },
+  byHand: ({ place }) => ({
+    run: `etcdctl snapshot save ${shellQuote(`${place ?? '.'}/snapshot.db`)}`,
+  }),
+};
