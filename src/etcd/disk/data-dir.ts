@@ -13,8 +13,8 @@ import { readContents, readStore, type Contents } from './database.ts';
 import type { EntryDigests } from './entry-digests.ts';
 import { Damage, Moved, orDamage } from './faults.ts';
 import { positionInName } from './raft-snapshot.ts';
-import { membershipAt, startUp, type SnapFolder, type StartUp } from './start-up.ts';
-import { segmentsIn } from './wal-segment.ts';
+import { checkForHole, membershipAt, startUp, type SnapFolder, type StartUp } from './start-up.ts';
+import { MIB, segmentsIn } from './wal-segment.ts';
 import { Wal } from './wal.ts';
 
 const ATTEMPTS = 3;
@@ -105,11 +105,12 @@ export class DataDir {
       if (reading instanceof Damage) throw reading;
       if (contents instanceof Damage) throw contents;
       const folder: SnapFolder = { path: snap, entries, contents };
-      if (!reading && wal.identity && contents && speaksForItself(folder)) {
+      if (!reading && wal.identity && contents && speaksForItself(folder, wal.identity.memberId)) {
         return { kind: 'data', ...wal.identity, ...contents.membership, ...databaseOf(contents) };
       }
       const { clusterId, memberId, ...read } = reading ?? (await wal.read('bounded'));
       const start = await startUp(files, first, read, folder);
+      if (!live) await checkForHole(files, start, depth === 'full' ? Infinity : 4 * MIB);
       // A running etcd has passed this check, and reuses pages faster than they could be walked.
       if (depth === 'full' && !live) {
         await readStore(files, start.databasePath, false, (store) => store.verify());
@@ -132,13 +133,16 @@ export class DataDir {
   }
 }
 
-/** Whether the database can name the members without the log. */
-function speaksForItself({ entries, contents }: SnapFolder): boolean {
+/**
+ * Whether the database can name the members without the log. Not if it never recorded this
+ * member's start (3.5 before 3.5.20), holds ghosts (a restore by 3.4), or trails a snapshot.
+ */
+function speaksForItself({ entries, contents }: SnapFolder, memberId: bigint): boolean {
   const members = contents?.membership.members ?? [];
   const urls = members.flatMap(({ peerUrls }) => peerUrls);
   const applied = contents?.database.consistentIndex ?? 0;
   return (
-    members.length > 0 &&
+    members.some(({ id, clientUrls }) => id === memberId && clientUrls.length > 0) &&
     new Set(urls).size === urls.length &&
     entries.every(({ name }) => (positionInName(name)?.index ?? 0) <= applied)
   );

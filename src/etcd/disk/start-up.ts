@@ -5,7 +5,7 @@ import { Damage, Moved, unlessMalformed } from './faults.ts';
 import { NO_MEMBERS, replay, type Membership } from './membership.ts';
 import type { Position } from './raft-log.ts';
 import { parseRaftSnapshot, positionInName, type RaftSnapshot } from './raft-snapshot.ts';
-import type { Segment } from './wal-segment.ts';
+import { checkBeyond, type Segment } from './wal-segment.ts';
 import type { WalReading } from './wal.ts';
 
 const MAX_SNAP_FILE_BYTES = 64 * 1024 * 1024;
@@ -70,6 +70,12 @@ export async function startUp(
   return { wal, snapshot, last, databasePath: received, contents };
 }
 
+/** A database that is ahead of its log is the one sign of a hole too long for sampling to cross. */
+export async function checkForHole(files: Files, start: StartUp, reach: number): Promise<void> {
+  const applied = start.contents?.database.consistentIndex ?? 0;
+  if (applied > start.last.index) await checkBeyond(files, start.wal.end, reach);
+}
+
 /** The newest snapshot that is sound, committed, and on record in the WAL. */
 async function newestSnapshot(
   files: Files,
@@ -105,16 +111,26 @@ export function membershipAt({ wal, snapshot, contents }: StartUp, upTo: number)
   if (!contents || (contents.storageMinor === undefined && log.readAfter <= index)) return logged;
 
   const applied = Math.max(contents.database.consistentIndex, log.readAfter);
-  const stored = replay(contents.membership, log.changesBetween(applied, upTo));
-  return contents.storageMinor === undefined ? withoutGhosts(stored, logged) : stored;
+  const pending = log.changesBetween(applied, upTo);
+  if (contents.storageMinor !== undefined) return replay(contents.membership, pending);
+  const edits = log
+    .changesBetween(log.readAfter, Math.min(applied, upTo))
+    .filter(({ kind }) => kind !== 'add' && kind !== 'remove');
+  return replay(mended(contents.membership, logged), [...edits, ...pending]);
 }
 
-/** A restore by 3.4 leaves the old members in the database, on URLs that real ones now hold. */
-function withoutGhosts(stored: Membership, logged: Membership): Membership {
-  const real = stored.members.filter(({ id }) => logged.members.some((it) => it.id === id));
+/** Corrects the database's list, where a bounded read skipped entries that could have changed it. */
+function mended(stored: Membership, logged: Membership): Membership {
+  const known = new Map(logged.members.map((member) => [member.id, member]));
+  const real = stored.members.filter(({ id }) => known.has(id));
   const taken = new Set(real.flatMap(({ peerUrls }) => peerUrls));
-  const members = stored.members.filter(
-    (member) => real.includes(member) || !member.peerUrls.some((url) => taken.has(url)),
-  );
+  const members = stored.members.flatMap((member) => {
+    const fromLog = known.get(member.id);
+    // A restore by 3.4 leaves the old members behind, on URLs that real ones now hold.
+    if (!fromLog) return member.peerUrls.some((url) => taken.has(url)) ? [] : [member];
+    // Before 3.5.20, a 3.5 member's record stays as it was added.
+    if (member.clientUrls.length > 0) return [member];
+    return [{ ...fromLog, learner: member.learner && fromLog.learner }];
+  });
   return { ...stored, members };
 }

@@ -20,6 +20,7 @@ const CHUNK_BYTES = 2 * MIB;
 const LOOKAHEAD_BYTES = 128 * KIB;
 /** Far above any request size that etcd can sustain. */
 const MAX_FRAME_BYTES = 128 * MIB;
+const MORE_BEYOND = ', with more of the log beyond';
 
 export interface Segment {
   readonly path: string;
@@ -98,7 +99,7 @@ export async function sampleExtent(files: Files, segment: Segment): Promise<Exte
   };
   const coarse = await narrow(
     { low: 0, high: segment.sizeBytes },
-    [0.25, 0.5, 1, 1.5, 2, 3, 4, 8, 16, 24, 32, 40, 48, 56].map((mib) => mib * MIB),
+    [0.25, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 8, 16, 24, 32, 40, 48, 56].map((mib) => mib * MIB),
   );
   const step = Math.max(512 * KIB, Math.ceil((coarse.high - coarse.low) / 16 / KIB) * KIB);
   return narrow(
@@ -154,6 +155,21 @@ export async function scanSegment(
   }
 }
 
+/** Searches up to `reach` bytes past the log's end for records, which samples can miss. */
+export async function checkBeyond(
+  files: Files,
+  { path, offset }: { readonly path: string; readonly offset: number },
+  reach: number,
+): Promise<void> {
+  for (let from = offset; from < offset + reach; from += CHUNK_BYTES) {
+    const bytes = await readPart(files, path, from, CHUNK_BYTES);
+    if (!isZero(bytes) && holdsSeveralWrites(bytes)) {
+      throw new Damage(`${path} has zeros at offset ${offset}${MORE_BEYOND}`);
+    }
+    if (bytes.length < CHUNK_BYTES) return;
+  }
+}
+
 interface Stop {
   readonly offset: number;
   readonly size: number;
@@ -183,7 +199,7 @@ async function judgeStop(
   // etcd has written here since, so this was the end when it was read.
   if (!again.subarray(0, judged.length).equals(judged)) return false;
   if (extent.low >= offset + length || holdsSeveralWrites(again)) {
-    throw damage(', with more of the log beyond');
+    throw damage(MORE_BEYOND);
   }
   if (size > 0 && fits && !hasBlankSector(judged.subarray(8), offset + 8)) throw damage();
   return true;

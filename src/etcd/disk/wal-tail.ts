@@ -7,7 +7,7 @@ import { readContents } from './database.ts';
 import { ENTRY, meaningOf, parseEntry, type Entry } from './entry.ts';
 import { Damage, Moved } from './faults.ts';
 import type { HardState, Position } from './raft-log.ts';
-import { membershipAt, startUp } from './start-up.ts';
+import { checkForHole, membershipAt, startUp } from './start-up.ts';
 import { RECORD } from './wal-frame.ts';
 import { MIB, segmentsIn } from './wal-segment.ts';
 import { Wal } from './wal.ts';
@@ -62,6 +62,7 @@ async function read(files: Files, paths: DataPaths): Promise<WalTail> {
   const reading = await wal.read('full');
   const { log, end, memberId } = reading;
   const start = await startUp(files, first, reading, { path: folders.snap, entries, contents });
+  await checkForHole(files, start, Infinity);
   const { last } = start;
 
   const removal = rewriter.entries[0]?.index ?? Infinity;
