@@ -25,6 +25,11 @@ export async function applyEdits(
     await runOrThrow(host, `keep a copy of ${path} in ${keepIn}`, KEEP, [path, copy]);
   }
   for (const { path, before, after } of edits) {
-    await writeFileAtomically(host, path, Buffer.from(after), { expected: Buffer.from(before) });
+    // systemd complains of a drop-in that not everyone can read.
+    const mode = before === '' && path.includes('.service.d/') ? 0o644 : undefined;
+    await writeFileAtomically(host, path, Buffer.from(after), {
+      mode,
+      expected: Buffer.from(before),
+    });
   }
 }

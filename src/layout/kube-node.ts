@@ -2,12 +2,12 @@ import { posix } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod/mini';
 import type { ApiServer } from '../core/model/seat.ts';
-import { podFlags } from '../etcd/config/pod.ts';
+import { containerCommand } from '../etcd/config/pod.ts';
 import type { Files } from '../host/host.ts';
 import type { TlsPaths } from './credentials.ts';
 import { programOf } from './processes.ts';
 import { ifAllowed } from './shell.ts';
-import { manifestOf, parkingFolder } from './static-pod.ts';
+import { parkingFolder } from './static-pod.ts';
 import type { StaticPod } from './static-pod.ts';
 import { KUBELET_CONFIG } from './survey-script.ts';
 import type { Survey } from './survey.ts';
@@ -50,7 +50,7 @@ async function staticPodPath(files: Files, survey: Survey): Promise<string | und
   const path = flag('config') ?? KUBELET_CONFIG;
   const config =
     survey.files.get(path) ?? (await ifAllowed(files.read(path, MAX_MANIFEST_BYTES)))?.toString();
-  const set = parseAs(z.object({ staticPodPath: z.string() }), config)?.staticPodPath;
+  const set = folderIn(config ?? '');
   const folder = flag('pod-manifest-path') ?? set;
   return folder ? posix.resolve(posix.dirname(path), folder) : undefined;
 }
@@ -82,16 +82,11 @@ async function readFolder(files: Files, folder: string, parked: boolean): Promis
   );
 }
 
-const Pod = z.object({
-  kind: z.literal('Pod'),
-  metadata: z.object({ name: z.string(), namespace: z.optional(z.string()) }),
-});
-
 function defines({ text }: Manifest, pod: string): boolean {
   // Most manifests need no parsing to be ruled out.
   if (!text || !new RegExp(`name["']?\\s*:\\s*["']?${pod}(?![\\w-])`).test(text)) return false;
-  const metadata = parseAs(Pod, text)?.metadata;
-  return metadata?.name === pod && (metadata.namespace ?? 'kube-system') === 'kube-system';
+  const found = containerCommand(text);
+  return found?.name === pod && ['kube-system', 'default'].includes(found.namespace);
 }
 
 /** The manifest of a pod is the file of its usual name, parked or not; failing that, any other. */
@@ -110,7 +105,7 @@ export function findPod(node: KubeNode, pod: string, usual = `${pod}.yaml`): Sta
 function findApiServer(node: KubeNode, survey: Survey): KubeNode['apiServer'] {
   const pod = findPod(node, 'kube-apiserver');
   const text = node.manifests.find(({ name }) => name === posix.basename(pod?.home ?? ''))?.text;
-  const flags = pod && text ? podFlags(text, manifestOf(pod)) : undefined;
+  const flags = pod && text ? containerCommand(text)?.flags : undefined;
   if (!pod || !flags) return undefined;
   const address = flags['advertise-address'];
   const authority = address?.includes(':') ? `[${address}]` : address;
@@ -131,9 +126,10 @@ function findApiServer(node: KubeNode, survey: Survey): KubeNode['apiServer'] {
   };
 }
 
-function parseAs<T>(shape: z.ZodMiniType<T>, text: string | undefined): T | undefined {
+function folderIn(kubeletConfig: string): string | undefined {
   try {
-    return text ? shape.parse(parse(text, { logLevel: 'error', uniqueKeys: false })) : undefined;
+    const parsed: unknown = parse(kubeletConfig, { logLevel: 'error', uniqueKeys: false });
+    return z.object({ staticPodPath: z.string() }).parse(parsed).staticPodPath;
   } catch {
     return undefined;
   }

@@ -97,11 +97,6 @@ export const programOf = ({ argv }: Process): string => posix.basename(argv[0] ?
 export const isEtcdProgram = (program: string): boolean =>
   /^etcd(?:[-_]?v?\d.*|[-.](?:bin|real|amd64|arm64))?$/.test(posix.basename(program));
 
-/** A script that wraps etcd has its interpreter as the first word, whatever it is called. */
-export const isEtcdServer = (process: Process): boolean =>
-  isEtcdProgram(programOf(process)) &&
-  !/^(?:gateway|grpc-proxy|--?version|--?help|-h)$/.test(process.argv[1] ?? '');
-
 /** The systemd service that a process belongs to, if it is one named after etcd. */
 export const unitOf = ({ cgroups }: Process): string | undefined =>
   /\/(etcd(?:[-@][^/\n]*)?\.service)$/m.exec(cgroups)?.[1];

@@ -7,9 +7,10 @@ import { isRefusal } from './shell.ts';
 export async function readConfig(
   { host, survey }: Pick<Scene, 'host' | 'survey'>,
   path: string,
+  unitName?: string,
 ): Promise<Pick<Site, 'config' | 'file'>> {
   try {
-    const file = await loadConfig(host, path, { hostname: survey.hostname });
+    const file = await loadConfig(host, path, { hostname: survey.hostname, unitName });
     if (!file) return { config: { kind: 'absent', path } };
     const [unresolved, problems] = [[...file.unresolved], [...file.problems]];
     return { file, config: { kind: 'read', path, settings: file.settings, unresolved, problems } };

@@ -1,10 +1,11 @@
 import { posix } from 'node:path';
 import type { Settings } from '../core/model/seat.ts';
 import { settingsOfProcess } from '../etcd/config/process.ts';
+import type { ProcessSettings } from '../etcd/config/process.ts';
 import type { Host } from '../host/host.ts';
 import type { Setup } from './certificates.ts';
 import { throughMounts } from './mounts.ts';
-import { isEtcdServer } from './processes.ts';
+import { isEtcdProgram, programOf } from './processes.ts';
 import type { Process } from './processes.ts';
 import { readConfig } from './read-config.ts';
 import type { Survey } from './survey.ts';
@@ -22,20 +23,34 @@ export interface RunningEtcd extends Setup {
 export const dataDirOf = (settings: Settings): string =>
   settings['data-dir'] ?? `${settings['name'] ?? 'default'}.etcd`;
 
+/** A script that wraps etcd has its interpreter as the first word, whatever it is called. */
 export const findRunningEtcds = (host: Host, survey: Survey): Promise<RunningEtcd[]> =>
-  Promise.all(survey.processes.filter(isEtcdServer).map((etcd) => describe(host, survey, etcd)));
+  Promise.all(
+    survey.processes
+      .filter((process) => isEtcdProgram(programOf(process)))
+      .map((process) => ({
+        process,
+        given: settingsOfProcess(process.argv, process.environ ?? []),
+      }))
+      .filter(({ given }) => given.isMember)
+      .map(({ process, given }) => describe(host, survey, process, given)),
+  );
 
-async function describe(host: Host, survey: Survey, process: Process): Promise<RunningEtcd> {
+async function describe(
+  host: Host,
+  survey: Survey,
+  process: Process,
+  given: ProcessSettings,
+): Promise<RunningEtcd> {
   const hostPath = (path: string): string | undefined => {
     if (!posix.isAbsolute(path) && process.cwd === undefined) return undefined;
     const absolute = posix.resolve(process.cwd ?? '/', path);
     return process.mounts ? throughMounts(absolute, process.mounts, survey.mounts) : absolute;
   };
-  const given = settingsOfProcess(process.argv, process.environ ?? []);
-  const named = given['config-file'];
+  const named = given.configFile;
   const configFile = named && hostPath(named);
   const file = configFile ? (await readConfig({ host, survey }, configFile)).file : undefined;
-  const settings = named ? (file?.settings ?? {}) : given;
+  const settings = named ? (file?.settings ?? {}) : given.settings;
   const complete = named ? file !== undefined : process.environ !== undefined;
   const dataDir = complete || settings['data-dir'] ? hostPath(dataDirOf(settings)) : undefined;
   return { process, settings, complete, configFile, dataDir, hostPath };

@@ -42,7 +42,7 @@ export async function unitSite(
   const state = await showUnit(host, unit);
   const path = declaredPath ?? unitFile(scene, unit, state['FragmentPath']);
   if (path === undefined || state['LoadState'] === 'masked') return undefined;
-  const { config, file } = await readConfig(scene, path);
+  const { config, file } = await readConfig(scene, path, unit);
   const known = state['LoadState'] !== undefined;
   const armed = /^(?:active|activating|reloading|deactivating)$/.test(state['ActiveState'] ?? '');
   const enabled = state['UnitFileState']?.startsWith('enabled') ?? false;
@@ -70,13 +70,11 @@ export async function unitSite(
   };
 }
 
-/** An instance is read under its own name, which `%i` and its drop-ins depend on. */
 function unitFile({ survey }: Scene, unit: string, loaded: string | undefined): string | undefined {
   const template = unit.replace(/@.*/, '@.service');
   const named = (name: string): string | undefined =>
     survey.units.find((path) => posix.basename(path) === name && !path.includes('.wants/'));
-  const path = loaded || (named(unit) ?? named(template));
-  return path?.endsWith('@.service') ? posix.join(posix.dirname(path), unit) : path;
+  return loaded || (named(unit) ?? named(template));
 }
 
 const SHOW = `[ -d /run/systemd/system ] &&
