@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { VERSIONS, dataOf, overwrite, replaceFolder } from '../../src/etcd/disk/testdata/on-lab.ts';
 import { commitTail, readWalTail } from '../../src/etcd/disk/wal-append.ts';
 import { localFiles } from '../../src/host/local-files.ts';
+import { http } from '../../src/lab/http.ts';
 import { waitFor } from '../../src/lab/wait.ts';
 import { withLab } from '../support/lab.ts';
 
@@ -45,6 +46,11 @@ describe.for(VERSIONS)('committing the tail of etcd from $suite', ({ etcd }) => 
       (await lab.members()).some(({ name }) => name === 'cp3'),
     );
     const host = lab.host(await lab.leader());
+    // A later entry, such as the cluster's version, would carry the commit to the disk.
+    await waitFor('the cluster version', async () => {
+      const { etcdserver, etcdcluster } = JSON.parse(await http(`${host.clientUrl}/version`));
+      return etcdcluster === etcdserver.replace(/\d+$/, '0');
+    });
     const [lastKey] = await lab.write(1, { on: host.name });
     const { index } = await lab.status(host.name);
     await waitFor('the learner to hold it', async () => (await logOf(learner)).lastIndex >= index);
@@ -97,6 +103,7 @@ describe.for(VERSIONS)('committing the tail of etcd from $suite', ({ etcd }) => 
         );
       }
       await lab.kill('cp2');
+      await Promise.all(pending);
       await patch(host);
       expect(await force(lab, 'cp2')).toEqual([]);
       await lab.start('cp2');

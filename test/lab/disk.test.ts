@@ -186,8 +186,8 @@ describe.for(VERSIONS)('the disk of etcd from $suite', ({ suite, etcd }) => {
     }
 
     const listed = await liveKeys(localFiles, db, { maxKeys: 100 });
-    expect(listed.keys.map(({ modRevision }) => modRevision).sort()).toEqual(
-      kvs.map((kv) => kv.mod_revision).sort(),
+    expect(listed.keys.map(({ modRevision }) => modRevision).sort((a, b) => a - b)).toEqual(
+      kvs.map((kv) => kv.mod_revision).sort((a, b) => a - b),
     );
     const names = listed.keys.map(({ name }) => name);
     expect(names.pop()).toMatch(/^\/long\/k{506}\.\.\.[0-9a-f]{16}$/);

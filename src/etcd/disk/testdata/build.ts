@@ -27,12 +27,12 @@ export class WalBuilder {
     return this.record(5, encode(index, term));
   }
 
-  put(index: number, term: number, value: string | Buffer = `v${index}`) {
+  put(index: number, term: number, value: string | Uint8Array = `v${index}`) {
     return this.entry(index, term, encode(index, 0, 0, encode(Buffer.from('k'), Buffer.from(value))));
   }
 
   /** Each entry in a write of its own, which commits it. */
-  puts(first: number, last: number, value?: string | Buffer) {
+  puts(first: number, last: number, value?: string | Uint8Array) {
     for (let index = first; index <= last; index++) this.put(index, 2, value).state(2, index);
     return this;
   }
@@ -94,7 +94,7 @@ export function database(index: number, { keys = 40, perLeaf = 10, storageVersio
     value: Buffer.from(encode(Buffer.from(`k${String(nth).padStart(6, '0')}`), nth + 2, nth + 2, 1, u64(nth))),
   }));
   const leaves = Array.from({ length: keys / perLeaf }, (_, nth) => records.slice(nth * perLeaf, (nth + 1) * perLeaf));
-  const inline = (name: string, pairs: Record<string, Buffer | string>) => {
+  const inline = (name: string, pairs: Record<string, Uint8Array | string>) => {
     const elements = Object.entries(pairs).map(([key, value]) => ({ key: Buffer.from(key), value: Buffer.from(value) }));
     return { key: Buffer.from(name), bucket: true, value: Buffer.concat([Buffer.alloc(16), node(0, elements)]) };
   };
