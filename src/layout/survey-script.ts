@@ -58,8 +58,9 @@ for f in /etc/systemd/system/*.mount /etc/systemd/system/*.wants/*.mount \\
 done
 for d in /etc /run /usr/local/lib /usr/lib /lib; do
   d=$d/systemd/system
-  for f in "$d"/etcd.service "$d"/etcd[-@]*.service "$d"/*.wants/etcd@*.service; do
-    [ -f "$f" ] && say unit "$f"
+  for f in "$d"/etcd.service "$d"/etcd[-@]*.service "$d"/*.wants/etcd@*.service \\
+    "$d"/etcd@*.service.d; do
+    [ -f "$f" ] || [ -d "$f" ] && say unit "$f"
   done
   for f in "$d"/kubelet.service "$d"/kubelet.service.d/*.conf; do
     [ -f "$f" ] && set -- "$@" "$f"

@@ -24,7 +24,7 @@ export interface Survey {
   readonly processes: readonly Process[];
   /** Other users' processes cannot even be listed. */
   readonly processesHidden: boolean;
-  /** Unit files that are named after etcd, in systemd's order of precedence. */
+  /** Units' files and instances' drop-in folders named after etcd, in systemd's order of precedence. */
   readonly units: readonly string[];
   readonly kubeletInstalled: boolean;
   /** Which of the few paths that the script tests exist. */

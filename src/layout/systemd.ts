@@ -11,7 +11,9 @@ import { runOrThrow } from './shell.ts';
 export const systemd: Layout = async (scene) => {
   const { units, processes } = scene.survey;
   const names = new Set([
-    ...units.map((path) => posix.basename(path)).filter((name) => !name.endsWith('@.service')),
+    ...units
+      .map((path) => posix.basename(path, '.d'))
+      .filter((name) => !name.endsWith('@.service')),
     ...processes.flatMap((process) => unitOf(process) ?? []),
   ]);
   const found = await Promise.all([...names].toSorted().map((unit) => namedAfterEtcd(scene, unit)));
@@ -91,6 +93,13 @@ const RELOAD = `case $(systemctl show -p NeedDaemonReload -- "$1") in
   *=yes) systemctl daemon-reload || exit ;;
 esac`;
 
+// systemd forgets a stopped instance that is not enabled. An empty drop-in folder, which changes
+// nothing, lets a later run find it.
+const STOP = `case $1 in
+  *@*) systemctl -q is-enabled -- "$1" || mkdir -p "/etc/systemd/system/$1.d" || exit ;;
+esac
+systemctl stop -- "$1"`;
+
 // The units are Type=notify, so a plain start would not return before there is a quorum.
 const START = `${RELOAD}
 systemctl reset-failed -- "$1" 2>/dev/null
@@ -108,7 +117,7 @@ function unitControl(host: Host, unit: string): Control {
     },
     async stop() {
       const options = { timeoutMs: patienceMs };
-      await runOrThrow(host, `stop ${unit}`, 'systemctl stop -- "$1"', [unit], options);
+      await runOrThrow(host, `stop ${unit}`, STOP, [unit], options);
     },
     async start() {
       await runOrThrow(host, `start ${unit}`, START, [unit], { timeoutMs: patienceMs });
