@@ -33,6 +33,7 @@ export interface Files {
 }
 
 export interface RunOptions {
+  /** The script is killed after it. By default two minutes, counted anew whenever input moves. */
   readonly timeoutMs?: number;
   /** Streamed to the script's standard input, which is otherwise empty. */
   readonly input?: Uint8Array | AsyncIterable<Uint8Array>;
@@ -54,7 +55,10 @@ export interface Host extends Files {
   readonly access: Access;
   /** Commands run as root. */
   readonly privileged: boolean;
-  /** Runs a POSIX shell script. Data goes in `args` ("$1", "$2"…), never in the script's text. */
+  /**
+   * Runs a POSIX shell script. Data goes in `args` ("$1", "$2"…), never in the script's text.
+   * It runs in a subshell, so `$$` is not its own process ID.
+   */
   run(script: string, args?: readonly string[], options?: RunOptions): Promise<RunResult>;
   /** Streams a file of any size. */
   download(path: string): AsyncIterable<Uint8Array>;

@@ -77,8 +77,8 @@ export class Login {
     try {
       return (await this.frame()).code;
     } catch (error) {
-      if (this.child.running) throw error;
-      const said = lastLine(this.reader.unfinished) || 'it gave no reason';
+      const said = lastLine(this.reader.unfinished);
+      if (this.child.running || said === '') throw error;
       throw new HostError('login', `${this.label}: sudo refused: ${said}`, { cause: error });
     }
   }

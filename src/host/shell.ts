@@ -44,8 +44,9 @@ export class Shell {
     this.#send(command);
     const reply = this.#lastCall.then(() => this.#promptly(this.#reply()));
     // After a failure the frames cannot be told apart, so the calls behind it fail with it.
+    reply.catch(() => this.stop());
     this.#lastCall = reply.then(() => {});
-    this.#lastCall.catch(() => this.stop());
+    this.#lastCall.catch(() => {});
     return reply;
   }
 

@@ -75,7 +75,7 @@ export class Channel {
         };
         return this.#authenticator?.send(transport, call, (now) => (loggingIn = now)) ?? call();
       };
-      return work(send, connection);
+      return connection.whileOpen(work(send, connection));
     };
     return within(timeoutMs, run, (limit) => {
       // It may be the connection that is dead, so the next call makes another.

@@ -16,6 +16,7 @@ export class Connection {
   #retired = false;
   #users = 0;
   readonly #onClose: () => void;
+  readonly #unanswered = new Set<(error: Error) => void>();
 
   constructor(target: Target, onClose: () => void) {
     this.link = new Link(target, 'h2');
@@ -40,6 +41,14 @@ export class Connection {
       this.#users -= 1;
       if (this.#retired) this.retire();
     };
+  }
+
+  /** Connect waits for ever on a call whose session ends cleanly before the answer has begun. */
+  whileOpen<T>(call: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.#unanswered.add(reject);
+      void call.then(resolve, reject).finally(() => this.#unanswered.delete(reject));
+    });
   }
 
   /** Takes no more calls, and closes once those under way have ended. */
@@ -72,7 +81,15 @@ export class Connection {
       throw await this.link.explain(error);
     });
     this.#established = true;
-    session.once('goaway', () => this.retire()).once('close', () => this.retire());
+    session
+      .once('goaway', () => this.retire())
+      .once('close', () => {
+        this.retire();
+        // An answer that came with the last bytes is decoded first.
+        setImmediate(() =>
+          this.#unanswered.forEach((reject) => reject(new Error('it was closed'))),
+        );
+      });
     return createGrpcTransport({
       baseUrl,
       readMaxBytes: MAX_MESSAGE_BYTES,

@@ -85,7 +85,7 @@ export class Link {
     if (known) return known;
     // A server that hangs up may be a dying etcd or the wrong kind of port, so look once more.
     const seen = await this.#lookAgain().catch((again: unknown) => this.#recognise(again));
-    return seen ?? new EtcdError('hung', 'it accepted the connection, and closed it unanswered');
+    return seen ?? hungUp();
   }
 
   #recognise(error: unknown): EtcdError | undefined {
@@ -147,6 +147,8 @@ export class Link {
       signal.throwIfAborted();
       return socket;
     } catch (error) {
+      // Only a connection that was accepted can be reset.
+      if (codesOf(error).includes('ECONNRESET')) throw hungUp();
       const refusal = codesOf(error).flatMap((code) => REFUSALS[code] ?? [])[0];
       throw new EtcdError(refusal ? 'refused' : 'no-connection', refusal ?? messageOf(error));
     }
@@ -203,6 +205,9 @@ function listen(socket: Duplex, waitMs = LISTEN_MS): Promise<'data' | 'end' | 's
     socket.once('end', () => resolve('end')).once('close', () => resolve('end'));
   });
 }
+
+const hungUp = (): EtcdError =>
+  new EtcdError('hung', 'it accepted the connection, and closed it unanswered');
 
 const withoutTls = (): EtcdError => new EtcdError('not-etcd', 'the port does not speak TLS');
 
