@@ -104,8 +104,12 @@ async function askAbout(
   const mounts = scene.survey.declaredMounts.map(({ path }) => path);
   return askAboutPlaces(scene.host, {
     real: [
-      ...[dataDir, walDir, volume, ...configFilesOf(site)],
-      ...[...etcds.map((etcd) => etcd.dataDir), ...configFiles],
+      dataDir,
+      walDir,
+      volume,
+      ...configFilesOf(site),
+      ...etcds.map((etcd) => etcd.dataDir),
+      ...configFiles,
       // Only those above the data: looking at any other mount could hang on a dead server.
       ...mounts.filter((point) => [dataDir, walDir].some((path) => path && isWithin(path, point))),
     ],

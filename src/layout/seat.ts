@@ -57,7 +57,10 @@ export interface Seat {
   configure(changes: SettingChanges, keepIn: string): Promise<void>;
   /** Moves a second manifest of the etcd pod into the folder `keepIn`. */
   moveStray(path: string, keepIn: string): Promise<void>;
-  /** Takes this host's API server out of service, or puts it back. */
+  /**
+   * Takes this host's API server out of service, or puts it back. Do so around a stop of its only
+   * etcd: while the API server hangs, the kubelet takes a minute to start a pod, not a second.
+   */
   setApiServer(inService: boolean): Promise<void>;
 
   /**

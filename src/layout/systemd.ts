@@ -48,7 +48,8 @@ export async function unitSite(
   const known = state['LoadState'] !== undefined;
   const armed = /^(?:active|activating|reloading|deactivating)$/.test(state['ActiveState'] ?? '');
   const enabled = state['UnitFileState']?.startsWith('enabled') ?? false;
-  const logFiles = file?.settings['log-outputs']?.split(',').filter(posix.isAbsolute) ?? [];
+  const logFiles =
+    file?.settings['log-outputs']?.split(',').filter((to) => to.startsWith('/')) ?? [];
   return {
     layout: 'systemd',
     cluster: /^etcd[-@](.+)\.service$/.exec(unit)?.[1] ?? 'main',
@@ -95,9 +96,7 @@ esac`;
 
 // systemd forgets a stopped instance that is not enabled. An empty drop-in folder, which changes
 // nothing, lets a later run find it.
-const STOP = `case $1 in
-  *@*) systemctl -q is-enabled -- "$1" || mkdir -p "/etc/systemd/system/$1.d" || exit ;;
-esac
+const STOP = `case $1 in *@*) mkdir -p "/etc/systemd/system/$1.d" || exit ;; esac
 systemctl stop -- "$1"`;
 
 // The units are Type=notify, so a plain start would not return before there is a quorum.

@@ -37,7 +37,7 @@ export function useRig(shape: RigShape = {}) {
     return rig;
   }
   beforeAll(() => rig.up(shape));
-  afterAll(async () => void (KEEP || (await rig.down())));
+  if (!KEEP) afterAll(() => rig.down());
   return rig;
 }
 

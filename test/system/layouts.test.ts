@@ -143,6 +143,20 @@ test('a volume in fstab is missing until it is mounted, also behind a link', asy
   });
 });
 
+test('an edit on a full disk leaves the old file whole', async () => {
+  await rig.exec(
+    'cp2',
+    `mkdir /mnt/full
+    mount -t tmpfs -o size=64k tmpfs /mnt/full
+    cp /etc/etcd/etcd.conf /mnt/full/
+    cat /dev/zero >/mnt/full/filler || true`,
+  );
+  const [seat] = await seatsOn('cp2', { config: '/mnt/full/etcd.conf' });
+  await expect(seat.configure({ name: 'new' }, '/root/kept')).rejects.toThrow('No space left');
+  const left = await rig.exec('cp2', 'cd /mnt/full; cmp etcd.conf /etc/etcd/etcd.conf; ls -A');
+  expect(left).toBe('etcd.conf\nfiller\n');
+});
+
 test('a machine is vacant only when its data has gone as well', async () => {
   const [seat] = await seatsOn('cp3');
   await rig.exec('cp3', 'rm /etc/kubelet.d/etcd.yaml');
