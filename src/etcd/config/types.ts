@@ -2,6 +2,16 @@ import type { SettingChanges, Settings } from '../../core/model/seat.ts';
 
 export type Syntax = 'env' | 'yaml' | 'manifest' | 'unit';
 
+export interface LoadOptions {
+  /** Settles a unit's %H and %l. */
+  readonly hostname?: string | undefined;
+  /** The instance that a template unit is read for, as in etcd@main.service. */
+  readonly unitName?: string | undefined;
+  /** Who reads a bare env file, where the caller knows. */
+  readonly envReader?: 'systemd' | 'shell' | undefined;
+}
+
+/** `before` is empty for a new file, whose folder may not exist yet. */
 export interface TextEdit {
   readonly path: string;
   readonly before: string;
@@ -18,6 +28,10 @@ export interface EtcdConfig {
   readonly unresolved: readonly string[];
   /** Why etcd would refuse to start with it. */
   readonly problems: readonly string[];
+  /** What is ignored or ambiguous in the files, each with its place. */
+  readonly notes: readonly string[];
+  /** The host's path of the file that --config-file names, which then holds all the settings. */
+  readonly configFile: string | undefined;
   /** Variables that are not etcd's own, such as ETCDCTL_CERT. May hold secrets. */
   readonly environment: Readonly<Record<string, string>>;
   /** The command's first word, where the syntax has one. */

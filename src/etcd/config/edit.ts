@@ -1,0 +1,142 @@
+// Each syntax offers ways to make a change. The first is taken whose result, read again from the
+// start, differs in that setting alone.
+import { InputError } from '../../core/model/input-error.ts';
+import type { SettingChanges } from '../../core/model/seat.ts';
+import { kindOf, normalised, redacted, REDACTED, wantedInstead } from './flags.ts';
+import type { Interpretation } from './interpret.ts';
+import { NotFetched } from './reading.ts';
+import { spliced, type Splice, type Way } from './traced.ts';
+import type { TextEdit } from './types.ts';
+import { DROP_IN_HEADER } from './unit-files.ts';
+
+const MAX_REPEATS = 32;
+
+type Texts = ReadonlyMap<string, string | undefined>;
+
+export interface Draft {
+  readonly texts: Texts;
+  readonly config: Interpretation;
+}
+
+type Reread = (texts: Texts) => Interpretation | undefined;
+
+export function editConfig(original: Draft, changes: SettingChanges, reread: Reread): TextEdit[] {
+  let draft = original;
+  for (const [flag, value] of Object.entries(changes)) {
+    draft =
+      value === null
+        ? unset(draft, flag, reread)
+        : set(draft, flag, normalised(flag, value), reread);
+  }
+  const conflict = draft.config.conflicts.find((it) => !original.config.conflicts.includes(it));
+  if (conflict) {
+    throw new InputError(
+      `etcd would not start from ${pathOf(draft)} after this change: ${conflict}`,
+      'Settle that in the file first.',
+    );
+  }
+  return [...draft.texts].flatMap(([path, text = '']) => {
+    const before = original.texts.get(path) ?? '';
+    return text === before ? [] : { path, before, after: text === DROP_IN_HEADER ? '' : text };
+  });
+}
+
+function set(draft: Draft, flag: string, value: string, reread: Reread): Draft {
+  const { known, sources } = draft.config;
+  const present = known.get(flag);
+  if (present !== undefined && [present, redacted(flag, present)].includes(value)) return draft;
+  const fault = faultOf(flag, value);
+  if (fault)
+    throw new InputError(
+      `Cannot set ${flag} in ${pathOf(draft)}: ${fault}`,
+      'Check the new value.',
+    );
+  const ways = sources.entries.get(flag)?.set(value) ?? sources.add(flag, value);
+  return attempt(draft, flag, ways, reread, (next) => next.known.get(flag) === value);
+}
+
+function faultOf(flag: string, value: string): string | undefined {
+  if (!kindOf(flag) || flag === 'config-file') return "it is not one of etcd's settings";
+  if (/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\uFEFF\uFFFD-\uFFFF]/u.test(value))
+    return 'the value holds a control character';
+  if (value.includes(REDACTED) && redacted(flag, value) === value)
+    return 'the value has had its secret taken out';
+  const wanted = wantedInstead(flag, value);
+  return wanted && `it must be ${wanted}`;
+}
+
+/** Taking out the winner may uncover an earlier repeat. */
+function unset(start: Draft, flag: string, reread: Reread): Draft {
+  let draft = start;
+  for (let round = 0; round <= MAX_REPEATS; round += 1) {
+    const entry = draft.config.sources.entries.get(flag);
+    if (!entry && !draft.config.unresolved.includes(flag)) return draft;
+    draft = attempt(draft, flag, entry?.remove() ?? [], reread, () => true);
+  }
+  throw cannotChange(start, flag);
+}
+
+function attempt(
+  draft: Draft,
+  flag: string,
+  ways: readonly Way[],
+  reread: Reread,
+  isDone: (next: Interpretation) => boolean,
+): Draft {
+  const { launch } = draft.config;
+  const open = ways.filter((way) => way !== undefined);
+  const isVendors = (way: readonly Splice[]): boolean =>
+    way.some(({ path }) => launch?.isVendorPath?.(path));
+  const overrides = open.filter(isVendors).map((way) => launch?.override?.(way));
+  for (const way of [...open.filter((it) => !isVendors(it)), ...overrides]) {
+    if (!way) continue;
+    const texts = new Map(draft.texts);
+    for (const path of new Set(way.map((splice) => splice.path))) {
+      texts.set(
+        path,
+        spliced(
+          texts.get(path) ?? '',
+          way.filter((splice) => splice.path === path),
+        ),
+      );
+    }
+    const config = tryReread(texts, reread);
+    if (config && isDone(config) && agreeBeside(flag, draft.config, config))
+      return { texts, config };
+  }
+  throw cannotChange(draft, flag);
+}
+
+function tryReread(texts: Texts, reread: Reread): Interpretation | undefined {
+  try {
+    return reread(texts);
+  } catch (error) {
+    if (error instanceof InputError || error instanceof NotFetched) return undefined;
+    throw error;
+  }
+}
+
+function agreeBeside(flag: string, before: Interpretation, after: Interpretation): boolean {
+  const rest = ({ known, unresolved, configFile, launch }: Interpretation): string =>
+    JSON.stringify([
+      [...known].filter(([name]) => name !== flag).sort(([a], [b]) => (a < b ? -1 : 1)),
+      unresolved.filter((name) => name !== flag),
+      configFile,
+      launch?.program?.text.value,
+    ]);
+  return (
+    after.reading.problems.length <= before.reading.problems.length && rest(before) === rest(after)
+  );
+}
+
+const pathOf = ({ config }: Draft): string =>
+  config.configFile ?? [...config.reading.paths][0] ?? '';
+
+function cannotChange(draft: Draft, flag: string): InputError {
+  const { problems, notes } = draft.config.reading;
+  const hint = draft.config.unresolved.includes(flag) ? (problems[0] ?? notes[0]) : undefined;
+  return new InputError(
+    `Cannot change ${flag} in ${pathOf(draft)} and be sure of the result${hint ? ` (${hint})` : ''}`,
+    'Make that change by hand, or write the setting there in a plainer form.',
+  );
+}
