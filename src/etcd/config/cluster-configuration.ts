@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMap, isSeq, type Node } from 'yaml';
 import { InputError } from '../../core/model/input-error.ts';
-import { MAX_FILE_BYTES, Reading } from './reading.ts';
+import { MAX_FILE_BYTES } from './reading.ts';
 import { spliced, type Way } from './traced.ts';
 import { insertItems, removeAndPrune, setField, type Data } from './yaml-edit.ts';
 import { isNull, YamlTree, type Field } from './yaml-tree.ts';
@@ -51,7 +51,7 @@ interface Parsed {
 function read(text: string): Parsed {
   if (text.length > MAX_FILE_BYTES)
     throw new InputError('The ClusterConfiguration is larger than 1 MiB', BY_HAND);
-  const tree = new YamlTree({ path: 'ClusterConfiguration', value: text, runs: [] }, new Reading());
+  const tree = YamlTree.of('ClusterConfiguration', text);
   const root = tree.roots.find((it) => tree.string(it, 'kind') === 'ClusterConfiguration');
   const version = /^kubeadm\.k8s\.io\/(v1beta[2-4]|v1)$/.exec(
     tree.string(root, 'apiVersion') ?? '',

@@ -155,11 +155,12 @@ export function spliced(text: string, splices: readonly Splice[]): string {
     );
 }
 
+export const lineNumber = (text: string, offset: number): number =>
+  text.slice(0, offset).split('\n').length;
+
 /** As in "/etc/etcd.env, line 3". */
 export function whereIs(text: Traced, offset = 0): string | undefined {
-  if (text.path !== undefined) {
-    return `${text.path}, line ${text.value.slice(0, offset).split('\n').length}`;
-  }
+  if (text.path !== undefined) return `${text.path}, line ${lineNumber(text.value, offset)}`;
   const found = runAt(text, offset, 'after') ?? runAt(text, offset, 'before');
   return found && whereIs(found.run.source, sourceOffset(found) ?? found.run.start);
 }

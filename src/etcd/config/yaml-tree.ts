@@ -1,7 +1,7 @@
 // YAML as a tree of nodes that know their place. Aliases are followed on demand, never expanded.
 import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, parseAllDocuments } from 'yaml';
 import type { Node, Pair, Scalar, YAMLMap } from 'yaml';
-import { malformed, type Reading } from './reading.ts';
+import { malformed, Reading } from './reading.ts';
 import { bare, copied, joined, verbatim, type Escape, type Run, type Traced } from './traced.ts';
 
 const MAX_DEPTH = 64;
@@ -21,6 +21,13 @@ export class YamlTree {
   readonly roots: Node[] = [];
   readonly #reading: Reading;
   readonly #targets = new Map<Node, Node>();
+
+  /** For a text that pulls in no other file. */
+  static of(path: string, value: string): YamlTree {
+    const reading = new Reading();
+    reading.paths.add(path);
+    return new YamlTree({ path, value, runs: [] }, reading);
+  }
 
   constructor(file: Traced, reading: Reading) {
     this.file = file;
