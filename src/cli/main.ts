@@ -1,2 +1,45 @@
 #!/usr/bin/env node
-process.exitCode = 3;
+import { CommanderError } from 'commander';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import { buildProgram } from './program.ts';
+import { printJson, sentence, wrap } from './render/text.ts';
+
+const BAD_USAGE = 3;
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
+  const next =
+    error instanceof InputError
+      ? error.next
+      : 'Run `quorate check` to see where things stand. If this is a bug, QUORATE_DEBUG=1 shows where.';
+  const [first = '', ...rest] = messageOf(error).split('\n');
+  const lines = [
+    `quorate: ${rest.length > 0 ? first : sentence(first)}`,
+    ...rest,
+    ...next.split('\n'),
+  ];
+  console.error(lines.map((line) => wrap(line, '  ', '')).join('\n'));
+  if (process.env['QUORATE_DEBUG']) console.error(error);
+  if (process.argv.includes('--json')) {
+    printJson({
+      schemaVersion: 1,
+      status: 'unknown',
+      outcome: 'error',
+      changed: false,
+      error: { cause: messageOf(error), next },
+      clusters: [],
+    });
+  }
+  return BAD_USAGE;
+}
+
+// Any user can read a process's arguments, and etcdctl's form of --user has the password in them.
+if (process.argv.some((word) => word.startsWith('--user'))) process.title = 'quorate';
+// A reader that has gone, as with `| head`, is no reason to stop in the middle of a change.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+buildProgram()
+  .parseAsync()
+  .catch((error: unknown) => {
+    process.exitCode = report(error);
+  });

@@ -27,10 +27,11 @@ const STATE: Readonly<Record<Condition, string>> = {
 export function diagnose(situation: Situation, ignore: readonly string[] = []): ClusterReport {
   const { observation, main, tolerates, tally, hasQuorum, histories } = situation;
   const findings = findingsOf(situation).filter(({ code }) => !ignore.includes(code));
+  const status = statusOf(findings);
   return {
     name: observation.name,
     id: main ? hex(main.clusterId) : null,
-    status: statusOf(findings),
+    status: status === 'ok' && !main ? 'unknown' : status,
     tolerates,
     hasQuorum,
     voters: tally.voters,

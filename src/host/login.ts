@@ -2,7 +2,7 @@ import { Child, lastLine } from './child.ts';
 import { Deadline, happens } from './deadline.ts';
 import { type Frame, FrameReader, Mark } from './frames.ts';
 import { HostError } from './host.ts';
-import { shellQuote } from './quote.ts';
+import { shellQuote } from '../core/model/shell-quote.ts';
 import type { Transport } from './transport.ts';
 
 const MAX_NOISE_BYTES = 1 << 20;

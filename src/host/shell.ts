@@ -3,7 +3,7 @@ import { Deadline, happens } from './deadline.ts';
 import { type Frame, Mark } from './frames.ts';
 import { HostError, type RunResult } from './host.ts';
 import type { Login } from './login.ts';
-import { shellQuote } from './quote.ts';
+import { shellQuote } from '../core/model/shell-quote.ts';
 import { shellLibrary } from './shell-library.ts';
 
 const MAX_OUTPUT_BYTES = 256 << 20;

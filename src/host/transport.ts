@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { type Exit, lastLine } from './child.ts';
 import { HostError } from './host.ts';
-import { shellQuote } from './quote.ts';
+import { shellQuote } from '../core/model/shell-quote.ts';
 
 /** A way to start `sh` on a machine. */
 export interface Transport {

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { HostError } from '../host/host.ts';
 import type { Host } from '../host/host.ts';
-import { shellQuote } from '../host/quote.ts';
+import { shellQuote } from '../core/model/shell-quote.ts';
 import type { Control } from './layout.ts';
 import { runOrThrow, VACANCY } from './shell.ts';
 

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { Host } from '../host/host.ts';
-import { shellQuote } from '../host/quote.ts';
+import { shellQuote } from '../core/model/shell-quote.ts';
 import type { Control, Layout, Scene, Site } from './layout.ts';
 import { firstLogOf, journalOf } from './logs.ts';
 import { isEtcdProgram, unitOf } from './processes.ts';

@@ -62,9 +62,7 @@ function isBlank(copy: Copy, all: readonly Copy[], observation: Observation): bo
 
 function isRetired(copy: Copy, all: readonly Copy[], observation: Observation): boolean {
   if (copy.serving) return false;
-  const superseded = reachedHosts(observation).flatMap(({ journal }) =>
-    journal.flatMap(({ supersedes }) => supersedes),
-  );
+  const superseded = reachedHosts(observation).flatMap(({ journal }) => journal.superseded);
   const hasSuccessor = all.some(({ clusterId }) => !superseded.includes(clusterId));
   if (hasSuccessor && superseded.includes(copy.clusterId)) return true;
   return all.some((other) => hasRemoved(other, copy) && !hasRemoved(copy, other));

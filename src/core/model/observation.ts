@@ -95,19 +95,26 @@ export const PeerProbe = z.object({
 });
 export type PeerProbe = z.infer<typeof PeerProbe>;
 
-/** What a host's journal says of one operation. */
+/** What a host's journal says of an operation that, as far as it knows, has not ended. */
 export const JournalNote = z.object({
   id: z.string(),
   command: z.string(),
-  finished: z.boolean(),
   /** The step that it has reached, in words. */
   step: z.string(),
   /** It sets this very host up to run a member. */
   joins: z.boolean(),
-  /** The IDs of the clusters that it has put a new one in place of. */
-  supersedes: z.array(Id),
+  /** Where its hosts were found, since one may be in no member list just now. */
+  hosts: z.array(z.object({ name: z.string(), address: z.optional(z.string()) })),
 });
 export type JournalNote = z.infer<typeof JournalNote>;
+
+export const Journal = z.object({
+  open: z.array(JournalNote),
+  endedIds: z.array(z.string()),
+  /** The clusters that a recovery has put a new one in place of. */
+  superseded: z.array(Id),
+});
+export type Journal = z.infer<typeof Journal>;
 
 const host = {
   name: z.string(),
@@ -125,7 +132,7 @@ export const ReachedHost = z.object({
   fingerprints: z.optional(Fingerprints),
   /** How much of the leader's database has arrived. */
   receivedBytes: z.optional(z.number()),
-  journal: z.array(JournalNote),
+  journal: Journal,
   /** Looked up only where the journal shows unfinished work. */
   lockHolder: z.optional(z.string()),
 });
@@ -174,7 +181,8 @@ export const answersOf = (observation: Observation): Answer[] =>
 
 /** An operation is over once any host says so: another may have been down at the time. */
 export function unfinishedWork(observation: Observation): JournalNote[] {
-  const notes = reachedHosts(observation).flatMap(({ journal }) => journal);
-  const open = notes.filter(({ id }) => !notes.some((other) => other.id === id && other.finished));
+  const journals = reachedHosts(observation).map(({ journal }) => journal);
+  const ended = new Set(journals.flatMap(({ endedIds }) => endedIds));
+  const open = journals.flatMap((journal) => journal.open).filter(({ id }) => !ended.has(id));
   return [...new Map(open.map((note) => [note.id, note])).values()];
 }

@@ -3,7 +3,7 @@ import type { Member } from '../model/member.ts';
 import type { Situation, Tally } from '../situation/situation.ts';
 import { standingOf } from './cluster-calls.ts';
 import type { Standing } from './guards/margin.ts';
-import { basisOf, refusal } from './plan.ts';
+import { basisOf, hostsOfPlan, refusal } from './plan.ts';
 import type { Plan, Planned, PlanOptions, Refusal } from './plan.ts';
 import type { Step } from './steps/all.ts';
 
@@ -92,6 +92,7 @@ export class Draft {
       command: this.options.command,
       cluster: situation.observation.name,
       clusterId: situation.main?.clusterId ?? 0n,
+      hosts: hostsOfPlan(situation),
       basis: basisOf(situation),
       steps: this.#steps,
       notes: this.notes,
@@ -105,3 +106,7 @@ export const changing =
   (host: string, change: Partial<Standing>) =>
   (roster: readonly Expected[]): Expected[] =>
     roster.map((one) => (one.host === host ? { ...one, ...change } : one));
+
+/** For when all there is to do is to give up an unfinished operation. */
+export const emptyPlan = (situation: Situation, command: string): Planned =>
+  new Draft(situation, { command, graceMs: 0, allowDowntime: false, snapshot: false }).finish();

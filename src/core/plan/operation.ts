@@ -43,14 +43,13 @@ export function furthest(entries: readonly Operation[]): Operation[] {
   return [...new Map(ordered.map((entry) => [entry.id, entry])).values()];
 }
 
-export function noteOf({ id, state, next, plan }: Operation, host: string): JournalNote {
+export function noteOf({ id, next, plan }: Operation, host: string): JournalNote {
   const step = plan.steps[next]?.step;
   return {
     id,
     command: plan.command,
-    finished: state !== 'running',
     step: step ? `step ${next + 1} of ${plan.steps.length}, ${describeStep(step)}` : 'its end',
     joins: plan.steps.some(({ step: one }) => one.kind === 'add-learner' && one.host === host),
-    supersedes: [],
+    hosts: plan.hosts.map(({ name, address }) => ({ name, address })),
   };
 }

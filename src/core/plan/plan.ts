@@ -1,6 +1,9 @@
 import * as z from 'zod/mini';
 import { hex } from '../model/id.ts';
 import { Id } from '../model/member.ts';
+import { reachedHosts } from '../model/observation.ts';
+import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
+import { hostsOf } from '../model/url.ts';
 import { labelOf } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import { Step } from './steps/all.ts';
@@ -13,6 +16,14 @@ export const Plan = z.object({
   command: z.string(),
   cluster: z.string(),
   clusterId: Id,
+  /** So that another run can find them, and tell this cluster from others on the same hosts. */
+  hosts: z.array(
+    z.object({
+      name: z.string(),
+      address: z.optional(z.string()),
+      dataDir: z.optional(z.string()),
+    }),
+  ),
   /** The cluster as it was, in sentences. The plan applies only while they all still hold. */
   basis: z.array(z.string()),
   steps: z.array(z.object({ step: Step, before: Tally, after: Tally })),
@@ -70,4 +81,12 @@ export function whatChanged({ basis }: Plan, now: Situation): string | undefined
   return [...then.map((fact) => `then: ${fact}`), ...added.map((fact) => `now: ${fact}`)].join(
     '\n',
   );
+}
+
+export function hostsOfPlan({ observation }: Situation): Plan['hosts'] {
+  return reachedHosts(observation).map(({ name, address, facts }) => {
+    const settings = liveSettings(facts);
+    const [peerAddress] = settings ? hostsOf(advertisedPeerUrls(settings)) : [];
+    return { name, address: peerAddress ?? address, dataDir: facts.dataDir };
+  });
 }

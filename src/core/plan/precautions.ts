@@ -1,5 +1,3 @@
-import { holdersOf } from '../history/describe.ts';
-import { hex } from '../model/id.ts';
 import { isStartable } from '../rules/remedies.ts';
 import { hasForceFlag } from '../rules/force-new-cluster-set.ts';
 import { memberOn, reachedHost, reachedHostOf } from '../situation/situation.ts';
@@ -9,20 +7,8 @@ import { whyNotStart } from './guards/intact.ts';
 import { isStopped } from './on-host.ts';
 import type { Operation } from './operation.ts';
 import type { Plan } from './plan.ts';
-import { fail, refuse, wait } from './step-kind.ts';
-import type { Verdict } from './step-kind.ts';
 import { kindOf } from './steps/all.ts';
 import type { Step } from './steps/all.ts';
-
-/** What stops any step of any plan. */
-export function overriding(plan: Plan, { main, histories }: Situation): Verdict | undefined {
-  if (histories.length > 1) {
-    return refuse(`there is now more than one history: ${histories.map(holdersOf).join('; ')}`);
-  }
-  if (!main) return wait('no copy of the cluster can be seen');
-  if (main.clusterId === plan.clusterId) return undefined;
-  return fail(`this is cluster ${hex(main.clusterId)}, and the plan is for ${hex(plan.clusterId)}`);
-}
 
 /**
  * The blank members to stop before this step, whether or not the plan foresaw them. Only a stop
@@ -60,4 +46,16 @@ export function startsToResume({ plan, next }: Operation, now: Situation): Step[
     })
     .filter((name) => reachedHost(now, name)?.facts.process.kind === 'none')
     .map((host) => ({ kind: 'start', host }));
+}
+
+/** Stopping before this step would leave no member down that the plan took down for a restart. */
+export function isSafePoint({ steps }: Plan, next: number): boolean {
+  return !steps.slice(0, next + 1).some(({ step, before, after }, at) => {
+    if (step.kind !== 'stop' || after.up === before.up) return false;
+    return (
+      steps.findIndex(
+        (later, i) => i > at && later.step.kind === 'start' && later.step.host === step.host,
+      ) >= next
+    );
+  });
 }

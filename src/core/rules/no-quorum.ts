@@ -1,7 +1,7 @@
 import { reachedHosts } from '../model/observation.ts';
 import type { Remedy } from '../model/report.ts';
 import { count, listed } from '../model/words.ts';
-import { labelOf, quorumOf } from '../situation/situation.ts';
+import { isBlind, labelOf, membersIn, quorumOf } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import { isStartable, RECOVER, REPAIR } from './remedies.ts';
 import type { Rule, Sighting } from './rule.ts';
@@ -20,11 +20,16 @@ export const noQuorum: Rule = {
   check(situation) {
     const { hasQuorum, histories, members, tally } = situation;
     if (hasQuorum || histories.length > 1) return [];
-    if (members.length === 0) return [nothingLeft(situation)];
+    if (members.length === 0) return isBlind(situation) ? [] : [nothingLeft(situation)];
     const voters = members.filter(({ member }) => !member.learner);
     const running = voters.filter(({ condition }) => condition === 'waiting');
     const others = voters.filter((voter) => !running.includes(voter));
     const needed = quorumOf(tally.voters);
+    // Those that turn quorate away may well have a quorum among themselves.
+    const unheard = membersIn(situation, 'unverified', 'bad-certificate').filter(
+      ({ copy }) => !copy?.answer && copy?.running !== false,
+    );
+    if (running.length === 0 && unheard.length >= needed) return [];
     return [
       {
         summary: `No quorum: ${running.length} of ${count(tally.voters, 'voter')} running, ${needed} needed`,

@@ -1,7 +1,7 @@
 import type { KubeNode } from '../model/kube.ts';
 import type { Member } from '../model/member.ts';
 import type { Observation } from '../model/observation.ts';
-import { hostsOf, isLoopback } from '../model/url.ts';
+import { hostsOf, isLoopback, shareEndpoint } from '../model/url.ts';
 import { unique } from '../model/words.ts';
 import type { Kubernetes, Placement } from './situation.ts';
 
@@ -30,5 +30,10 @@ export function hearKubernetes(
   else if (historyCount > 1) doubt = 'an API server may sit on either history';
   else if (!kube.onThisEtcd) doubt = `${view.server} is not shown to keep its data in this etcd`;
   else if (live.length === 0 || !areNodes) doubt = "this etcd's members are not Nodes";
-  return { pods: view.pods, nodes: view.nodes, doubt };
+  const clientUrls = placements.flatMap(({ member }) => member.clientUrls);
+  const isAnotherCluster =
+    !kube.onThisEtcd &&
+    placements.length > 0 &&
+    !view.pods.some(({ endpoints }) => shareEndpoint(endpoints, clientUrls));
+  return { pods: isAnotherCluster ? [] : view.pods, nodes: view.nodes, doubt };
 }

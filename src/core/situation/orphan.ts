@@ -71,7 +71,7 @@ function hostsWord(
   if (!address || !isBare(host)) return undefined;
   const open = unfinishedWork(observation);
   // The removal's own journal lands on this host too, and is no sign of etcd.
-  const isBeingMended = host.journal.some(
+  const isBeingMended = host.journal.open.some(
     ({ id, joins }) => joins && open.some((n) => n.id === id),
   );
   if (isBeingMended) return undefined;

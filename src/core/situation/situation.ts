@@ -95,3 +95,13 @@ export function referenceTo(state: MemberState, situation: Situation): string {
   );
   return /^\w[\w.-]*$/.test(name) && !isAmbiguous ? name : hex(id);
 }
+
+/** No copy was seen, and no place where one should be: nothing can be said of the cluster. */
+export const isBlind = ({ main, observation }: Situation): boolean =>
+  !main &&
+  !observation.hosts.some(
+    (host) =>
+      host.kind === 'reached' &&
+      host.disk.kind !== 'unreadable' &&
+      (host.facts.dataDir !== undefined || host.facts.volume?.mounted === false),
+  );

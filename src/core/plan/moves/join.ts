@@ -18,7 +18,7 @@ import { whyEtcdWouldNotAdd } from '../guards/margin.ts';
 import { shortfall } from '../guards/quorum.ts';
 import { refusal } from '../plan.ts';
 import type { Refusal } from '../plan.ts';
-import { apiServerDependsOn } from './leave.ts';
+import { restoreApiServer } from './api-server.ts';
 import { largestDatabase } from './snapshot.ts';
 import { GIVE_CONTROL, isControllable, reconfigure, startEtcd } from './supervise.ts';
 
@@ -136,18 +136,5 @@ export function joinHost(draft: Draft, host: ReachedHost): void {
     draft.add({ kind: 'start', host: name });
   }
   draft.add({ kind: 'promote', name, peerUrls }, changing(name, { voter: true, up: true }));
-  if (apiServerDependsOn(host, member.clientUrls)) {
-    draft.add({ kind: 'ready-api-server', host: name, restart: mayHaveServedAnother(draft, host) });
-  }
-}
-
-/** An etcd that got as far as committing an entry of its own may have answered its API server. */
-function mayHaveServedAnother({ situation }: Draft, host: ReachedHost): boolean {
-  const foreign = [
-    ...situation.blank,
-    ...situation.histories.slice(1).flatMap(({ copies }) => copies),
-  ];
-  return foreign.some(
-    (copy) => copy.host === host && (copy.answer || (copy.log?.commitIndex ?? 0) > 1),
-  );
+  restoreApiServer(draft, name);
 }

@@ -1,19 +1,11 @@
 import type { ReachedHost } from '../../model/observation.ts';
-import { hostsOf, isLoopback, shareEndpoint } from '../../model/url.ts';
 import { labelOf, reachedHostOf } from '../../situation/situation.ts';
 import type { MemberState } from '../../situation/situation.ts';
 import { isBare } from '../../situation/orphan.ts';
 import type { Draft } from '../draft.ts';
 import { whyNotRemove } from '../guards/margin.ts';
+import { parkApiServer } from './api-server.ts';
 import { handOverFrom, isControllable, stopEtcd } from './supervise.ts';
-
-/** Whether the API server on a member's host would have no etcd without that member. */
-export function apiServerDependsOn(host: ReachedHost, clientUrls: readonly string[]): boolean {
-  const servers = host.facts.apiServer?.etcdServers ?? [];
-  const isOwn = (url: string): boolean =>
-    hostsOf([url]).every(isLoopback) || shareEndpoint([url], clientUrls);
-  return servers.length > 0 && servers.every(isOwn);
-}
 
 export function whyNotLeave(draft: Draft, { member }: MemberState): string | undefined {
   const expected = draft.roster.find((one) => one.member === member);
@@ -32,9 +24,7 @@ export function removeMember(draft: Draft, state: MemberState, orphan = false): 
     draft.refuse(`${name} cannot be removed: ${why}`, `${next} \`quorate check\` says how.`);
   }
   const host = reachedHostOf(state);
-  if (state.up && host?.facts.apiServer?.inService && apiServerDependsOn(host, member.clientUrls)) {
-    draft.add({ kind: 'park-api-server', host: host.name });
-  }
+  if (state.up && host) parkApiServer(draft, host);
   handOverFrom(draft, member.id);
   draft.add({ kind: 'remove', id: member.id, name, orphan }, (roster) =>
     roster.filter((one) => one.member !== member),

@@ -5,6 +5,7 @@ import { changing } from '../draft.ts';
 import type { Draft } from '../draft.ts';
 import { blankHosts } from '../guards/blank.ts';
 import { whyNotStop } from '../guards/margin.ts';
+import { parkApiServer, restoreApiServer } from './api-server.ts';
 
 export const GIVE_CONTROL =
   "Give that host's config, start and stop in quorate.yaml, and log in as root or with sudo.";
@@ -57,6 +58,7 @@ export function stopEtcd(draft: Draft, host: ReachedHost, blank = false): void {
   for (const path of last ? [] : facts.strayManifests) {
     draft.add({ kind: 'move-stray', host: name, path, allowDowntime });
   }
+  if (facts.supervisor.restartsOnEdit) parkApiServer(draft, host);
   draft.add({ kind: 'stop', host: name, blank, allowDowntime }, changing(name, { up: false }));
 }
 
@@ -64,6 +66,7 @@ export function stopEtcd(draft: Draft, host: ReachedHost, blank = false): void {
 export function startEtcd(draft: Draft, names: readonly string[]): void {
   for (const host of names) draft.add({ kind: 'start', host });
   for (const host of names) draft.add({ kind: 'await-member', host }, changing(host, { up: true }));
+  for (const host of names) if (draft.on(host)?.voter) restoreApiServer(draft, host);
 }
 
 /** Edits a config, and moves strays out, with a restart only where the supervisor would force one. */

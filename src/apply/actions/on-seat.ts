@@ -1,0 +1,43 @@
+import { posix } from 'node:path';
+import type { SeatFacts } from '../../core/model/seat.ts';
+import type { Action, Via } from '../../core/plan/action.ts';
+import type { Seat } from '../../layout/seat.ts';
+import { statePaths } from '../../observe/journal.ts';
+import type { ActionContext, ActionResult } from '../world.ts';
+import { readyApiServer } from './api-server.ts';
+import { setAside } from './set-aside.ts';
+
+export type SeatAction = Exclude<Action, { via: Via }>;
+
+export async function actOnSeat(
+  { seat, facts }: { readonly seat: Seat; readonly facts: SeatFacts },
+  action: SeatAction,
+  context: ActionContext,
+): Promise<ActionResult> {
+  const { host } = action;
+  // Members that share a state folder may have config files of one name.
+  const keepIn = posix.join(
+    statePaths(facts.stateDir).kept,
+    context.operationId,
+    encodeURIComponent(host),
+  );
+  const keptConfig: ActionResult = { kind: 'done', kept: [{ kind: 'config', host, path: keepIn }] };
+  switch (action.kind) {
+    case 'stop':
+      return seat.stop().then(() => ({ kind: 'done' }));
+    case 'start':
+      return seat.start().then(() => ({ kind: 'done' }));
+    case 'configure':
+      return seat.configure(action.changes, keepIn).then(() => keptConfig);
+    case 'move-stray':
+      return seat.moveStray(action.path, keepIn).then(() => keptConfig);
+    case 'set-aside': {
+      const paths = await setAside(seat.host, action, context.operationId);
+      return { kind: 'done', kept: paths.map((path) => ({ kind: 'data', host, path })) };
+    }
+    case 'park-api-server':
+      return seat.setApiServer(false).then(() => ({ kind: 'done' }));
+    case 'ready-api-server':
+      return readyApiServer(seat, action.restart, context);
+  }
+}

@@ -1,0 +1,116 @@
+import { createHash } from 'node:crypto';
+import { posix } from 'node:path';
+import { openPlace } from '../../backup/place.ts';
+import { saveBackup } from '../../backup/save.ts';
+import { InputError } from '../../core/model/input-error.ts';
+import { bytes } from '../../core/model/words.ts';
+import type { Action } from '../../core/plan/action.ts';
+import type { Keepsake } from '../../core/plan/operation.ts';
+import type { EtcdClient } from '../../etcd/client/client.ts';
+import { EtcdError } from '../../etcd/client/outcome.ts';
+import type { Host } from '../../host/host.ts';
+import { runOrThrow } from '../../layout/shell.ts';
+import { statePaths } from '../../observe/journal.ts';
+import type { Observer } from '../../observe/observer.ts';
+import { operatorStateDir } from '../operator-state.ts';
+import type { ActionContext, ActionResult } from '../world.ts';
+import { noConnectionTo, resultOf } from './cluster-call.ts';
+
+const IDLE_MS = 30_000;
+const TRANSFER_MS = 3_600_000;
+const REPORT_BYTES = 8 * 2 ** 20;
+const TRAILER_BYTES = 32;
+
+export async function takeSnapshot(
+  observer: Observer,
+  { via, host, place }: Extract<Action, { kind: 'snapshot' }>,
+  { operationId, report }: ActionContext,
+): Promise<ActionResult> {
+  const client = observer.switchboard.clientOf(via);
+  if (!client) return noConnectionTo(via);
+  const target = observer.posts.find(({ name }) => name === host)?.reached;
+  if (host !== undefined && !target) return { kind: 'later', reason: `${host} cannot be reached` };
+  const reply = await client.snapshot({ timeoutMs: IDLE_MS, expect: via });
+  if (reply.kind === 'failed') return resultOf(reply);
+
+  async function* reported(
+    chunks: AsyncIterable<Uint8Array>,
+    total: number,
+  ): AsyncGenerator<Uint8Array> {
+    let sofar = 0;
+    for await (const chunk of chunks) {
+      if ((sofar % REPORT_BYTES) + chunk.length >= REPORT_BYTES)
+        report(`${bytes(sofar)} of ${bytes(total)}`);
+      sofar += chunk.length;
+      yield chunk;
+    }
+  }
+  const chunks = reported(reply.chunks, reply.sizeBytes);
+  try {
+    if (!target) {
+      const folder = place ?? posix.join(await operatorStateDir(), 'snapshots');
+      return { kind: 'done', kept: [await saveToPlace(folder, chunks, client, observer.name)] };
+    }
+    const path = posix.join(statePaths(target.facts.stateDir).snapshots, `${operationId}.db`);
+    const sha256 = await saveOnHost(target.seat.host, path, chunks);
+    return { kind: 'done', kept: [{ kind: 'snapshot', host, path, sha256 }] };
+  } catch (error) {
+    if (error instanceof EtcdError)
+      return { kind: 'later', reason: `the snapshot broke off: ${error.message}` };
+    if (error instanceof InputError) return { kind: 'failed', reason: error.message };
+    throw error;
+  }
+}
+
+const RECEIVE = `umask 077; mkdir -p "\${1%/*}" && cat >"$1.part" || { rm -f "$1.part"; exit 1; }`;
+const KEEP = `
+if command -v sha256sum >/dev/null; then sum=$(sha256sum <"$1.part"); else sum=$(shasum -a 256 <"$1.part"); fi
+case $sum in "$2"*) sync "$1.part" && mv "$1.part" "$1" ;; *) rm -f "$1.part"; echo 'it did not arrive whole' >&2; exit 1 ;; esac`;
+
+/** Streams a snapshot into a file that appears only once it is whole, and gives its SHA-256. */
+export async function saveOnHost(
+  host: Host,
+  path: string,
+  chunks: AsyncIterable<Uint8Array>,
+): Promise<string> {
+  const hash = createHash('sha256');
+  let isWhole = false;
+  async function* hashed(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of chunks) {
+      // etcd ends the stream with a message that holds the SHA-256 of all before it.
+      isWhole = chunk.length === TRAILER_BYTES && hash.copy().digest().equals(chunk);
+      hash.update(chunk);
+      yield chunk;
+    }
+  }
+  await runOrThrow(host, `save ${path}`, RECEIVE, [path], {
+    input: hashed(),
+    timeoutMs: TRANSFER_MS,
+  });
+  const sha256 = hash.digest('hex');
+  await runOrThrow(host, `save ${path}`, KEEP, [path, isWhole ? sha256 : 'none'], {
+    timeoutMs: TRANSFER_MS,
+  });
+  return sha256;
+}
+
+async function saveToPlace(
+  place: string,
+  chunks: AsyncIterable<Uint8Array>,
+  client: EtcdClient,
+  cluster: string,
+): Promise<Keepsake> {
+  const options = { timeoutMs: IDLE_MS };
+  const [status, list] = await Promise.all([client.status(options), client.memberList(options)]);
+  if (status.kind === 'failed') throw new EtcdError(status.fault, status.reason);
+  const { backup } = await saveBackup(await openPlace(place), chunks, {
+    cluster,
+    clusterId: status.clusterId,
+    members: list.kind === 'ok' ? list.members : [],
+    etcdVersion: status.version,
+    savedAtMs: Date.now(),
+    gzip: false,
+    revision: status.revision,
+  });
+  return { kind: 'snapshot', path: backup.location, sha256: backup.sidecar.sha256 };
+}

@@ -1,0 +1,59 @@
+import { posix } from 'node:path';
+import * as z from 'zod/mini';
+import { messageOf } from '../core/model/input-error.ts';
+import { furthest, Operation } from '../core/plan/operation.ts';
+import { writeFileAtomically } from '../layout/atomic-write.ts';
+import { runOrThrow } from '../layout/shell.ts';
+import { readOperations, statePaths } from '../observe/journal.ts';
+import type { Post } from '../observe/post.ts';
+
+/** Every operation in those folders of any reachable host, as far as the best-informed one knows. */
+export async function loadOperations(
+  posts: readonly Post[],
+  ...folders: ('journal' | 'history')[]
+): Promise<Operation[]> {
+  const reading = posts.flatMap(({ reached }) =>
+    reached
+      ? folders.map((folder) => readOperations(reached.seat.host, reached.facts, folder))
+      : [],
+  );
+  return furthest((await Promise.all(reading)).flat());
+}
+
+/**
+ * Writes the entry on every reachable host, and says why if that failed where it matters: before
+ * the first step, on any host that stays a member's; later, on all of them at once.
+ */
+export async function recordOperation(
+  posts: readonly Post[],
+  operation: Operation,
+): Promise<string | undefined> {
+  const text = Buffer.from(`${JSON.stringify(z.encode(Operation, operation), null, 2)}\n`);
+  const file = `${operation.id}.json`;
+  const reached = posts.flatMap((post) =>
+    post.reached ? [{ name: post.name, ...post.reached }] : [],
+  );
+  const failures = await Promise.all(
+    reached.map(async ({ name, seat: { host }, facts }) => {
+      const { journal, history } = statePaths(facts.stateDir);
+      try {
+        const isOpen = operation.state === 'running';
+        await writeFileAtomically(host, posix.join(isOpen ? journal : history, file), text);
+        if (!isOpen)
+          await runOrThrow(host, 'close the journal', 'rm -f -- "$1"', [posix.join(journal, file)]);
+        return [];
+      } catch (error) {
+        return [{ name, reason: messageOf(error) }];
+      }
+    }),
+  ).then((all) => all.flat());
+
+  // A full disk must not keep its own member from being removed, but nothing may be started on it.
+  const starts = (name: string): boolean =>
+    operation.plan.steps.some(({ step }) => step.kind === 'start' && step.host === name);
+  const fatal =
+    failures.length === reached.length
+      ? failures[0]
+      : failures.find(({ name }) => operation.next === 0 && starts(name));
+  return fatal && `the journal could not be written on ${fatal.name}: ${fatal.reason}`;
+}

@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { InputError } from '../core/model/input-error.ts';
+import type { Action } from '../core/plan/action.ts';
+import { HostError } from '../host/host.ts';
+import type { Observer } from '../observe/observer.ts';
+import { callCluster, noConnectionTo } from './actions/cluster-call.ts';
+import { actOnSeat } from './actions/on-seat.ts';
+import { takeSnapshot } from './actions/snapshot.ts';
+import { recordOperation } from './journal.ts';
+import type { Locks } from './locks.ts';
+import type { ActionContext, ActionResult, World } from './world.ts';
+
+/** etcd hashes some 100 MiB a second, and its quota can be set to many GiB. */
+const HASH_MS = 240_000;
+
+export function liveWorld(observer: Observer, locks: Locks): World {
+  return {
+    observe: ({ hashes }) => observer.observe({ depth: 'glance', hashMs: hashes ? HASH_MS : 0 }),
+    async perform(action, context) {
+      const trouble = await locks.take();
+      if (trouble?.kind === 'taken')
+        return {
+          kind: 'failed',
+          reason: `the lock on ${trouble.host} has passed to ${trouble.holder}`,
+        };
+      if (trouble) return { kind: 'later', reason: `the lock is lost: ${trouble.reason}` };
+      return dispatch(observer, action, context).catch(asResult);
+    },
+    record: (operation) => recordOperation(observer.posts, operation),
+    nowMs: () => performance.now(),
+    sleep,
+  };
+}
+
+async function dispatch(
+  observer: Observer,
+  action: Action,
+  context: ActionContext,
+): Promise<ActionResult> {
+  if (action.kind === 'snapshot') return takeSnapshot(observer, action, context);
+  if ('via' in action) {
+    const client = observer.switchboard.clientOf(action.via);
+    return client ? callCluster(client, action) : noConnectionTo(action.via);
+  }
+  const reached = observer.posts.find(({ name }) => name === action.host)?.reached;
+  return reached
+    ? actOnSeat(reached, action, context)
+    : { kind: 'later', reason: `${action.host} cannot be reached` };
+}
+
+function asResult(error: unknown): ActionResult {
+  if (error instanceof InputError)
+    return { kind: 'failed', reason: `${error.message}. ${error.next}` };
+  if (!(error instanceof HostError)) throw error;
+  const mayHaveHappened = error.fault === 'unreachable' || error.fault === 'timeout';
+  return { kind: mayHaveHappened ? 'unknown' : 'failed', reason: error.message };
+}

@@ -1,0 +1,109 @@
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import { addressOf, isLoopback } from '../core/model/url.ts';
+import { refusal } from '../core/plan/plan.ts';
+import type { Plan, Refusal } from '../core/plan/plan.ts';
+import { memberOn } from '../core/situation/situation.ts';
+import type { Situation } from '../core/situation/situation.ts';
+import { HostError } from '../host/host.ts';
+import type { Host } from '../host/host.ts';
+import type { Seat } from '../layout/seat.ts';
+import type { Observer } from '../observe/observer.ts';
+
+const TOOL_MS = 60_000;
+const DIAL_MS = 5000;
+
+/** The checks that take a call to a host: made before anything is stopped, and in a dry run too. */
+export async function preflight(
+  plan: Plan,
+  now: Situation,
+  observer: Observer,
+): Promise<Refusal | undefined> {
+  const seatOf = (host: string): Seat | undefined =>
+    observer.posts.find(({ name }) => name === host)?.reached?.seat;
+  const checks = plan.steps.flatMap(({ step }) => {
+    const seat = 'host' in step && step.host !== undefined ? seatOf(step.host) : undefined;
+    if (!seat) return [];
+    if (step.kind === 'configure') return [canEdit(seat, step.changes)];
+    if (step.kind !== 'add-learner') return [];
+    return [
+      canEdit(seat, {
+        'initial-cluster': `${step.host}=${step.peerUrls.join()}`,
+        'initial-cluster-state': 'existing',
+      }),
+      runsAFitVersion(step.host, seat, now),
+      ...now.members
+        .filter((state) => state.up && state !== memberOn(now, step.host))
+        .flatMap(({ member, host }) => [
+          reaches(seat.host, step.host, member.peerUrls[0], true),
+          reaches(host && seatOf(host.name)?.host, member.name, step.peerUrls[0], false),
+        ]),
+    ];
+  });
+  return (await Promise.all(checks)).find(Boolean);
+}
+
+async function canEdit(
+  seat: Seat,
+  changes: Parameters<Seat['preview']>[0],
+): Promise<Refusal | undefined> {
+  try {
+    await seat.preview(changes);
+    return undefined;
+  } catch (error) {
+    return refusal(
+      messageOf(error),
+      error instanceof InputError ? error.next : 'Mend that, and run this again.',
+    );
+  }
+}
+
+/** etcd joins a cluster of its own minor version, or of the one before. */
+async function runsAFitVersion(
+  name: string,
+  seat: Seat,
+  now: Situation,
+): Promise<Refusal | undefined> {
+  const result = await seat.runTool('etcd', ['--version'], { folders: [], timeoutMs: TOOL_MS });
+  // Only its start command knows where etcd is.
+  if (!result) return undefined;
+  const version = /etcd Version: (\S+)/.exec(result.stdout.toString())?.[1];
+  if (version === undefined) {
+    const why = result.stderr.trim().split('\n').at(-1) || `exit code ${result.exitCode}`;
+    return refusal(
+      `etcd does not run on ${name}: ${why}`,
+      'Install etcd there, or correct `bin` in quorate.yaml.',
+    );
+  }
+  const minorOf = (text: string): number => Number(text.split('.')[1]);
+  const [oldest] = now.members
+    .flatMap(({ copy }) => copy?.answer?.version ?? [])
+    .sort((a, b) => minorOf(a) - minorOf(b));
+  if (oldest === undefined || [0, 1].includes(minorOf(version) - minorOf(oldest))) return undefined;
+  return refusal(
+    `${name} has etcd ${version}, which cannot join a cluster of ${oldest}`,
+    `Install ${oldest} there, or say where it is with \`bin\` in quorate.yaml.`,
+  );
+}
+
+/** Where nothing listens yet, a refusal still proves that packets get through. */
+async function reaches(
+  from: Host | undefined,
+  name: string,
+  url: string | undefined,
+  isListening: boolean,
+): Promise<Refusal | undefined> {
+  const address = url === undefined ? undefined : addressOf(url);
+  if (!from || !address || isLoopback(address.host)) return undefined;
+  try {
+    (await from.dial(address.host, address.port, AbortSignal.timeout(DIAL_MS))).destroy();
+    return undefined;
+  } catch (error) {
+    // A host with no way to dial tells nothing either way.
+    if (!(error instanceof HostError) || error.fault === 'failed') return undefined;
+    if (!isListening && /refused/i.test(error.message)) return undefined;
+    return refusal(
+      `${name} cannot reach ${url}: ${error.message}`,
+      'Open the peer port between the hosts, in both directions.',
+    );
+  }
+}

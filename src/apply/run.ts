@@ -1,0 +1,89 @@
+import type { Operation } from '../core/plan/operation.ts';
+import { isSafePoint, startsToResume } from '../core/plan/precautions.ts';
+import { describeStep } from '../core/plan/steps/all.ts';
+import type { Step } from '../core/plan/steps/all.ts';
+import type { Situation } from '../core/situation/situation.ts';
+import { runStep } from './run-step.ts';
+import type { Halt, Run } from './run-step.ts';
+import type { Progress, World } from './world.ts';
+
+export interface RunOptions {
+  /** The operation was begun by an earlier run. */
+  readonly resumed: boolean;
+  /** Stops the run at the next safe point. */
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+export interface RunResult {
+  /** As the journal now has it: still `running` if it can be resumed. */
+  readonly operation: Operation;
+  /** Why it stopped short. */
+  readonly halt: Halt | undefined;
+  readonly changed: boolean;
+  /** The cluster as it was last seen. */
+  readonly now: Situation;
+}
+
+/** Carries an approved operation on from where its journal entry stands. The caller holds the lock. */
+export async function runOperation(
+  start: Operation,
+  now: Situation,
+  world: World,
+  { resumed, signal, onProgress = (): void => {} }: RunOptions,
+): Promise<RunResult> {
+  const { plan, id: operationId } = start;
+  const run: Run = {
+    world,
+    plan,
+    operationId,
+    onProgress,
+    now,
+    stopped: new Set(),
+    kept: [...start.kept],
+    changed: false,
+  };
+  let next = start.next;
+  const entry = (state: Operation['state']): Operation => ({
+    ...start,
+    state,
+    next,
+    kept: [...run.kept],
+  });
+  const perform = async (step: Step, number?: number): Promise<Halt | undefined> => {
+    const startedMs = world.nowMs();
+    onProgress({ kind: 'step', number, of: plan.steps.length, text: describeStep(step) });
+    const halt = await runStep(
+      run,
+      step,
+      () => signal?.aborted === true && isSafePoint(plan, next),
+    );
+    if (!halt) onProgress({ kind: 'step-done', tookMs: world.nowMs() - startedMs });
+    return halt;
+  };
+
+  let halt: Halt | undefined;
+  // One of these that fails is no reason to stop: the step that needs it will say so.
+  for (const step of resumed ? startsToResume(start, now) : []) await perform(step);
+  for (const { step } of plan.steps.slice(next)) {
+    const unrecorded = await world.record(entry('running'));
+    halt = unrecorded ? { kind: 'failed', reason: unrecorded } : await perform(step, next + 1);
+    if (halt) break;
+    next++;
+  }
+
+  const operation = entry(stateAfter(halt, next >= start.pointOfNoReturn, run.changed || resumed));
+  await world.record(operation);
+  return { operation, halt, changed: run.changed, now: run.now };
+}
+
+/** An operation stays open only while it is both half done and still possible. */
+function stateAfter(
+  halt: Halt | undefined,
+  isCommitted: boolean,
+  isBegun: boolean,
+): Operation['state'] {
+  if (!halt) return 'done';
+  if (halt.kind === 'refused' || !isBegun) return 'abandoned';
+  return halt.kind === 'interrupted' || isCommitted ? 'running' : 'abandoned';
+}

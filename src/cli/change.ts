@@ -1,0 +1,176 @@
+import * as z from 'zod/mini';
+import { carryOut, consider, study } from '../apply/change.ts';
+import type { Goal, Proposal } from '../apply/change.ts';
+import { diagnose } from '../core/diagnose.ts';
+import { InputError } from '../core/model/input-error.ts';
+import { listed } from '../core/model/words.ts';
+import { Plan } from '../core/plan/plan.ts';
+import type { PlanOptions } from '../core/plan/plan.ts';
+import type { HandContext } from '../core/plan/step-kind.ts';
+import { describeStep } from '../core/plan/steps/all.ts';
+import type { Situation } from '../core/situation/situation.ts';
+import type { Estate } from '../observe/estate.ts';
+import type { Observer } from '../observe/observer.ts';
+import { whileInterruptible } from './interrupt.ts';
+import type { ChangeOptions } from './options.ts';
+import { exitCodeOf, outcomeOfRun, printOutcome, printOutcomesAsJson } from './outcome.ts';
+import type { Outcome } from './outcome.ts';
+import { renderPlan, renderSources } from './render/plan.ts';
+import { showProgress } from './render/progress.ts';
+import { paintFor, wrap } from './render/text.ts';
+import { writeStored } from './stored.ts';
+import { hasTerminal, targetFlags } from './targets.ts';
+
+export const PLAN_FILE = {
+  kind: 'plan',
+  version: 1,
+  /** `summary` is for whoever reviews the file; only `plan` is run. */
+  schema: z.object({ summary: z.array(z.string()), plan: Plan }),
+  madeBy: 'quorate COMMAND --save-plan FILE',
+};
+
+export interface Change {
+  readonly observer: Observer;
+  /** Where it was already studied, to pick the cluster or to name the goal. */
+  readonly now?: Situation | undefined;
+  readonly goal: Omit<Goal, 'abandon'>;
+}
+
+export const planOptions = (command: string, options: ChangeOptions): PlanOptions => ({
+  command,
+  graceMs: options.grace,
+  allowDowntime: options.allowDowntime ?? false,
+  snapshot: options.snapshot && { place: options.snapshotTo },
+});
+
+export function onlyCluster({ observers }: Estate): Observer {
+  const [only, ...more] = observers;
+  if (only && more.length === 0) return only;
+  throw new InputError(
+    `there are several clusters: ${listed(observers.map(({ name }) => name))}`,
+    'Say which with --cluster NAME.',
+  );
+}
+
+/** The course of every changing command: look, plan, show, ask, act, report. Gives the exit code. */
+export async function makeChanges(
+  changes: readonly Change[],
+  options: ChangeOptions,
+): Promise<number> {
+  if (changes.length > 1 && options.savePlan !== undefined) {
+    throw new InputError(
+      'a saved plan is for one cluster, and there are several',
+      'Say which with --cluster NAME.',
+    );
+  }
+  // All are studied first, so that bad input for one is found before another is changed.
+  const situations = await Promise.all(
+    changes.map(async ({ observer, now }) => now ?? study(observer)),
+  );
+  const outcomes: Outcome[] = [];
+  for (const [at, { observer, goal }] of changes.entries()) {
+    const now = situations[at];
+    if (!now || outcomes.some(({ outcome }) => outcome === 'interrupted')) break;
+    const flags = targetFlags(options, changes.length > 1 ? observer.name : undefined);
+    const outcome = await makeChange(
+      observer,
+      now,
+      { ...goal, abandon: options.abandon ?? false },
+      options,
+    );
+    outcomes.push(outcome);
+    if (!options.json) printOutcome(outcome, flags);
+  }
+  if (options.json) printOutcomesAsJson(outcomes);
+  return Math.max(...outcomes.map(exitCodeOf));
+}
+
+async function makeChange(
+  observer: Observer,
+  now: Situation,
+  goal: Goal,
+  options: ChangeOptions,
+): Promise<Outcome> {
+  const base = {
+    cluster: observer.name,
+    changed: false,
+    kept: [],
+    judgesWhatIsLeft: goal.resumesAny ?? false,
+  };
+  const report = diagnose(now, observer.scope.ignore);
+  const considered = await consider(observer, now, goal);
+  if (considered.kind === 'nothing')
+    return { ...base, outcome: 'nothing-to-do', reason: considered.reason, report };
+  if (considered.kind === 'refused')
+    return {
+      ...base,
+      outcome: 'refused',
+      reason: considered.reason,
+      next: considered.next,
+      report,
+    };
+
+  const { plan } = considered;
+  showProposal(considered, now, observer, options);
+  if (options.savePlan !== undefined) {
+    await writeStored(options.savePlan, PLAN_FILE, {
+      summary: plan.steps.map(({ step }) => describeStep(step)),
+      plan,
+    });
+    return { ...base, outcome: 'planned', plan, savedTo: options.savePlan };
+  }
+  if (options.dryRun) return { ...base, outcome: 'planned', plan };
+  if (!(await isApproved(options)))
+    return { ...base, outcome: 'refused', reason: 'the plan was not approved', plan };
+
+  const progress = showProgress(process.stderr);
+  const result = await whileInterruptible((signal) =>
+    carryOut(observer, considered, { signal, onProgress: (event) => progress.show(event) }),
+  ).finally(() => progress.end());
+  if (result.kind === 'refused')
+    return { ...base, outcome: 'refused', reason: result.reason, next: result.next, plan };
+  return {
+    ...base,
+    ...outcomeOfRun(result),
+    plan,
+    report: diagnose(result.now, observer.scope.ignore),
+  };
+}
+
+function showProposal(
+  { plan, resumes, abandons }: Proposal,
+  now: Situation,
+  observer: Observer,
+  options: ChangeOptions,
+): void {
+  // With --json, stdout is kept for the result.
+  const stream = options.json ? process.stderr : process.stdout;
+  const paint = paintFor(stream);
+  const hand: HandContext = {
+    now,
+    supervisor: (host) =>
+      observer.posts.find(({ name }) => name === host)?.reached?.seat.byHand ?? {
+        stop: '',
+        start: '',
+      },
+  };
+  const paragraphs = [
+    `${paint('bold', 'Sources')}\n${renderSources(now.observation)}`,
+    ...(resumes ? [wrap(`Resuming "quorate ${plan.command}", begun by ${resumes.by}.`, '')] : []),
+    ...abandons.map((one) =>
+      wrap(`Giving up "quorate ${one.plan.command}", begun by ${one.by}.`, ''),
+    ),
+    renderPlan(plan, { next: resumes?.next, hand: options.verbose ? hand : undefined }, paint),
+  ];
+  stream.write(`${paragraphs.join('\n\n')}\n\n`);
+}
+
+export async function isApproved({ yes }: { readonly yes?: boolean }): Promise<boolean> {
+  if (yes) return true;
+  if (!hasTerminal())
+    throw new InputError(
+      'there is no terminal to ask on, so nothing was changed',
+      'Add --yes to go ahead.',
+    );
+  return (await import('./prompts.ts')).askYes('Go ahead?');
+}

@@ -1,0 +1,133 @@
+import * as z from 'zod/mini';
+import { combine, diagnose } from '../../core/diagnose.ts';
+import { isFindingCode } from '../../core/model/codes.ts';
+import { InputError } from '../../core/model/input-error.ts';
+import { Observation } from '../../core/model/observation.ts';
+import type { Report, Severity } from '../../core/model/report.ts';
+import { shellQuote } from '../../core/model/shell-quote.ts';
+import { assess } from '../../core/situation/assess.ts';
+import { rejectBadInput } from '../../observe/bad-input.ts';
+import type { TargetOptions } from '../options.ts';
+import { renderPrometheus } from '../render/prometheus.ts';
+import { renderCluster } from '../render/report.ts';
+import { paintFor, printJson } from '../render/text.ts';
+import { readStored, writeStored } from '../stored.ts';
+import { targetFlags, withEstate } from '../targets.ts';
+
+export interface CheckOptions extends TargetOptions {
+  readonly save?: string;
+  readonly from?: string;
+  readonly ignore?: readonly string[];
+  readonly failOn: Severity;
+  readonly format: 'text' | 'json' | 'prometheus';
+  readonly hashes: boolean;
+  readonly canLose?: string;
+  readonly wait?: number;
+}
+
+const Saved = z.object({
+  clusters: z.array(z.object({ ignore: z.array(z.string()), observation: Observation })),
+});
+type Saved = z.infer<typeof Saved>;
+
+export const OBSERVATION_FILE = {
+  kind: 'observation',
+  version: 1,
+  schema: Saved,
+  madeBy: 'quorate check --save FILE',
+};
+
+export async function check(options: CheckOptions): Promise<number> {
+  const unknown = options.ignore?.find((code) => !isFindingCode(code));
+  if (unknown !== undefined)
+    throw new InputError(
+      `there is no finding ${JSON.stringify(unknown)}`,
+      '`quorate explain` lists them.',
+    );
+  if (options.canLose !== undefined)
+    return (await import('./can-lose.ts')).gate(options.canLose, options);
+  if (options.wait !== undefined)
+    throw new InputError('--wait goes with --can-lose', 'Add --can-lose HOST.');
+
+  const saved =
+    options.from === undefined
+      ? await observeAll(options)
+      : await replay(options.from, options.cluster);
+  if (options.save !== undefined) await writeStored(options.save, OBSERVATION_FILE, saved);
+  const report = combine(
+    saved.clusters.map(({ observation, ignore }) =>
+      diagnose(assess(observation), [...ignore, ...(options.ignore ?? [])]),
+    ),
+  );
+  if (options.json || options.format === 'json') printJson(withClusterFlags(report));
+  else if (options.format === 'prometheus')
+    console.log(
+      renderPrometheus(
+        report,
+        saved.clusters.map(({ observation }) => observation.atMs),
+      ),
+    );
+  else console.log(renderText(report, options));
+  return exitCodeFor(report, options.failOn);
+}
+
+const observeAll = (options: CheckOptions): Promise<Saved> =>
+  withEstate(options, async ({ observers }) => {
+    const thoroughness = {
+      depth: 'bounded',
+      hashMs: options.hashes ? options.timeout : 0,
+    } as const;
+    const clusters = await Promise.all(
+      observers.map(async (observer) => ({
+        ignore: [...observer.scope.ignore],
+        observation: await observer.observe(thoroughness),
+      })),
+    );
+    for (const { observation } of clusters) rejectBadInput(observation, clusters.length > 1);
+    return { clusters };
+  });
+
+async function replay(path: string, only: string | undefined): Promise<Saved> {
+  const { clusters } = await readStored(path, OBSERVATION_FILE);
+  const wanted = clusters.filter(
+    ({ observation }) => only === undefined || observation.name === only,
+  );
+  if (wanted.length > 0) return { clusters: wanted };
+  throw new InputError(
+    `${path} has no cluster${only === undefined ? '' : ` named ${only}`}`,
+    'Check the file, and --cluster.',
+  );
+}
+
+function renderText({ clusters }: Report, options: CheckOptions): string {
+  const paint = paintFor(process.stdout);
+  const flagsFor = (name: string): string =>
+    targetFlags(options, clusters.length > 1 ? name : undefined);
+  return clusters
+    .map((cluster) => renderCluster(cluster, flagsFor(cluster.name), paint))
+    .join('\n\n\n');
+}
+
+/** With several clusters, a remedy's command has to say which it is for. */
+function withClusterFlags(report: Report): Report {
+  if (report.clusters.length < 2) return report;
+  const clusters = report.clusters.map((cluster) => ({
+    ...cluster,
+    findings: cluster.findings.map(({ remedy, ...finding }) => ({
+      ...finding,
+      remedy: {
+        ...remedy,
+        command: remedy.command && `${remedy.command} --cluster ${shellQuote(cluster.name)}`,
+      },
+    })),
+  }));
+  return { ...report, clusters };
+}
+
+function exitCodeFor({ status, clusters }: Report, failOn: Severity): number {
+  if (status === 'critical') return 2;
+  if (status === 'unknown') return 3;
+  if (failOn === 'critical') return 0;
+  const hasInfo = clusters.some(({ findings }) => findings.length > 0);
+  return Number(status === 'warning' || (failOn === 'info' && hasInfo));
+}

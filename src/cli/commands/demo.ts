@@ -1,0 +1,62 @@
+import { count } from '../../core/model/words.ts';
+import { Lab } from '../../lab/lab.ts';
+import { scenarioNamed } from '../../lab/scenarios/catalogue.ts';
+import { paintFor, wrap } from '../render/text.ts';
+import { check } from './check.ts';
+import { repair } from './repair.ts';
+
+const INCIDENTS = [
+  ['orphan', 'The machine of cp4 is deleted, and nobody removes its member.'],
+  ['wiped', 'cp3 loses its disk.'],
+] as const;
+
+const KEYS_EACH = 100;
+const CRITICAL = 2;
+
+/** Runs the ordinary commands on a lab, and lets etcdctl say whether they kept the data. */
+export async function demo(): Promise<number> {
+  const paint = paintFor(process.stdout);
+  const say = (text: string): void => console.log(`\n${paint('cyan', wrap(text, '# '))}`);
+  const type = (words: string): void => console.log(`\n${paint('bold', `$ quorate ${words}`)}`);
+
+  say('Starting four real etcd members on 127.0.0.1, under mutual TLS.');
+  const lab = await Lab.up({ size: 4, keys: 0, endsWithProcess: true });
+  const startedIn = process.cwd();
+  try {
+    // From the lab's folder its quorate.yaml is the default target, so the commands stay short.
+    process.chdir(lab.folder);
+    const target = { timeout: 5000 };
+    let keys = 0;
+    for (const [scenario, story] of INCIDENTS) {
+      keys += (await lab.write(KEYS_EACH)).length;
+      say(story);
+      await scenarioNamed(scenario).stage(lab);
+      type('check');
+      const found = await check({
+        ...target,
+        failOn: 'warning',
+        format: 'text',
+        hashes: true,
+        ignore: ['amnesia-possible'],
+      });
+      type('repair --yes --grace 2s');
+      const mended = await repair({ ...target, yes: true, grace: 2000, snapshot: true });
+      if (found !== CRITICAL || mended !== 0)
+        return failed(`check exited with ${found}, and repair with ${mended}`);
+    }
+    const missing = Object.entries(await lab.missingKeys());
+    const lacking = missing.find(([, lost]) => lost.length > 0);
+    if (lacking) return failed(`${lacking[0]} lacks ${count(lacking[1].length, 'key')}`);
+    say(`etcdctl has read all ${keys} keys back from each of the ${missing.length} members.`);
+    say('To break a cluster of your own: quorate lab up');
+    return 0;
+  } finally {
+    process.chdir(startedIn);
+    await lab.down();
+  }
+}
+
+function failed(reason: string): number {
+  console.error(`The demo failed: ${reason}.`);
+  return CRITICAL;
+}

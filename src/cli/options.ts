@@ -1,0 +1,120 @@
+import { InvalidArgumentError, Option } from 'commander';
+import type { Command } from 'commander';
+
+export interface TargetOptions {
+  readonly config?: string;
+  readonly ssh?: readonly string[];
+  readonly sshConfig?: string;
+  readonly exec?: string;
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly endpoints?: readonly string[];
+  readonly cacert?: string;
+  readonly cert?: string;
+  readonly key?: string;
+  readonly user?: string;
+  readonly insecureSkipTlsVerify?: boolean;
+  readonly cluster?: string;
+  readonly timeout: number;
+  readonly json?: boolean;
+}
+
+export interface ChangeOptions extends TargetOptions {
+  readonly dryRun?: boolean;
+  readonly savePlan?: string;
+  readonly yes?: boolean;
+  readonly grace: number;
+  readonly snapshotTo?: string;
+  readonly snapshot: boolean;
+  readonly allowDowntime?: boolean;
+  readonly abandon?: boolean;
+  readonly verbose?: boolean;
+}
+
+const UNIT_MS: Readonly<Record<string, number>> = {
+  ms: 1,
+  s: 1000,
+  m: 60_000,
+  h: 3_600_000,
+  d: 86_400_000,
+};
+
+/** As Go writes durations, and days too. */
+export function parseDuration(text: string): number {
+  if (text === '0') return 0;
+  if (!/^(\d{1,9}(\.\d+)?(ms|s|m|h|d))+$/.test(text))
+    throw new InvalidArgumentError('Give a number and a unit, as in 500ms, 15s or 2m.');
+  const parts = [...text.matchAll(/([\d.]+)([a-z]+)/g)];
+  return Math.round(
+    parts.reduce((sum, [, n, unit = '']) => sum + Number(n) * (UNIT_MS[unit] ?? 0), 0),
+  );
+}
+
+function parseTimeout(text: string): number {
+  const ms = parseDuration(text);
+  if (ms === 0 || ms > 3_600_000)
+    throw new InvalidArgumentError('Give a time above zero and up to 1h.');
+  return ms;
+}
+
+export const collect = (value: string, earlier: readonly string[] = []): string[] => [
+  ...earlier,
+  value,
+];
+
+export const collectList = (value: string, earlier: readonly string[] = []): string[] => [
+  ...earlier,
+  ...value.split(',').map((item) => item.trim()),
+];
+
+export const withJson = (command: Command): Command =>
+  command.option('--json', 'print the result as JSON');
+
+export const withTargets = (command: Command): Command =>
+  withJson(command)
+    .optionsGroup('Where to look (by default ./quorate.yaml, else this machine):')
+    .option('--config <file>', 'a quorate.yaml')
+    .option('--ssh <[user@]host>', 'a host; the others are found from it (repeatable)', collect)
+    .option('--ssh-config <file>', "ssh's configuration file")
+    .option(
+      '--exec <prefix>',
+      "run commands with this in place of ssh, as in 'docker exec -i {host}'",
+    )
+    .option('--kubeconfig <file>', 'a kubeconfig, for Nodes, pods and port-forwarding')
+    .option('--context <name>', 'its context')
+    .option('--endpoints <urls>', "etcd's client URLs (or ETCDCTL_ENDPOINTS)", collectList)
+    .option('--cacert <file>', "etcd's CA (or ETCDCTL_CACERT)")
+    .option('--cert <file>', 'a client certificate (or ETCDCTL_CERT)')
+    .option('--key <file>', 'its key (or ETCDCTL_KEY)')
+    .option('--user <name>', 'an etcd user; the password is asked for, or in ETCDCTL_PASSWORD')
+    .option('--insecure-skip-tls-verify', "do not check etcd's certificates")
+    .option('--cluster <name>', 'one cluster, of several')
+    .addOption(
+      new Option('--timeout <duration>', 'for each probe')
+        .argParser(parseTimeout)
+        .default(2000, '2s'),
+    )
+    .optionsGroup('Options:');
+
+export const withChangeOptions = (command: Command): Command =>
+  withTargets(
+    command
+      .option('--dry-run', 'show the plan, and change nothing')
+      .option('--save-plan <file>', 'save the plan for `quorate apply`, and change nothing')
+      .option('-y, --yes', 'do not ask; required without a terminal')
+      .addOption(
+        new Option('--grace <duration>', 'how long an orphan must stay silent')
+          .argParser(parseDuration)
+          .default(15_000, '15s'),
+      )
+      .addOption(
+        new Option(
+          '--snapshot-to <place>',
+          'a folder or s3://… for the snapshot, in place of a healthy host',
+        ),
+      )
+      .option('--no-snapshot', 'take no snapshot first')
+      .option('--allow-downtime', 'restart a member of a cluster of one or two')
+      .option('--abandon', 'give up an unfinished operation, instead of resuming it')
+      .option('--verbose', 'show the commands that would do and undo each step by hand'),
+  );

@@ -1,0 +1,125 @@
+import * as z from 'zod/mini';
+import type { RunResult } from '../apply/run.ts';
+import type { ClusterReport } from '../core/model/report.ts';
+import { shellQuote } from '../core/model/shell-quote.ts';
+import type { Keepsake } from '../core/plan/operation.ts';
+import { Plan } from '../core/plan/plan.ts';
+import { describeStep } from '../core/plan/steps/all.ts';
+import { renderKept } from './render/plan.ts';
+import { renderCluster } from './render/report.ts';
+import { command, paintFor, printJson, sentence, wrap } from './render/text.ts';
+
+/** The worst comes first, and stands for a run over several clusters. */
+const OUTCOMES = ['interrupted', 'stopped', 'refused', 'done', 'planned', 'nothing-to-do'] as const;
+
+/** How a changing command ended for one cluster. */
+export interface Outcome {
+  readonly cluster: string;
+  readonly outcome: (typeof OUTCOMES)[number];
+  readonly changed: boolean;
+  readonly reason?: string | undefined;
+  readonly next?: string | undefined;
+  /** The command that goes on with it. */
+  readonly resume?: string | undefined;
+  readonly plan?: Plan | undefined;
+  readonly savedTo?: string | undefined;
+  readonly kept: readonly Keepsake[];
+  /** The cluster as it was last seen. */
+  readonly report?: ClusterReport | undefined;
+  /** As `repair` does, it exits with 2 if something critical is left. */
+  readonly judgesWhatIsLeft: boolean;
+}
+
+export function outcomeOfRun({
+  operation,
+  halt,
+  changed,
+}: RunResult): Pick<Outcome, 'outcome' | 'changed' | 'kept' | 'reason' | 'next' | 'resume'> {
+  const { kept, plan, next, state } = operation;
+  if (!halt) return { outcome: 'done', changed, kept };
+  const step = plan.steps[next]?.step;
+  const reason = `at step ${next + 1} (${step ? describeStep(step) : 'the end'}): ${halt.reason}`;
+  if (state === 'running') {
+    const outcome = halt.kind === 'interrupted' ? 'interrupted' : 'stopped';
+    const advice =
+      outcome === 'stopped'
+        ? 'Mend that, then go on with the same command, from any machine:'
+        : 'To go on, from any machine:';
+    return { outcome, changed, kept, reason, next: advice, resume: `quorate ${plan.command}` };
+  }
+  const isUntouched = !changed && next <= operation.pointOfNoReturn;
+  return {
+    outcome: isUntouched ? 'refused' : 'stopped',
+    changed,
+    kept,
+    reason,
+    next: 'That plan is closed. The findings say how to go on.',
+  };
+}
+
+export function exitCodeOf({ outcome, report, judgesWhatIsLeft }: Outcome): number {
+  if (outcome === 'stopped' || outcome === 'interrupted') return 4;
+  if (outcome === 'refused') return 2;
+  return judgesWhatIsLeft && report?.status === 'critical' ? 2 : 0;
+}
+
+export function printOutcome(result: Outcome, targetFlags: string): void {
+  const { outcome, reason = '', next, resume, kept, report, savedTo } = result;
+  const paint = paintFor(process.stdout);
+  const headline = {
+    done: 'Done and verified.',
+    planned: savedTo ? `Nothing was changed. To run the saved plan:` : 'Nothing was changed.',
+    'nothing-to-do': `Nothing to do. ${reason}`,
+    refused: `Refused, and nothing was changed: ${reason}`,
+    stopped: `Stopped ${reason}`,
+    interrupted: `Stopped ${reason}`,
+  }[outcome];
+  const [first = '', ...details] = headline.split('\n');
+  const follow = savedTo ? `quorate apply ${shellQuote(savedTo)}` : resume;
+  const lines = [
+    paint('bold', wrap(details.length > 0 ? `${first}:` : sentence(first), '')),
+    ...details.map((detail) => wrap(detail, '    ', '  ')),
+    ...(next ? [wrap(next, '')] : []),
+    ...(follow ? [command(`${follow} ${targetFlags}`, '  ', paint)] : []),
+    ...renderKept(kept),
+  ];
+  // Advice of the kind that `check` always has would bury what this run has to say.
+  const left = report && {
+    ...report,
+    findings: report.findings.filter(({ severity }) => severity !== 'info'),
+  };
+  const state = left && !resume ? `${renderCluster(left, targetFlags, paint)}\n\n` : '';
+  console.log(`${result.plan && outcome !== 'planned' ? '\n' : ''}${state}${lines.join('\n')}`);
+}
+
+export function printOutcomesAsJson(outcomes: readonly Outcome[]): void {
+  const clusters = outcomes.map(
+    ({ cluster, outcome, changed, reason, next, resume, plan, kept, report }) => ({
+      name: cluster,
+      outcome,
+      changed,
+      reason,
+      next,
+      resume,
+      steps:
+        plan &&
+        z.encode(Plan, plan).steps.map((one, at) => ({
+          ...one,
+          text: plan.steps[at] && describeStep(plan.steps[at].step),
+        })),
+      notes: plan?.notes,
+      kept,
+      report,
+    }),
+  );
+  const worst = OUTCOMES.map((one) => outcomes.find(({ outcome }) => outcome === one)).find(
+    Boolean,
+  );
+  printJson({
+    schemaVersion: 1,
+    outcome: worst?.outcome,
+    changed: outcomes.some(({ changed }) => changed),
+    reason: worst?.reason,
+    clusters,
+  });
+}

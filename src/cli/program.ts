@@ -1,0 +1,25 @@
+import { Command } from 'commander';
+import packageJson from '../../package.json' with { type: 'json' };
+import { addBackupCommands } from './usage/backup.ts';
+import { addChangingCommands, addMemberCommands } from './usage/changing.ts';
+import { addLabCommands } from './usage/lab.ts';
+import { addLookingCommands } from './usage/looking.ts';
+import { addRecoveryCommands } from './usage/recovery.ts';
+import { addUpkeepCommands } from './usage/upkeep.ts';
+
+/** Each command is loaded only when it is run, and gives the exit code. */
+export function buildProgram(): Command {
+  const program = new Command('quorate')
+    .description("Tells the truth about an etcd cluster's membership, and repairs it safely.")
+    .version(packageJson.version)
+    .exitOverride()
+    .showHelpAfterError('Add --help to see how it is used.');
+  addLookingCommands(program);
+  addChangingCommands(program);
+  addMemberCommands(program.command('member').description('make one membership change, safely'));
+  addRecoveryCommands(program);
+  addBackupCommands(program);
+  addUpkeepCommands(program);
+  addLabCommands(program);
+  return program;
+}

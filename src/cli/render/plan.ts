@@ -1,0 +1,70 @@
+import { hex } from '../../core/model/id.ts';
+import type { Observation } from '../../core/model/observation.ts';
+import { count, listed, unique } from '../../core/model/words.ts';
+import type { Keepsake } from '../../core/plan/operation.ts';
+import type { Plan } from '../../core/plan/plan.ts';
+import type { HandContext } from '../../core/plan/step-kind.ts';
+import { describeStep, kindOf } from '../../core/plan/steps/all.ts';
+import { printable, wrap } from './text.ts';
+import type { Paint } from './text.ts';
+
+const TEXT_COLUMNS = 82;
+
+/** What the plan was made from, so that the operator can see that it is the right cluster. */
+export function renderSources({ inventory, hosts, clients, kube }: Observation): string {
+  const answering = unique(
+    clients.flatMap(({ url, result }) => (result.kind === 'answered' ? [url] : [])),
+  );
+  const servers = (kube?.views ?? []).flatMap((view) =>
+    view.kind === 'answered' ? [view.server] : [],
+  );
+  const named = hosts.map(({ name, kind }) =>
+    kind === 'reached' ? name : `${name} (not reached)`,
+  );
+  const line = (label: string, text: string): string[] =>
+    text ? [wrap(text, ' '.repeat(14), `  ${label}`.padEnd(14))] : [];
+  return [
+    ...line('inventory', inventory ?? ''),
+    ...line('hosts', listed(named) || 'none, so there is no lock and no journal'),
+    ...line('etcd', listed(answering)),
+    ...line('kubernetes', listed(servers)),
+  ].join('\n');
+}
+
+export interface PlanView {
+  /** The steps before this one are done. */
+  readonly next?: number | undefined;
+  /** With it, each step is shown as the commands that would do and undo it. */
+  readonly hand?: HandContext | undefined;
+}
+
+export function renderPlan(plan: Plan, { next = 0, hand }: PlanView, paint: Paint): string {
+  const title = `Plan for ${plan.cluster} (cluster ${hex(plan.clusterId)}), ${count(plan.steps.length, 'step')}`;
+  const steps = plan.steps.map(({ step, before, after }, at) => {
+    const tallies = unique([before, after].map(({ up, voters }) => `${up}/${voters}`)).join(' -> ');
+    const text = wrap(
+      describeStep(step),
+      ' '.repeat(6),
+      `${String(at + 1).padStart(4)}. `,
+      TEXT_COLUMNS,
+    );
+    const [first = '', ...rest] = text.split('\n');
+    const lines = [`${first.padEnd(TEXT_COLUMNS)}  ${at < next ? 'done' : tallies}`, ...rest];
+    const { run, undo } = hand && at >= next ? kindOf(step).byHand(step, hand) : {};
+    if (run) lines.push(paint('dim', `        do    ${printable(run)}`));
+    if (undo) lines.push(paint('dim', `        undo  ${printable(undo)}`));
+    return lines.join('\n');
+  });
+  return [
+    `${paint('bold', printable(title).padEnd(TEXT_COLUMNS))}  ${paint('dim', 'voters up')}`,
+    ...steps,
+    ...plan.notes.map((note) => `\n${wrap(note, ' '.repeat(6), paint('yellow', 'Note: '))}`),
+  ].join('\n');
+}
+
+const KEPT = { snapshot: 'snapshot', data: 'old data', config: 'old config' };
+
+export const renderKept = (kept: readonly Keepsake[]): string[] =>
+  kept.map(({ kind, host, path }) =>
+    wrap(host ? `${host}:${path}` : path, ' '.repeat(14), `  ${KEPT[kind]}`.padEnd(14)),
+  );

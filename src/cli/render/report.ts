@@ -1,0 +1,121 @@
+import type {
+  ClusterReport,
+  Finding,
+  MemberReport,
+  Severity,
+  Status,
+} from '../../core/model/report.ts';
+import { bytes, count } from '../../core/model/words.ts';
+import { quorumOf } from '../../core/situation/situation.ts';
+import { command, table, wrap } from './text.ts';
+import type { Cell, Paint, Style } from './text.ts';
+
+const COLOURS: Readonly<Record<Status | Severity, Style>> = {
+  ok: 'green',
+  info: 'cyan',
+  warning: 'yellow',
+  critical: 'red',
+  unknown: 'magenta',
+};
+
+/** `targetFlags` go after each remedy's command, so that it can be pasted as it stands. */
+export function renderCluster(cluster: ClusterReport, targetFlags: string, paint: Paint): string {
+  return [
+    verdict(cluster, paint),
+    ...(cluster.members.length > 0 ? [memberTable(cluster.members, paint)] : []),
+    ...renderFindings(cluster.findings, targetFlags, paint),
+  ].join('\n\n');
+}
+
+function verdict(cluster: ClusterReport, paint: Paint): string {
+  const word = cluster.status.toUpperCase();
+  const indent = ' '.repeat(word.length + 2);
+  return wrap(
+    `${cluster.name} ${margin(cluster)}`,
+    indent,
+    `${paint('bold', paint(COLOURS[cluster.status], word))}  `,
+  );
+}
+
+function margin({
+  histories,
+  hasQuorum,
+  tolerates,
+  voters,
+  votersUp,
+  findings,
+  status,
+}: ClusterReport): string {
+  if (histories > 1)
+    return `is split into ${histories} histories: restart nothing until one is chosen`;
+  if (voters === 0)
+    return status === 'critical' ? 'has no working member' : 'could not be asked about its members';
+  const numbers = `${votersUp} of ${count(voters, 'voter')} up, ${quorumOf(voters)} needed`;
+  if (!hasQuorum) {
+    const isSure = findings.some(({ code }) => code === 'no-quorum');
+    return isSure ? `has no quorum (${numbers})` : `was not seen to have a quorum (${numbers})`;
+  }
+  return `survives ${tolerates === 0 ? 'no further failure' : count(tolerates, 'more failure')} (${numbers})`;
+}
+
+function memberTable(members: readonly MemberReport[], paint: Paint): string {
+  const showsHosts = members.some(({ host, name }) => host !== null && host !== name);
+  const rows = members.map((member): (Cell | string)[] => [
+    member.name || '-',
+    member.id,
+    showsHosts ? (member.host ?? '-') : '',
+    member.role === 'unknown' ? '-' : member.role,
+    { text: member.state, style: member.healthy ? 'green' : 'red' },
+    String(member.revision ?? ''),
+    member.sizeBytes === undefined ? '' : bytes(member.sizeBytes),
+    member.version ?? '',
+  ]);
+  return table(
+    ['MEMBER', 'ID', 'HOST', 'ROLE', 'STATE', 'REVISION', 'SIZE', 'VERSION'],
+    rows,
+    paint,
+  );
+}
+
+/** Neighbours with one code and one remedy share a block, and say the remedy once. */
+export function renderFindings(
+  findings: readonly Finding[],
+  targetFlags: string,
+  paint: Paint,
+): string[] {
+  const blocks: Finding[][] = [];
+  const keyOf = ({ code, remedy }: Finding): string =>
+    `${code} ${remedy.summary} ${remedy.command}`;
+  for (const finding of findings) {
+    const block = blocks.at(-1);
+    if (block?.[0] && keyOf(block[0]) === keyOf(finding)) block.push(finding);
+    else blocks.push([finding]);
+  }
+  return blocks.map((block) =>
+    [
+      ...block.flatMap((finding) => findingLines(finding, paint)),
+      ...remedyLines(block[0], targetFlags, paint),
+    ].join('\n'),
+  );
+}
+
+const LABEL_WIDTH = 14;
+const INDENT = ' '.repeat(LABEL_WIDTH);
+const label = (text: string, style: Style, paint: Paint): string =>
+  paint(style, `  ${text}`.padEnd(LABEL_WIDTH));
+
+function findingLines({ severity, code, summary, evidence }: Finding, paint: Paint): string[] {
+  return [
+    wrap(`${summary} [${code}]`, ' '.repeat(10), paint(COLOURS[severity], severity.padEnd(10))),
+    ...evidence.map(({ source, detail }) => wrap(detail, INDENT, label(source, 'dim', paint))),
+  ];
+}
+
+function remedyLines(finding: Finding | undefined, targetFlags: string, paint: Paint): string[] {
+  if (!finding) return [];
+  const { summary, command: words } = finding.remedy;
+  return [
+    wrap(summary, INDENT, label('next', 'bold', paint)),
+    ...(words ? [command(`${words} ${targetFlags}`, INDENT, paint)] : []),
+  ];
+}

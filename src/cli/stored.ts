@@ -1,0 +1,53 @@
+import * as z from 'zod/mini';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import { readOperatorFile, writeOperatorFile } from './files.ts';
+
+const MAX_BYTES = 16 * 2 ** 20;
+
+/** A JSON file that quorate writes and reads back. It names its kind and its version. */
+export interface Format<Schema extends z.ZodMiniType> {
+  readonly kind: string;
+  readonly version: number;
+  readonly schema: Schema;
+  /** The command that makes one. */
+  readonly madeBy: string;
+}
+
+export async function writeStored<S extends z.ZodMiniType>(
+  path: string,
+  { kind, version, schema }: Format<S>,
+  value: z.output<S>,
+): Promise<void> {
+  const document = Object.assign({ kind, schemaVersion: version }, z.encode(schema, value));
+  await writeOperatorFile(path, `${JSON.stringify(document, null, 2)}\n`);
+}
+
+const Envelope = z.object({ kind: z.string(), schemaVersion: z.number() });
+
+export async function readStored<S extends z.ZodMiniType>(
+  path: string,
+  format: Format<S>,
+): Promise<z.output<S>> {
+  const { kind, version, schema, madeBy } = format;
+  const again = `Make one with \`${madeBy}\`.`;
+  const content = await readOperatorFile(path, `the ${kind}`, MAX_BYTES);
+  // An editor may have added a BOM, and PowerShell's `>` writes UTF-16.
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[content.toString('hex', 0, 2)];
+  let document: unknown;
+  try {
+    document = JSON.parse(new TextDecoder(encoding).decode(content));
+  } catch (error) {
+    throw new InputError(`${path} is not JSON: ${messageOf(error)}`, again);
+  }
+  const envelope = Envelope.safeParse(document).data;
+  if (envelope?.kind !== kind) throw new InputError(`${path} is not a saved ${kind}`, again);
+  if (envelope.schemaVersion > version) {
+    throw new InputError(
+      `${path} has version ${envelope.schemaVersion}, and this quorate reads up to ${version}`,
+      'Upgrade quorate.',
+    );
+  }
+  const parsed = schema.safeParse(document);
+  if (parsed.success) return parsed.data;
+  throw new InputError(`${path} is damaged at ${parsed.error.issues[0]?.path.join('.')}`, again);
+}

@@ -1,0 +1,169 @@
+import { existsSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { InputError } from '../core/model/input-error.ts';
+import { shellQuote } from '../core/model/shell-quote.ts';
+import { urlOf } from '../core/model/url.ts';
+import { parseEndpoint } from '../etcd/client/endpoint.ts';
+import type { ClusterTarget } from '../inventory/target.ts';
+import { Estate } from '../observe/estate.ts';
+import { hostNamed } from '../observe/posts.ts';
+import type { NamedHost, Reach, Scope } from '../observe/scope.ts';
+import { loginOf, tlsOf } from './credentials.ts';
+import { readOperatorFile } from './files.ts';
+import type { TargetOptions } from './options.ts';
+
+export const hasTerminal = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
+
+/** Opens every cluster that the flags name, and closes all connections when `work` ends. */
+export async function withEstate<T>(
+  options: TargetOptions,
+  work: (estate: Estate) => Promise<T>,
+): Promise<T> {
+  const interactive = hasTerminal();
+  const askSudoPassword = async (): Promise<string> =>
+    (await import('./prompts.ts')).askSecret('sudo password for the hosts');
+  const estate = new Estate({
+    timeoutMs: options.timeout,
+    interactive,
+    askSudoPassword: interactive ? askSudoPassword : undefined,
+  });
+  try {
+    await estate.open(await scopesOf(options), options.cluster);
+    return await work(estate);
+  } finally {
+    await estate.close();
+  }
+}
+
+async function scopesOf(options: TargetOptions): Promise<Scope[]> {
+  const { config, ssh, exec, endpoints, kubeconfig, context, cluster } = options;
+  const isBare = [config, ssh, exec, endpoints, kubeconfig, context].every(
+    (flag) => flag === undefined,
+  );
+  const path = config ?? (isBare && existsSync('quorate.yaml') ? 'quorate.yaml' : undefined);
+  if (path === undefined) return [await scopeOf(options, undefined, isBare)];
+  const all = await (await import('../inventory/quorate-yaml.ts')).readQuorateYaml(path);
+  if (all.length > 1 && cluster === undefined && (ssh ?? endpoints)) {
+    throw new InputError(
+      `${path} has several clusters, and the flags fit only one`,
+      'Say which with --cluster NAME.',
+    );
+  }
+  const scopes: Scope[] = [];
+  // One at a time, since each may ask for a password.
+  for (const target of all) scopes.push(await scopeOf(options, { ...target, source: path }, false));
+  return scopes;
+}
+
+async function scopeOf(
+  options: TargetOptions,
+  target: ClusterTarget | undefined,
+  isBare: boolean,
+): Promise<Scope> {
+  const reach = await reachOf(options);
+  const given = options.endpoints ?? (target ? target.endpoints : undefined);
+  // A shell's ETCDCTL_* describe its usual cluster, which a file or a host that was named may not be.
+  const isOnlyFlags =
+    !target && !options.ssh && !options.exec && !options.kubeconfig && !options.context;
+  const env =
+    isOnlyFlags || options.endpoints
+      ? process.env
+      : {
+          ETCDCTL_PASSWORD: process.env['ETCDCTL_PASSWORD'],
+          ETCDCTL_USER: process.env['ETCDCTL_USER'],
+        };
+  const fromEnv = env['ETCDCTL_ENDPOINTS']?.split(',').filter((url) => url.trim());
+  const tls = await tlsOf(
+    options,
+    target,
+    target?.tls || options.ssh || options.exec ? env : process.env,
+  );
+  const endpoints = (given ?? fromEnv ?? []).map((text) => {
+    const { secure, address, port } = parseEndpoint(text, tls !== undefined);
+    return urlOf({ scheme: secure ? 'https' : 'http', host: address, port });
+  });
+
+  const hosts: NamedHost[] = [
+    ...(target?.hosts ?? []),
+    ...(options.ssh ?? []).map((name) => hostNamed(name, reach)),
+  ].map((host) =>
+    host.access.kind === 'ssh' && reach.kind === 'ssh' && !host.access.options.includes('-F')
+      ? { ...host, access: { ...host.access, options: [...reach.options, ...host.access.options] } }
+      : host,
+  );
+  if (
+    reach.kind === 'exec' &&
+    hosts.length === 0 &&
+    !reach.template.some((word) => word.includes('{host}'))
+  ) {
+    hosts.push(hostNamed('host', reach));
+  }
+  const isThisMachine = isBare && endpoints.length === 0;
+  if (isThisMachine) hosts.push({ name: hostname(), access: { kind: 'local' }, declared: {} });
+  const kubeconfig = kubeconfigOf(options, target);
+  if (hosts.length === 0 && endpoints.length === 0 && !kubeconfig) {
+    throw new InputError(
+      'there is no host to start from',
+      'Name one with --ssh HOST, or give --endpoints or --kubeconfig.',
+    );
+  }
+  // Nothing is logged in to unless the operator has shown the way, or is on one of the hosts.
+  const mayDiscover = isThisMachine || [options.ssh, options.exec, options.sshConfig].some(Boolean);
+  const isOneHost =
+    reach.kind === 'exec' && !reach.template.some((word) => word.includes('{host}'));
+  return {
+    name: target?.name,
+    hosts,
+    inventory: target?.inventory ? target.source : undefined,
+    reach: mayDiscover && !isOneHost ? reach : undefined,
+    endpoints,
+    tls,
+    login: await loginOf(options, target, env),
+    kubeconfig,
+    ignore: target?.ignore ?? [],
+  };
+}
+
+async function reachOf({ exec, ssh, sshConfig }: TargetOptions): Promise<Reach> {
+  if (exec !== undefined)
+    return {
+      kind: 'exec',
+      template: (await import('../inventory/split-command.ts')).splitCommand(exec),
+    };
+  if (sshConfig !== undefined) await readOperatorFile(sshConfig, "ssh's configuration");
+  return { kind: 'ssh', like: ssh?.[0], options: sshConfig === undefined ? [] : ['-F', sshConfig] };
+}
+
+function kubeconfigOf(
+  { kubeconfig, context }: TargetOptions,
+  target: ClusterTarget | undefined,
+): Scope['kubeconfig'] {
+  const usual = process.env['KUBECONFIG']?.split(':')[0] || `${process.env['HOME']}/.kube/config`;
+  const chosen = context ?? target?.context;
+  const path = kubeconfig ?? target?.kubeconfig ?? (chosen === undefined ? undefined : usual);
+  return path === undefined ? undefined : { path, context: chosen };
+}
+
+/** The flags that lead to the same cluster again, for the commands that a report suggests. */
+export function targetFlags(options: TargetOptions, cluster?: string): string {
+  const flags: [string, string | undefined][] = [
+    ['--config', options.config],
+    ...(options.ssh ?? []).map((host): [string, string] => ['--ssh', host]),
+    ['--ssh-config', options.sshConfig],
+    ['--exec', options.exec],
+    ['--kubeconfig', options.kubeconfig],
+    ['--context', options.context],
+    ['--endpoints', options.endpoints?.join(',')],
+    ['--cacert', options.cacert],
+    ['--cert', options.cert],
+    ['--key', options.key],
+    ['--user', options.user?.split(':', 1).join()],
+    ['--cluster', options.cluster ?? cluster],
+  ];
+  const words = flags.flatMap(([flag, value]) =>
+    value === undefined ? [] : [flag, shellQuote(value)],
+  );
+  return [...words, ...(options.insecureSkipTlsVerify ? ['--insecure-skip-tls-verify'] : [])].join(
+    ' ',
+  );
+}

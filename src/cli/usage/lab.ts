@@ -1,0 +1,30 @@
+import { InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
+import { withJson } from '../options.ts';
+import { examples, run } from './define.ts';
+
+function parseSize(text: string): number {
+  if (/^[1-7]$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a number from 1 to 7.');
+}
+
+export function addLabCommands(program: Command): void {
+  program
+    .command('demo')
+    .description('break and mend a real etcd cluster on this machine')
+    .action(run(async () => (await import('../commands/demo.ts')).demo));
+
+  const lab = program.command('lab').description('run real etcd on this machine, to rehearse on');
+  const load = (): Promise<typeof import('../commands/lab.ts')> => import('../commands/lab.ts');
+  const define = (usage: string, description: string): Command =>
+    withJson(lab.command(usage).description(description)).option(
+      '--dir <folder>',
+      "the lab's folder",
+    );
+  lab.addHelpText('after', examples('lab up', 'lab break wiped', 'lab down'));
+  define('up', 'start a cluster')
+    .option('--size <members>', 'how many members', parseSize)
+    .action(run(async () => (await load()).labUp));
+  define('break <scenario>', 'stage an incident').action(run(async () => (await load()).labBreak));
+  define('down', 'stop the cluster and delete it').action(run(async () => (await load()).labDown));
+}

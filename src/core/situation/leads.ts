@@ -1,0 +1,58 @@
+import { traceLineage } from '../history/histories.ts';
+import { reachedHosts, unfinishedWork } from '../model/observation.ts';
+import type { Observation } from '../model/observation.ts';
+import { fileSettings } from '../model/settings.ts';
+import { hostsOf, isLoopback, splitUrls } from '../model/url.ts';
+import { ownsAddress } from './placement.ts';
+
+/** A machine that some witness says belongs to the cluster. */
+export interface Lead {
+  readonly name: string;
+  readonly address: string;
+}
+
+/** The machines that are named anywhere, and are not yet among the hosts. */
+export function leadsOf(observation: Observation, trustNodes: boolean): Lead[] {
+  const { histories, retired } = traceLineage(observation);
+  const reached = reachedHosts(observation);
+  // An old list may name machines that now serve someone else, so a current one is preferred.
+  const isCurrent = histories.some(({ serving, members }) => serving && members.length > 1);
+  const members = [...histories, ...(isCurrent ? [] : retired)].flatMap((one) => one.members);
+  const configured = (isCurrent ? [] : reached)
+    .flatMap(({ facts }) => splitUrls(fileSettings(facts)?.['initial-cluster']))
+    .map((entry) => ({
+      name: entry.split('=', 1).join(),
+      peerUrls: [entry.slice(entry.indexOf('=') + 1)],
+    }));
+  const nodes = (trustNodes ? (observation.kube?.views ?? []) : [])
+    .flatMap((view) =>
+      view.kind === 'answered' && view.pods.some(({ component }) => component === 'etcd')
+        ? view.nodes
+        : [],
+    )
+    .filter(({ controlPlane }) => controlPlane);
+
+  const leads = [
+    ...[...members, ...configured].map(({ name, peerUrls }) => ({
+      name,
+      address: hostsOf(peerUrls)[0],
+    })),
+    ...unfinishedWork(observation).flatMap(({ hosts }) => hosts),
+    ...nodes.map(({ name, addresses }) => ({ name, address: addresses[0] })),
+  ].flatMap(({ name, address }) =>
+    address === undefined ? [] : [{ name: name || address, address }],
+  );
+  const isTaken = ({ name, address }: Lead, at: number): boolean =>
+    leads
+      .slice(0, at)
+      .some(
+        (other) =>
+          other.name === name &&
+          (other.address === address || nodes.some((node) => node.addresses.includes(address))),
+      ) ||
+    (isLoopback(address)
+      ? observation.hosts.some((host) => host.name === name)
+      : leads.slice(0, at).some((other) => other.address === address) ||
+        observation.hosts.some((host) => ownsAddress(host, address)));
+  return leads.filter((lead, at) => !isTaken(lead, at));
+}

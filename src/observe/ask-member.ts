@@ -1,0 +1,142 @@
+import type {
+  Answer,
+  Failure,
+  Hash,
+  Metrics,
+  PeerAnswer,
+  Sample,
+} from '../core/model/observation.ts';
+import type { EtcdClient } from '../etcd/client/client.ts';
+import { fetchMetrics } from '../etcd/client/metrics.ts';
+import type { Latency } from '../etcd/client/metrics.ts';
+import type { Failed } from '../etcd/client/outcome.ts';
+import { peerMembers } from '../etcd/client/peer.ts';
+import type { Target } from '../etcd/client/socket.ts';
+
+/** Fewer than this, and the slowest 1% is only the start-up. */
+const LATENCY_SAMPLES = 1000;
+
+/** A login takes a quorum and a voter. Failing for want of those says nothing of the password. */
+const NO_LOGIN = /^it wants a login/;
+
+export function failureOf({ fault, reason }: Failed): Failure {
+  switch (fault) {
+    case 'auth':
+      return { kind: 'failed', fault: NO_LOGIN.test(reason) ? 'hung' : fault, reason };
+    case 'timeout':
+    case 'no-leader':
+      return { kind: 'failed', fault: 'hung', reason };
+    case 'learner':
+      return { kind: 'failed', fault: 'denied', reason };
+    case 'wrong-responder':
+    case 'rejected':
+      return { kind: 'failed', fault: 'other', reason };
+    default:
+      return { kind: 'failed', fault, reason };
+  }
+}
+
+const sampleOf = ({ revision, commitIndex, appliedIndex }: Sample): Sample => ({
+  revision,
+  commitIndex,
+  appliedIndex,
+});
+
+/**
+ * Who is there, whether it can complete a read, and whom it lists. None of these calls goes
+ * through raft, as listing alarms would, so looking adds nothing to the log.
+ */
+export async function askMember(
+  client: EtcdClient,
+  metricsAt: readonly Target[],
+  timeoutMs: number,
+): Promise<Answer | Failure> {
+  const status = await client.status({ timeoutMs });
+  if (status.kind === 'failed') return failureOf(status);
+  const { clusterId, memberId, learner } = status;
+  const options = { timeoutMs, expect: { clusterId, memberId } };
+  const metrics = askMetrics(metricsAt, memberId, timeoutMs);
+
+  const mayServe = !learner && status.leaderId !== undefined;
+  const read = mayServe
+    ? await client.range({ key: 'health', countOnly: true, requireLeader: true }, options)
+    : undefined;
+  if (read?.kind === 'failed' && read.fault === 'auth') return failureOf(read);
+  // After the read, so that the list is as current as the read was.
+  const [list, second] = await Promise.all([
+    learner ? undefined : client.memberList(options),
+    client.status(options),
+  ]);
+  const now = second.kind === 'ok' ? second : status;
+  return {
+    kind: 'answered',
+    clusterId,
+    memberId,
+    version: status.version,
+    leaderId: now.leaderId,
+    term: now.term,
+    learner,
+    sizeBytes: now.dbSizeBytes,
+    alarms: now.alarms,
+    // etcd checks permissions only after the quorum has confirmed the read.
+    serving: read?.kind === 'ok' || read?.fault === 'denied',
+    members: list?.kind === 'ok' ? list.members : undefined,
+    first: sampleOf(status),
+    later: second.kind === 'ok' ? [sampleOf(second)] : [],
+    hashes: [],
+    metrics: await metrics,
+  };
+}
+
+async function askMetrics(
+  targets: readonly Target[],
+  memberId: bigint,
+  timeoutMs: number,
+): Promise<Metrics | undefined> {
+  const p99Ms = (latency: Latency | undefined): number | undefined =>
+    latency && latency.samples >= LATENCY_SAMPLES ? latency.p99Seconds * 1000 : undefined;
+  for (const target of targets) {
+    const metrics = await fetchMetrics(target, { timeoutMs });
+    if (metrics.kind === 'failed' || metrics.memberId !== memberId) continue;
+    const { activePeers, quotaBytes, walFsync, backendCommit } = metrics;
+    return { activePeers, quotaBytes, fsyncMs: p99Ms(walFsync), commitMs: p99Ms(backendCommit) };
+  }
+  return undefined;
+}
+
+/** Adds hashes at these revisions, and one more sample. `trouble` says why a hash is missing. */
+export async function askHashes(
+  client: EtcdClient,
+  answer: Answer,
+  revisions: readonly number[],
+  timeoutMs: number,
+): Promise<{ answer: Answer; trouble?: string | undefined }> {
+  const options = { timeoutMs, expect: { clusterId: answer.clusterId, memberId: answer.memberId } };
+  const hashes: Hash[] = [];
+  let trouble: string | undefined;
+  for (const wanted of revisions) {
+    let reply = await client.hashKv(wanted, options);
+    // A cluster that is compacted up to its very last write can be hashed only as it is now.
+    if (reply.kind === 'failed' && /compacted/.test(reply.reason))
+      reply = await client.hashKv(0, options);
+    if (reply.kind === 'failed') trouble = reply.reason;
+    else
+      hashes.push({
+        revision: reply.revision,
+        compactRevision: reply.compactRevision,
+        value: reply.hash,
+      });
+  }
+  const status = await client.status(options);
+  const later = status.kind === 'ok' ? [...answer.later, sampleOf(status)] : answer.later;
+  return { answer: { ...answer, hashes, later }, trouble };
+}
+
+export async function askPeerPort(
+  target: Target,
+  timeoutMs: number,
+): Promise<PeerAnswer | Failure> {
+  const reply = await peerMembers(target, { timeoutMs });
+  if (reply.kind === 'failed') return failureOf(reply);
+  return { kind: 'answered', clusterId: reply.clusterId, members: reply.members };
+}

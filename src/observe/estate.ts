@@ -1,0 +1,141 @@
+import { InputError } from '../core/model/input-error.ts';
+import { listed, unique } from '../core/model/words.ts';
+import { HostError } from '../host/host.ts';
+import { locateSeats } from '../layout/locate.ts';
+import type { Seat } from '../layout/seat.ts';
+import { HOST_NEXT } from './bad-input.ts';
+import { Connections } from './connections.ts';
+import { Observer } from './observer.ts';
+import { Post } from './post.ts';
+import { describeAccess, hostNamed, nameFor, namedPost, seatFor } from './posts.ts';
+import type { Locator } from './posts.ts';
+import type { Manner, NamedHost, Reach, Scope } from './scope.ts';
+
+/** The clusters in sight, and the connections that they share. */
+export class Estate {
+  readonly #connections: Connections;
+  readonly #manner: Manner;
+  #observers: Observer[] = [];
+
+  constructor(manner: Manner) {
+    this.#manner = manner;
+    this.#connections = new Connections(manner);
+  }
+
+  get observers(): readonly Observer[] {
+    return this.#observers;
+  }
+
+  /** `only` picks one cluster by name. */
+  async open(scopes: readonly Scope[], only: string | undefined): Promise<void> {
+    const wanted = scopes.filter(
+      ({ name }) => name === undefined || only === undefined || name === only,
+    );
+    const all = (await Promise.all(wanted.map((scope) => this.#observersOf(scope)))).flat();
+    this.#observers = all.filter(({ name }) => only === undefined || name === only);
+    if (this.#observers.length > 0) return;
+    const names = unique([...scopes, ...all].flatMap(({ name }) => name ?? []));
+    throw new InputError(
+      `there is no cluster named ${JSON.stringify(only)}`,
+      `There is ${listed(names)}.`,
+    );
+  }
+
+  /** Adds a host that holds no member yet, and gives the name that it goes by. */
+  async include(observer: Observer, reach: Reach, destination: string): Promise<string> {
+    const user =
+      reach.kind === 'ssh' && !destination.includes('@')
+        ? (reach.like?.match(/^[^:@]+@/)?.[0] ?? '')
+        : '';
+    const host = hostNamed(user + destination, reach);
+    const post = await this.#postOf(
+      host,
+      await this.#locate(host),
+      this.#locator(observer.name, true),
+    );
+    if (!observer.posts.some(({ name }) => name === post.name)) observer.include(post);
+    return post.name;
+  }
+
+  async close(): Promise<void> {
+    for (const observer of this.#observers) observer.close();
+    await this.#connections.close();
+  }
+
+  #locator(cluster: string, isOnlyCluster: boolean): Locator {
+    return {
+      connections: this.#connections,
+      pick: (seats) => seatFor(cluster, seats, isOnlyCluster),
+    };
+  }
+
+  async #observersOf(scope: Scope): Promise<Observer[]> {
+    const { timeoutMs } = this.#manner;
+    if (scope.name !== undefined) {
+      const locator = this.#locator(scope.name, true);
+      return [
+        new Observer(
+          scope.name,
+          scope,
+          scope.hosts.map((host) => namedPost(host, locator)),
+          locator,
+          timeoutMs,
+        ),
+      ];
+    }
+    const located = await Promise.all(
+      scope.hosts.map(async (host) => ({ host, seats: await this.#locate(host) })),
+    );
+    const found = unique(located.flatMap(({ seats }) => seats.map(({ cluster }) => cluster)));
+    // Endpoints name one cluster, so the hosts are looked at for that one alone.
+    const names =
+      found.length === 0 || (scope.endpoints.length > 0 && found.includes('main'))
+        ? ['main']
+        : found;
+    return Promise.all(
+      names.map(async (name) => {
+        const locator = this.#locator(name, names.length === 1 || name === 'main');
+        const posts = await Promise.all(
+          located.map(({ host, seats }) => this.#postOf(host, seats, locator)),
+        );
+        return new Observer(name, scope, withDistinctNames(posts, scope.hosts), locator, timeoutMs);
+      }),
+    );
+  }
+
+  /** A host that was named and is down may be the very incident; one that refuses the login is not. */
+  async #locate({ access, declared }: NamedHost): Promise<Seat[]> {
+    try {
+      return await locateSeats(await this.#connections.get(access, true), declared);
+    } catch (error) {
+      if (!(error instanceof HostError)) throw error;
+      if (error.fault !== 'login' && error.fault !== 'host-key') return [];
+      throw new InputError(error.message, HOST_NEXT[error.fault]);
+    }
+  }
+
+  async #postOf(host: NamedHost, seats: readonly Seat[], locator: Locator): Promise<Post> {
+    try {
+      const seat = locator.pick(seats);
+      const name = nameFor(await seat.facts(), host.name);
+      return new Post(
+        { name, access: describeAccess(host.access), address: host.name },
+        async () => seat,
+      );
+    } catch (error) {
+      if (!(error instanceof HostError)) throw error;
+      return namedPost(host, locator);
+    }
+  }
+}
+
+function withDistinctNames(posts: readonly Post[], hosts: readonly NamedHost[]): Post[] {
+  const repeat = posts.findIndex((post, at) =>
+    posts.slice(0, at).some(({ name }) => name === post.name),
+  );
+  if (repeat < 0) return [...posts];
+  throw new InputError(
+    `${hosts[repeat]?.name} and another host that was named both go by ${posts[repeat]?.name}`,
+    'Name each machine once, or list the hosts in quorate.yaml.',
+  );
+}

@@ -1,0 +1,173 @@
+import type { KubeView } from '../core/model/kube.ts';
+import { InputError } from '../core/model/input-error.ts';
+import type { Gap } from '../core/model/observation.ts';
+import { addressOf, isLoopback, shareEndpoint } from '../core/model/url.ts';
+import type { EtcdClient } from '../etcd/client/client.ts';
+import type { Dial } from '../etcd/client/socket.ts';
+import type { Kube, KubeOptions } from '../kube/client.ts';
+import type { Seat } from '../layout/seat.ts';
+import type { Post } from './post.ts';
+import { Impatience } from './racing.ts';
+import { directOr, from } from './routes.ts';
+import type { Scope } from './scope.ts';
+
+export type AnsweredView = Extract<KubeView, { kind: 'answered' }>;
+
+/** A load balancer may pick the one API server that sits on an empty etcd. */
+const BALANCER_TRIES = 4;
+
+const open = async (options: KubeOptions): Promise<Kube> =>
+  (await import('../kube/client.ts')).openKube(options);
+
+/** A host's own API server, or without `server` the address in its kubeconfig. */
+export async function openKubeOn(seat: Seat, server?: string): Promise<Kube | undefined> {
+  const found = await seat.kubeconfig();
+  if (!found) return undefined;
+  const { host } = seat;
+  const viaHost = directOr(() => (host.access.kind === 'local' ? [] : [host.dial.bind(host)]));
+  const dial: Dial = (address, port, signal) =>
+    (isLoopback(address) ? from(host) : viaHost)(address, port, signal);
+  return open({ ...found, trusted: false, server, dial });
+}
+
+/** The API servers that can be asked about one cluster: the operator's, or else each host's own. */
+export class ApiServers {
+  readonly #scope: Scope;
+  readonly #timeoutMs: number;
+  readonly #own = new Map<Seat, Promise<Kube | undefined>>();
+  readonly #views = new Impatience<KubeView>(({ kind }) => kind === 'failed');
+  readonly #opened: Kube[] = [];
+  #given: Promise<Kube> | undefined;
+  #answering: { kube: Kube; view: AnsweredView } | undefined;
+  gaps: Gap[] = [];
+
+  constructor(scope: Scope, timeoutMs: number) {
+    this.#scope = scope;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  /** The last that answered with anything to show. */
+  get answering(): Kube | undefined {
+    return this.#answering?.kube;
+  }
+
+  async views(
+    posts: readonly Post[],
+    names: readonly string[],
+    hurried: boolean,
+  ): Promise<KubeView[]> {
+    const { kubeconfig } = this.#scope;
+    if (kubeconfig) {
+      this.#given ??= this.#keep(open({ ...kubeconfig, source: kubeconfig.path, trusted: true }));
+      return [await this.#ask(await this.#given, names, hurried)];
+    }
+    const nodes = posts.flatMap(({ reached }) => (reached?.facts.apiServer ? [reached] : []));
+    const running = nodes.filter(({ facts }) => facts.apiServer?.pid !== undefined);
+    const kubes = await Promise.all(
+      running.map(({ seat, facts }) => this.#ownOf(seat, facts.apiServer?.url)),
+    );
+    const views = await Promise.all(
+      kubes.flatMap((kube) => (kube ? [this.#ask(kube, names, hurried)] : [])),
+    );
+    const [first] = nodes;
+    const isEnough = views.some((view) => view.kind === 'answered' && view.nodes.length > 1);
+    // With one host in sight, the rest may be findable only through the cluster's shared address.
+    if (isEnough || hurried || !first || posts.length > 1) return views;
+    return [...views, ...(await this.#throughBalancer(first.seat, names))];
+  }
+
+  /** The port-forward of the pod that claims this URL. */
+  tunnelsTo(url: string): Dial[] {
+    const { kube, view } = this.#answering ?? {};
+    const pod = view?.pods.find(({ endpoints }) => shareEndpoint(endpoints, [url]));
+    const port = addressOf(url)?.port;
+    if (!kube || !pod || port === undefined) return [];
+    return [(_address, _port, signal) => kube.portForward(pod.name, port, signal)];
+  }
+
+  close(): void {
+    for (const kube of this.#opened) kube.close();
+  }
+
+  async #throughBalancer(seat: Seat, names: readonly string[]): Promise<KubeView[]> {
+    for (let tries = 0; tries < BALANCER_TRIES; tries++) {
+      const kube = await this.#found(openKubeOn(seat));
+      const view = kube && (await this.#ask(kube, names, false));
+      if (view?.kind === 'answered' && view.nodes.length > 1) return [view];
+      if (!view || (view.kind === 'failed' && /within|timed out/.test(view.reason) && tries > 0))
+        break;
+    }
+    return [];
+  }
+
+  #ownOf(seat: Seat, server: string | undefined): Promise<Kube | undefined> {
+    const opening = this.#own.get(seat) ?? this.#found(openKubeOn(seat, server));
+    this.#own.set(seat, opening);
+    return opening;
+  }
+
+  /** A kubeconfig that was only found on a host is no reason to give up. */
+  #found(opening: Promise<Kube | undefined>): Promise<Kube | undefined> {
+    return this.#keep(opening).catch((error: unknown) => {
+      if (error instanceof InputError) {
+        this.gaps = [
+          {
+            what: 'Kubernetes could not be asked',
+            why: error.message,
+            advice: 'Give --kubeconfig.',
+          },
+        ];
+      }
+      return undefined;
+    });
+  }
+
+  async #keep<K extends Kube | undefined>(opening: Promise<K>): Promise<K> {
+    const kube = await opening;
+    if (kube) this.#opened.push(kube);
+    return kube;
+  }
+
+  async #ask(kube: Kube, names: readonly string[], hurried: boolean): Promise<KubeView> {
+    const view = await this.#views.ask(
+      kube.server,
+      () => kube.view(names, this.#timeoutMs),
+      hurried,
+    );
+    if (view.kind === 'answered' && view.pods.length > 0) this.#answering = { kube, view };
+    return view;
+  }
+}
+
+/** Ready pods first: an unready one keeps its endpoint, and is tried last. */
+export function podEndpoints(views: readonly KubeView[]): string[] {
+  return views
+    .flatMap((view) => (view.kind === 'answered' ? view.pods : []))
+    .toSorted((a, b) => Number(b.ready) - Number(a.ready))
+    .flatMap(({ component, endpoints, etcdServers }) =>
+      component === 'etcd'
+        ? endpoints
+        : etcdServers.filter((url) => !isLoopback(addressOf(url)?.host ?? '')),
+    );
+}
+
+/** An object's resourceVersion is the revision that wrote it, so each Node has to be found there. */
+export async function holdsNodes(
+  client: EtcdClient,
+  view: AnsweredView,
+  timeoutMs: number,
+): Promise<boolean> {
+  const holds = async (name: string, revision: number): Promise<boolean> => {
+    const query = { key: `/registry/minions/${name}`, serializable: true, keysOnly: true };
+    for (const at of [0, revision]) {
+      const reply = await client.range({ ...query, revision: at }, { timeoutMs });
+      if (reply.kind === 'ok' && reply.kvs[0]?.modRevision === revision) return true;
+    }
+    return false;
+  };
+  const checks = view.nodes.map(
+    async ({ name, resourceVersion }) =>
+      /^\d{1,15}$/.test(resourceVersion) && holds(name, Number(resourceVersion)),
+  );
+  return checks.length > 0 && (await Promise.all(checks)).every(Boolean);
+}

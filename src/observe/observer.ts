@@ -1,0 +1,303 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { traceLineage } from '../core/history/histories.ts';
+import { fingerprintRequests, needsLogs, revisionsToHash } from '../core/history/questions.ts';
+import type { KubeView } from '../core/model/kube.ts';
+import { answersOf, reachedHosts } from '../core/model/observation.ts';
+import type { Gap, HostObservation, Observation, ReachedHost } from '../core/model/observation.ts';
+import { hostsOf, isLoopback } from '../core/model/url.ts';
+import { unique } from '../core/model/words.ts';
+import { assess } from '../core/situation/assess.ts';
+import { leadsOf } from '../core/situation/leads.ts';
+import type { Lead } from '../core/situation/leads.ts';
+import { mayStillSettle } from '../core/situation/links.ts';
+import { hostsAreStrangers } from '../core/situation/strangers.ts';
+import type { Seat } from '../layout/seat.ts';
+import { askHashes } from './ask-member.ts';
+import { ApiServers, holdsNodes, podEndpoints } from './kubernetes.ts';
+import type { Post } from './post.ts';
+import { discoveredPost } from './posts.ts';
+import type { Locator } from './posts.ts';
+import { Impatience } from './racing.ts';
+import { Round } from './round.ts';
+import type { Scope } from './scope.ts';
+import { Switchboard } from './switchboard.ts';
+
+export interface Thoroughness {
+  /** A glance is for between the steps of a change; `full` reads all of every stopped log. */
+  readonly depth: 'glance' | 'bounded' | 'full';
+  /** How long etcd may take to hash its data; 0 leaves hashes out. */
+  readonly hashMs: number;
+}
+
+const MAX_HOSTS = 32;
+const MAX_DISCOVERY_ROUNDS = 4;
+const SETTLE_PAUSE_MS = 250;
+/** etcd's default election takes up to two seconds, and a split vote as long again. */
+const ELECTION_MS = 4000;
+const RECONNECT_MS = 1000;
+
+/** Gathers observations of one cluster, over connections that it keeps. It changes nothing. */
+export class Observer {
+  readonly name: string;
+  readonly scope: Scope;
+  readonly switchboard: Switchboard;
+  readonly apiServers: ApiServers;
+  readonly timeoutMs: number;
+  readonly #locator: Locator;
+  readonly #hosts = new Impatience<HostObservation>(({ kind }) => kind === 'unreachable');
+  #posts: Post[];
+  #rejected: Gap | undefined;
+
+  constructor(name: string, scope: Scope, posts: Post[], locator: Locator, timeoutMs: number) {
+    this.name = name;
+    this.scope = scope;
+    this.timeoutMs = timeoutMs;
+    this.#posts = posts;
+    this.#locator = locator;
+    this.switchboard = new Switchboard(scope, timeoutMs, () => this.#seats());
+    this.apiServers = new ApiServers(scope, timeoutMs);
+  }
+
+  get posts(): readonly Post[] {
+    return this.#posts;
+  }
+
+  /** Takes in a host that the cluster does not know of yet. */
+  include(post: Post): void {
+    this.#posts.push(post);
+  }
+
+  async observe({ depth, hashMs }: Thoroughness): Promise<Observation> {
+    const hurried = depth === 'glance';
+    const { round, gathered } = await this.#gather(depth);
+    if (!this.#rejected && hostsAreStrangers(gathered, this.scope.endpoints)) {
+      this.#rejectHosts();
+      return this.observe({ depth, hashMs });
+    }
+    let observation = hurried ? gathered : await this.#settle(gathered, round);
+    observation = await this.#withHashes(observation, hashMs);
+    observation = await this.#withLogs(observation, hurried);
+    return { ...observation, gaps: [...observation.gaps, ...this.#gaps(observation)] };
+  }
+
+  close(): void {
+    this.switchboard.close();
+    this.apiServers.close();
+  }
+
+  #seats(): Seat[] {
+    return this.#posts.flatMap(({ reached }) => reached?.seat ?? []);
+  }
+
+  /** Asks all that is known, then all that the answers lead to, until they lead to nothing new. */
+  async #gather(depth: Thoroughness['depth']): Promise<{ round: Round; gathered: Observation }> {
+    const { scope, switchboard, apiServers } = this;
+    const hurried = depth === 'glance';
+    const isLocal =
+      hostsOf(scope.endpoints).some(isLoopback) ||
+      scope.hosts.some(({ access }) => access.kind === 'local');
+    const round = new Round(
+      {
+        switchboard,
+        isLocal,
+        seats: () => this.#seats(),
+        tunnelsTo: (url) => apiServers.tunnelsTo(url),
+      },
+      hurried,
+    );
+    const looks = new Map<Post, Promise<HostObservation>>();
+    const look = (post: Post): Promise<HostObservation> =>
+      this.#hosts.ask(
+        post.name,
+        () => post.look(hurried ? 'bounded' : depth, () => round.callHost(post)),
+        hurried,
+      );
+
+    for (let turn = 1; ; turn++) {
+      for (const post of this.#posts) if (!looks.has(post)) looks.set(post, look(post));
+      const hosts = await Promise.all(looks.values());
+      for (const url of scope.endpoints) round.callEndpoint(url);
+      const onDisk = hosts.flatMap((host) =>
+        host.kind === 'reached' && host.disk.kind === 'data' ? host.disk.members : [],
+      );
+      const names = unique([...onDisk, ...hosts].map(({ name }) => name));
+      round.followLists([]);
+      const viewing = apiServers.views(this.#posts, names, hurried);
+      const base = {
+        name: this.name,
+        atMs: Date.now(),
+        inventory: this.#rejected ? undefined : scope.inventory,
+        hosts,
+        gaps: [],
+      };
+      let gathered: Observation = { ...base, ...(await round.results()) };
+      // A disk's list may be old, so its addresses are dialled only when no running member has one.
+      if (!assess(gathered).hasQuorum) round.followLists(onDisk);
+
+      const views = await viewing;
+      const kube = await this.#judgeKubernetes(views, gathered);
+      const isOnlySource = scope.hosts.length === 0 && scope.endpoints.length === 0;
+      const trustKubernetes = kube?.onThisEtcd || isOnlySource || !scope.kubeconfig;
+      if (isOnlySource) for (const url of podEndpoints(views)) round.callEndpoint(url);
+      gathered = { ...base, ...(await round.results()) };
+      gathered = {
+        ...gathered,
+        kube: kube?.onThisEtcd ? kube : await this.#judgeKubernetes(views, gathered),
+      };
+
+      const leads =
+        turn < MAX_DISCOVERY_ROUNDS && !hurried ? leadsOf(gathered, trustKubernetes) : [];
+      if (!this.follow(leads)) return { round, gathered };
+    }
+  }
+
+  async #judgeKubernetes(
+    views: KubeView[],
+    observation: Observation,
+  ): Promise<Observation['kube']> {
+    if (views.length === 0) return undefined;
+    const view = views.find((one) => one.kind === 'answered');
+    const serving = answersOf(observation).find((answer) => answer.serving);
+    const client = serving && this.switchboard.clientOf(serving);
+    return {
+      views,
+      onThisEtcd:
+        view !== undefined &&
+        client !== undefined &&
+        (await holdsNodes(client, view, this.timeoutMs)),
+    };
+  }
+
+  /** Takes in the hosts at these addresses, where it may, and says whether any is new. */
+  follow(leads: readonly Lead[]): boolean {
+    const { reach, inventory, hosts } = this.scope;
+    if (!reach || inventory !== undefined || this.#rejected) return false;
+    const isThisMachine = ({ address }: Lead): boolean =>
+      isLoopback(address) && hosts.some(({ access }) => access.kind === 'local');
+    const fresh = leads
+      .filter((lead) => !isThisMachine(lead))
+      .slice(0, Math.max(0, MAX_HOSTS - this.#posts.length));
+    for (const lead of fresh) {
+      const name = this.#posts.some((post) => post.name === lead.name) ? lead.address : lead.name;
+      this.include(discoveredPost({ ...lead, name }, reach, this.#locator));
+    }
+    return fresh.length > 0;
+  }
+
+  /** An election or a reconnection looks like a fault for a moment, so it is given that moment. */
+  async #settle(first: Observation, round: Round): Promise<Observation> {
+    const startedMs = performance.now();
+    let observation = first;
+    for (;;) {
+      const situation = assess(observation);
+      const limitMs = situation.hasQuorum ? RECONNECT_MS : ELECTION_MS;
+      if (!mayStillSettle(situation) || performance.now() - startedMs > limitMs) return observation;
+      await sleep(SETTLE_PAUSE_MS);
+      await round.askAgain();
+      observation = { ...observation, ...(await round.results()) };
+    }
+  }
+
+  async #withHashes(observation: Observation, hashMs: number): Promise<Observation> {
+    if (hashMs === 0) return observation;
+    const troubles: string[] = [];
+    const clients = await Promise.all(
+      observation.clients.map(async (probe) => {
+        const client = this.switchboard.clientOn(probe);
+        if (probe.result.kind !== 'answered' || !client) return probe;
+        const { answer, trouble } = await askHashes(
+          client,
+          probe.result,
+          revisionsToHash(probe.result, observation),
+          hashMs,
+        );
+        if (trouble) troubles.push(`${probe.url}: ${trouble}`);
+        return { ...probe, result: answer };
+      }),
+    );
+    const gaps = troubles.slice(0, 1).map((why) => ({
+      what: "Not all the members' data was compared",
+      why,
+      advice: "Hashing takes etcd's root role, and for a large database a longer --timeout.",
+    }));
+    return { ...observation, clients, gaps: [...observation.gaps, ...gaps] };
+  }
+
+  /** A glance reads only the logs of silent members, unless those raise a question. */
+  async #withLogs(first: Observation, hurried: boolean): Promise<Observation> {
+    if (!needsLogs(first)) return first;
+    let observation = first;
+    if (hurried) {
+      const silent = traceLineage(first).histories.flatMap(({ copies }) =>
+        copies.filter(({ answer }) => !answer),
+      );
+      observation = await this.#amend(first, (post, host) =>
+        silent.some((copy) => copy.host === host) ? post.deepen(host) : host,
+      );
+      const { blank, histories } = traceLineage(observation);
+      if (blank.length === 0 && histories.length < 2) return observation;
+    }
+    observation = await this.#amend(observation, (post, host) => post.deepen(host));
+    const requests = fingerprintRequests(observation);
+    return this.#amend(observation, (post, host) => {
+      const request = requests.get(host.name);
+      return request ? post.fingerprint(host, request) : host;
+    });
+  }
+
+  async #amend(
+    observation: Observation,
+    amend: (post: Post, host: ReachedHost) => Promise<ReachedHost> | ReachedHost,
+  ): Promise<Observation> {
+    const hosts = observation.hosts.map(async (host) => {
+      const post = this.#posts.find(({ name }) => name === host.name);
+      return post && host.kind === 'reached' ? amend(post, host) : host;
+    });
+    return { ...observation, hosts: await Promise.all(hosts) };
+  }
+
+  #rejectHosts(): void {
+    this.#posts = [];
+    this.#rejected = {
+      what: `The hosts of ${this.scope.inventory ?? 'the command line'} were left out: they are another cluster's`,
+      why: 'none of them is a member of the cluster at the endpoints, or lists one',
+      advice: "Give this cluster's own hosts.",
+    };
+  }
+
+  #gaps(observation: Observation): Gap[] {
+    const isOnlyKubernetes =
+      answersOf(observation).length === 0 &&
+      reachedHosts(observation).length === 0 &&
+      !this.scope.tls;
+    const view = observation.kube?.views.find((one) => one.kind === 'answered');
+    return [
+      ...(this.#rejected ? [this.#rejected] : []),
+      ...this.apiServers.gaps,
+      ...this.#posts.flatMap(({ name, journalFault: fault }) =>
+        fault
+          ? [
+              {
+                what: `The journal on ${name} could not be read`,
+                why: fault.message,
+                advice: fault.next,
+              },
+            ]
+          : [],
+      ),
+      ...(view && isOnlyKubernetes ? [kubernetesAlone(view)] : []),
+    ];
+  }
+}
+
+function kubernetesAlone({ nodes, pods }: Extract<KubeView, { kind: 'answered' }>): Gap {
+  const etcds = pods.filter(({ component }) => component === 'etcd');
+  const ready = (items: readonly { ready: boolean }[]): string =>
+    `${items.filter((item) => item.ready).length} of ${items.length}`;
+  return {
+    what: 'etcd itself could not be asked, and a Ready pod is no proof of a healthy member',
+    why: `${ready(nodes)} control-plane Nodes and ${ready(etcds)} etcd pods are Ready`,
+    advice:
+      'Add --cacert, --cert and --key to ask the members, or --ssh [USER@]HOST to see everything.',
+  };
+}

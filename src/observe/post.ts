@@ -1,0 +1,117 @@
+import { posix } from 'node:path';
+import type { Depth, Disk, FingerprintRequest } from '../core/model/disk.ts';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import type { HostObservation, Journal, ReachedHost } from '../core/model/observation.ts';
+import type { SeatFacts } from '../core/model/seat.ts';
+import { DataDir } from '../etcd/disk/data-dir.ts';
+import { HostError } from '../host/host.ts';
+import type { Seat } from '../layout/seat.ts';
+import { ifAllowed } from '../layout/shell.ts';
+import { readJournal, statePaths } from './journal.ts';
+
+export interface PostIdentity {
+  readonly name: string;
+  readonly access: string;
+  readonly address?: string | undefined;
+}
+
+/** One host of one cluster, whether or not it can be reached just now. */
+export class Post {
+  readonly identity: PostIdentity;
+  /** Why its journal could not be read at the last look. */
+  journalFault: InputError | undefined;
+  readonly #locate: () => Promise<Seat>;
+  #seat: Seat | undefined;
+  #facts: SeatFacts | undefined;
+  #dataDir: DataDir | undefined;
+  #damage: Extract<Disk, { kind: 'corrupt' }> | undefined;
+
+  constructor(identity: PostIdentity, locate: () => Promise<Seat>) {
+    this.identity = identity;
+    this.#locate = locate;
+  }
+
+  get name(): string {
+    return this.identity.name;
+  }
+
+  /** The seat and its facts, if the last look reached the host. */
+  get reached(): { seat: Seat; facts: SeatFacts } | undefined {
+    return this.#seat && this.#facts && { seat: this.#seat, facts: this.#facts };
+  }
+
+  /** The log is read to `depth` only where etcd is not running. `onFacts` lets probes start early. */
+  async look(depth: Depth, onFacts: () => void): Promise<HostObservation> {
+    try {
+      const seat = (this.#seat ??= await this.#locate());
+      const facts = (this.#facts = await seat.facts());
+      onFacts();
+      const isStopped = facts.process.kind === 'none';
+      const [disk, journal] = await Promise.all([
+        this.#readDisk(seat, facts, isStopped ? depth : 'identity'),
+        this.#readJournal(seat, facts),
+      ]);
+      const lockHolder =
+        journal.open.length > 0
+          ? await ifAllowed(seat.host.lockHolder(statePaths(facts.stateDir).lock))
+          : undefined;
+      return { ...this.identity, kind: 'reached', facts, disk, journal, lockHolder };
+    } catch (error) {
+      if (!(error instanceof HostError)) throw error;
+      this.#facts = undefined;
+      return this.unreachable(error);
+    }
+  }
+
+  unreachable(error: HostError): HostObservation {
+    const fault =
+      error.fault === 'login' || error.fault === 'host-key' ? error.fault : 'unreachable';
+    return { ...this.identity, kind: 'unreachable', fault, reason: messageOf(error) };
+  }
+
+  /** Reads the log of a running member too, and how far a transfer to it has come. */
+  async deepen(host: ReachedHost): Promise<ReachedHost> {
+    const seat = this.#seat;
+    if (!seat || host.disk.kind !== 'data' || host.disk.log) return host;
+    const [disk, files] = await Promise.all([
+      this.#readDisk(seat, host.facts, 'bounded'),
+      seat.host.list(posix.join(host.facts.dataDir ?? '', 'member/snap')).catch(() => undefined),
+    ]);
+    const receivedBytes = files?.find(({ name }) => name.startsWith('tmp'))?.sizeBytes;
+    return { ...host, disk: disk.kind === 'unreadable' ? host.disk : disk, receivedBytes };
+  }
+
+  async fingerprint(host: ReachedHost, request: FingerprintRequest): Promise<ReachedHost> {
+    return { ...host, fingerprints: await this.#dataDir?.fingerprints(request) };
+  }
+
+  async #readDisk(seat: Seat, facts: SeatFacts, depth: Depth): Promise<Disk> {
+    const { dataDir, walDir, config, process } = facts;
+    if (dataDir === undefined) {
+      const isVacant = config.kind === 'absent' && process.kind === 'none';
+      return isVacant
+        ? { kind: 'empty' }
+        : { kind: 'unreadable', reason: 'its data folder is not known' };
+    }
+    if (walDir === undefined) return { kind: 'unreadable', reason: 'its WAL folder is not known' };
+    this.#dataDir = new DataDir(seat.host, { dataDir, walDir });
+    const disk = await this.#dataDir.read(depth, { live: process.kind !== 'none' });
+    // Damage that a full read found is still there when a bounded read passes over it.
+    const isUnchecked =
+      disk.kind === 'data' && disk.log?.verified === false && process.kind === 'none';
+    if (isUnchecked && this.#damage?.memberId === disk.memberId) return this.#damage;
+    if (disk.kind !== 'unreadable') this.#damage = disk.kind === 'corrupt' ? disk : undefined;
+    return disk;
+  }
+
+  async #readJournal(seat: Seat, facts: SeatFacts): Promise<Journal> {
+    this.journalFault = undefined;
+    try {
+      return await readJournal(seat.host, facts, this.name);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      this.journalFault = error;
+      return { open: [], endedIds: [], superseded: [] };
+    }
+  }
+}

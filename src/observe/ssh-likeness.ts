@@ -1,0 +1,75 @@
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { promisify } from 'node:util';
+import type { Access } from '../host/host.ts';
+import type { Lead } from '../core/situation/leads.ts';
+import type { Reach } from './scope.ts';
+
+// What says who logs in and by which way. Nothing here can weaken a check of the host's key.
+const INHERITED = [
+  'user',
+  'port',
+  'identityfile',
+  'certificatefile',
+  'identityagent',
+  'identitiesonly',
+  'proxyjump',
+  'proxycommand',
+];
+
+/** ssh's own reading of its configuration for a destination. It connects to nothing. */
+async function effectiveConfig(
+  destination: string,
+  options: readonly string[],
+): Promise<[string, string][]> {
+  const run = promisify(execFile)('ssh', [...options, '-G', '--', destination], { timeout: 5000 });
+  const { stdout } = await run.catch(() => ({ stdout: '' }));
+  return stdout
+    .split('\n')
+    .map((line) => [line.split(' ', 1).join(), line.slice(line.indexOf(' ') + 1)]);
+}
+
+const valueOf = (config: [string, string][], key: string): string | undefined =>
+  config.find(([name]) => name === key)?.[1];
+
+/** The ways to try to a host that was found, not named: with the named one's user, key and jump. */
+export async function sshWaysTo(
+  { name, address }: Lead,
+  { like, options }: Extract<Reach, { kind: 'ssh' }>,
+): Promise<Access[]> {
+  const [model, own] = await Promise.all([
+    like === undefined ? [] : effectiveConfig(like, options),
+    effectiveConfig(name, options),
+  ]);
+  const ssh = (destination: string, more: readonly string[]): Access => ({
+    kind: 'ssh',
+    destination,
+    options: [...options, ...more],
+  });
+  const inherit = (keys: readonly string[]): string[] =>
+    model
+      .filter(([key]) => keys.includes(key))
+      .filter(
+        ([key, value]) => key !== 'identityfile' || existsSync(value.replace(/^~/, homedir())),
+      )
+      .flatMap(([key, value]) => [
+        '-o',
+        key.endsWith('file') ? `${key}="${value}"` : `${key}=${value}`,
+      ]);
+
+  // Where the operator's config has an entry for the name, that entry knows best.
+  const hasEntry = (valueOf(own, 'hostname') ?? name) !== name.toLowerCase();
+  if (hasEntry)
+    return [
+      ssh(name, like?.includes('@') ? inherit(['user']) : []),
+      ssh(address, inherit(INHERITED)),
+    ];
+  const ways = [...new Set([address, name])].map((destination) =>
+    ssh(destination, inherit(INHERITED)),
+  );
+  // A private address may be reachable only from inside.
+  const isDirect =
+    like !== undefined && !valueOf(model, 'proxyjump') && !valueOf(model, 'proxycommand');
+  return isDirect ? [...ways, ssh(address, [...inherit(INHERITED), '-J', like])] : ways;
+}

@@ -1,0 +1,136 @@
+import type { Answer, Failure, PeerAnswer } from '../core/model/observation.ts';
+import type { Via } from '../core/plan/action.ts';
+import { SharedToken } from '../etcd/client/auth.ts';
+import { EtcdClient } from '../etcd/client/client.ts';
+import type { Dial, Target } from '../etcd/client/socket.ts';
+import type { TlsMaterial } from '../etcd/client/tls-material.ts';
+import type { Seat } from '../layout/seat.ts';
+import { askMember, askPeerPort } from './ask-member.ts';
+import { Impatience } from './racing.ts';
+import type { Scope } from './scope.ts';
+
+/** One way to a port. */
+export interface Line {
+  readonly url: string;
+  /** The host whose own listener this is. */
+  readonly host?: string | undefined;
+  readonly dial: Dial;
+  /** The seat that it is dialled from, or whose certificates to prefer. */
+  readonly seat?: Seat | undefined;
+  /** Where to ask for metrics if the client port does not serve them. */
+  readonly metrics?: Target | undefined;
+}
+
+export const keyOf = ({ host, url }: Pick<Line, 'host' | 'url'>): string => `${host ?? ''} ${url}`;
+
+type Credentials = Awaited<ReturnType<Seat['credentials']>>;
+
+const CREDENTIAL_FAULTS = ['server-cert', 'client-cert', 'auth', 'denied'];
+const MAX_CERTIFICATES_TRIED = 5;
+const hasFailed = ({ kind }: { kind: string }): boolean => kind === 'failed';
+
+/** Keeps one connection a member, and finds the certificate that each takes. */
+export class Switchboard {
+  readonly #scope: Scope;
+  readonly #timeoutMs: number;
+  readonly #seats: () => readonly Seat[];
+  readonly #token = new SharedToken();
+  readonly #credentials = new Map<Seat, Promise<Credentials>>();
+  readonly #clients = new Map<
+    string,
+    { client: EtcdClient; tls?: TlsMaterial; answeredAs?: Via }
+  >();
+  readonly #members = new Impatience<Answer | Failure>(hasFailed);
+  readonly #peers = new Impatience<PeerAnswer | Failure>(hasFailed);
+  #closed = false;
+
+  constructor(scope: Scope, timeoutMs: number, seats: () => readonly Seat[]) {
+    this.#scope = scope;
+    this.#timeoutMs = timeoutMs;
+    this.#seats = seats;
+  }
+
+  askMember(line: Line, hurried: boolean): Promise<Answer | Failure> {
+    return this.#members.ask(keyOf(line), () => this.#tryCertificates(line), hurried);
+  }
+
+  /** The peer port checks the caller's address against its certificate, so both are one host's. */
+  askPeerPort(line: Line, hurried: boolean): Promise<PeerAnswer | Failure> {
+    const ask = async (): Promise<PeerAnswer | Failure> => {
+      const tls = (line.seat && (await this.#credentialsOf(line.seat)).peer) ?? this.#scope.tls;
+      return askPeerPort({ url: line.url, dial: line.dial, tls }, this.#timeoutMs);
+    };
+    return this.#peers.ask(keyOf(line), ask, hurried);
+  }
+
+  clientOn(line: Pick<Line, 'host' | 'url'>): EtcdClient | undefined {
+    return this.#clients.get(keyOf(line))?.client;
+  }
+
+  /** The connection on which this member last answered. */
+  clientOf({ clusterId, memberId }: Via): EtcdClient | undefined {
+    return [...this.#clients.values()].find(
+      ({ answeredAs }) => answeredAs?.clusterId === clusterId && answeredAs.memberId === memberId,
+    )?.client;
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const { client } of this.#clients.values()) client.close();
+  }
+
+  async #tryCertificates(line: Line): Promise<Answer | Failure> {
+    const known = this.#clients.get(keyOf(line));
+    let first = known && (await this.#ask(line, known.tls, known.client));
+    const isTurnedAway = (result: Answer | Failure): boolean =>
+      result.kind === 'failed' && CREDENTIAL_FAULTS.includes(result.fault);
+    if (first && !isTurnedAway(first)) return first;
+    for (const tls of await this.#certificatesFor(line)) {
+      const result = await this.#ask(line, tls);
+      if (!isTurnedAway(result)) return result;
+      first ??= result;
+    }
+    return first ?? { kind: 'failed', fault: 'other', reason: 'it was not called' };
+  }
+
+  async #ask(
+    line: Line,
+    tls: TlsMaterial | undefined,
+    open?: EtcdClient,
+  ): Promise<Answer | Failure> {
+    const target = { url: line.url, dial: line.dial, tls };
+    const login = this.#scope.login && { ...this.#scope.login, shared: this.#token };
+    const client = open ?? new EtcdClient({ ...target, login });
+    if (!open) this.#clients.get(keyOf(line))?.client.close();
+    if (this.#closed) client.close();
+    this.#clients.set(keyOf(line), { client, tls });
+    const metricsAt = line.metrics ? [target, { ...line.metrics, tls }] : [target];
+    const result = await askMember(client, metricsAt, this.#timeoutMs);
+    if (result.kind === 'answered')
+      this.#clients.set(keyOf(line), { client, tls, answeredAs: result });
+    return result;
+  }
+
+  /** The operator's own are used alone, so that a wrong one is reported and not papered over. */
+  async #certificatesFor(line: Line): Promise<(TlsMaterial | undefined)[]> {
+    if (this.#scope.tls || line.url.startsWith('http://')) return [this.#scope.tls];
+    const seats = [...new Set([...(line.seat ? [line.seat] : []), ...this.#seats()])];
+    const found = await Promise.all(seats.map((seat) => this.#credentialsOf(seat)));
+    const all = found.flatMap(({ client }) => client);
+    const distinct = new Map(all.map((tls) => [`${String(tls.ca)}${String(tls.cert)}`, tls]));
+    return distinct.size > 0
+      ? [...distinct.values()].slice(0, MAX_CERTIFICATES_TRIED)
+      : [undefined];
+  }
+
+  #credentialsOf(seat: Seat): Promise<Credentials> {
+    const reading =
+      this.#credentials.get(seat) ??
+      seat.credentials().catch((): Credentials => {
+        this.#credentials.delete(seat);
+        return { client: [], peer: undefined };
+      });
+    this.#credentials.set(seat, reading);
+    return reading;
+  }
+}
