@@ -7,6 +7,7 @@ import { callCluster, noConnectionTo } from './actions/cluster-call.ts';
 import { actOnSeat } from './actions/on-seat.ts';
 import { takeSnapshot } from './actions/snapshot.ts';
 import { recordOperation } from './journal.ts';
+import { setKubeadmState } from './kubeadm-config.ts';
 import type { Locks } from './locks.ts';
 import type { ActionContext, ActionResult, World } from './world.ts';
 
@@ -38,6 +39,7 @@ async function dispatch(
   context: ActionContext,
 ): Promise<ActionResult> {
   if (action.kind === 'snapshot') return takeSnapshot(observer, action, context);
+  if (action.kind === 'kubeadm-state') return setKubeadmState(observer, action.state);
   if ('via' in action) {
     const client = observer.switchboard.clientOf(action.via);
     return client ? callCluster(client, action) : noConnectionTo(action.via);

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { SeatFacts } from '../../src/core/model/seat.ts';
 import { connectHost } from '../../src/host/connect.ts';
-import { shellQuote } from '../../src/host/quote.ts';
+import { shellQuote } from '../../src/core/model/shell-quote.ts';
 import { createAuthority, issue } from '../../src/lab/certificates.ts';
 import { locateSeats } from '../../src/layout/locate.ts';
 import { sharedLab } from '../support/lab.ts';

@@ -1,3 +1,4 @@
+import { Option } from 'commander';
 import type { Command } from 'commander';
 import { withChangeOptions } from '../options.ts';
 import { examples, run } from './define.ts';
@@ -10,6 +11,18 @@ export function addChangingCommands(program: Command): void {
   )
     .addHelpText('after', examples('repair --dry-run', 'repair --ssh ops@cp2'))
     .action(run(async () => (await import('../commands/repair.ts')).repair));
+
+  withChangeOptions(
+    program
+      .command('harden')
+      .description('make a lost disk fail loudly, instead of founding an empty cluster')
+      .option('--strict', 'list only the member itself, so that an empty one never starts')
+      .addOption(
+        new Option('--undo', 'restore the settings that were there before').conflicts('strict'),
+      ),
+  )
+    .addHelpText('after', examples('harden --dry-run', 'harden --strict --ssh ops@cp2'))
+    .action(run(async () => (await import('../commands/harden.ts')).harden));
 
   withChangeOptions(
     program

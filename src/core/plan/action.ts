@@ -36,5 +36,6 @@ export type Action =
       readonly walDir: string | undefined;
     }
   | { readonly kind: 'move-stray'; readonly host: string; readonly path: string }
+  | { readonly kind: 'kubeadm-state'; readonly state: 'existing' | null }
   | { readonly kind: 'park-api-server'; readonly host: string }
   | { readonly kind: 'ready-api-server'; readonly host: string; readonly restart: boolean };

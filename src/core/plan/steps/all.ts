@@ -7,6 +7,7 @@ import { ConfigureJoin, configureJoin } from './configure-join.ts';
 import { Configure, configure } from './configure.ts';
 import { Disarm, disarm } from './disarm.ts';
 import { Grace, grace } from './grace.ts';
+import { Harden, harden, KubeadmState, kubeadmState } from './harden.ts';
 import { MoveLeader, moveLeader } from './move-leader.ts';
 import { MoveStray, moveStray } from './move-stray.ts';
 import { Promote, promote } from './promote.ts';
@@ -26,6 +27,8 @@ export const Step = z.discriminatedUnion('kind', [
   ConfigureJoin,
   Disarm,
   Grace,
+  Harden,
+  KubeadmState,
   MoveLeader,
   MoveStray,
   ParkApiServer,
@@ -49,6 +52,8 @@ const KINDS: { readonly [K in Step['kind']]: StepKind<Extract<Step, { kind: K }>
   'configure-join': configureJoin,
   disarm,
   grace,
+  harden,
+  'kubeadm-state': kubeadmState,
   'move-leader': moveLeader,
   'move-stray': moveStray,
   'park-api-server': parkApiServer,

@@ -1,0 +1,64 @@
+import { loadOperations } from '../../apply/journal.ts';
+import { findInstallation, previewKubeadmState } from '../../apply/kubeadm-config.ts';
+import { planHarden, planUndo, UNDO_COMMAND } from '../../core/plan/goals/harden.ts';
+import type { Plan, Planned } from '../../core/plan/plan.ts';
+import type { Situation } from '../../core/situation/situation.ts';
+import type { Observer } from '../../observe/observer.ts';
+import { makeChanges, planOptions } from '../change.ts';
+import type { ChangeOptions } from '../options.ts';
+import { renderDiff } from '../render/diff.ts';
+import { paintFor } from '../render/text.ts';
+import { withEstate } from '../targets.ts';
+
+export interface HardenOptions extends ChangeOptions {
+  readonly strict?: boolean;
+  readonly undo?: boolean;
+}
+
+export function harden(options: HardenOptions): Promise<number> {
+  const { strict = false, undo } = options;
+  const command = undo ? UNDO_COMMAND : strict ? 'harden --strict' : 'harden';
+  const how = planOptions(command, options);
+  const planFor = async (observer: Observer, now: Situation): Promise<Planned> => {
+    const installation = await findInstallation(
+      observer,
+      now.observation.kube?.onThisEtcd ?? false,
+    );
+    const planned = undo
+      ? planUndo(now, await loadOperations(observer.posts, 'history', 'journal'), installation, how)
+      : planHarden(now, strict, installation, how);
+    if (planned.kind === 'plan')
+      await showDiffs(planned.plan, observer, options.json ? process.stderr : process.stdout);
+    return planned;
+  };
+  return withEstate(options, ({ observers }) =>
+    makeChanges(
+      observers.map((observer) => ({
+        observer,
+        goal: { command, plan: (now) => planFor(observer, now) },
+      })),
+      options,
+    ),
+  );
+}
+
+/** A file that cannot be edited is found here, before any host has been touched. */
+async function showDiffs(
+  { steps }: Plan,
+  observer: Observer,
+  stream: NodeJS.WriteStream,
+): Promise<void> {
+  const paint = paintFor(stream);
+  const diffs = steps.map(async ({ step }): Promise<string[]> => {
+    if (step.kind === 'kubeadm-state')
+      return (await previewKubeadmState(observer, step.state)).map((edit) =>
+        renderDiff(edit.path, edit, paint),
+      );
+    if (step.kind !== 'harden') return [];
+    const edits = await observer.posts
+      .find(({ name }) => name === step.host)
+      ?.reached?.seat.preview(step.changes);
+    return (edits ?? []).map((edit) => renderDiff(`${step.host}:${edit.path}`, edit, paint));
+  });
+  stream.write(`${(await Promise.all(diffs)).flat().join('\n')}\n\n`);
+}

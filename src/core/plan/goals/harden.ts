@@ -1,0 +1,248 @@
+import type { ReachedHost } from '../../model/observation.ts';
+import { reachedHosts } from '../../model/observation.ts';
+import type { SettingChanges, Settings } from '../../model/seat.ts';
+import { fileSettings, initialCluster, isStrict, memberName } from '../../model/settings.ts';
+import { splitUrls } from '../../model/url.ts';
+import { listed } from '../../model/words.ts';
+import { BOOTSTRAP_FLAGS, configuredMembers } from '../../rules/configured.ts';
+import type { Configured } from '../../rules/configured.ts';
+import { hasForceFlag } from '../../rules/force-new-cluster-set.ts';
+import { labelOf, reachedHostOf } from '../../situation/situation.ts';
+import type { Situation } from '../../situation/situation.ts';
+import { Draft } from '../draft.ts';
+import { takeSnapshot } from '../moves/snapshot.ts';
+import { isControllable, startEtcd, stopEtcd } from '../moves/supervise.ts';
+import type { Operation } from '../operation.ts';
+import { basisOf, hostsOfPlan, refusal } from '../plan.ts';
+import type { Planned, PlanOptions, Refusal } from '../plan.ts';
+import type { Step } from '../steps/all.ts';
+import type { Harden } from '../steps/harden.ts';
+
+/** What decides whether the edit outlives the installer's next run. */
+export type Installation =
+  /** `hasState`: its ClusterConfiguration already gives etcd the state `existing`. */
+  | { readonly kind: 'kubeadm'; readonly hasState: boolean }
+  | { readonly kind: 'kubeadm-unread'; readonly reason: string }
+  | { readonly kind: 'kubespray' | 'kubespray-host' | 'kubeone' | 'other' };
+
+export const UNDO_COMMAND = 'harden --undo';
+
+const REMAINING_RISK =
+  'With the full list, a member that loses its disk is kept out only until the leader changes; it then votes under its old ID with no memory. `quorate harden --strict` rules that out too.';
+
+const WHAT_LASTS: Partial<Record<Installation['kind'], string>> = {
+  kubespray:
+    "kubespray's upgrades undo this, and overwrite kubeadm's ConfigMap too. Run quorate's playbook, contrib/ansible/harden.yml, after each cluster.yml and upgrade-cluster.yml.",
+  'kubespray-host':
+    "Each kubespray run rewrites these settings, with the state new if etcd is unhealthy just then. Run quorate's playbook, contrib/ansible/harden.yml, after each.",
+  kubeone:
+    "KubeOne's upgrades undo this, and overwrite kubeadm's ConfigMap too. Run `quorate harden --yes` after each `kubeone apply`.",
+};
+
+export function planHarden(
+  situation: Situation,
+  strict: boolean,
+  installation: Installation,
+  options: PlanOptions,
+): Planned {
+  const draft = new Draft(situation, options);
+  const no = draft.refusal ?? whyNotNow(situation);
+  if (no) return no;
+  const configured = configuredMembers(situation);
+  const edits = configured.flatMap((one) => editOf(one.host, hardened(one, situation, strict)));
+  const loosened = strict
+    ? []
+    : configured.filter(
+        ({ host, settings }) => isStrict(settings) && edits.some((edit) => edit.host === host.name),
+      );
+  const notes = [
+    ...(loosened.length > 0
+      ? [
+          `This gives ${listed(loosened.map(({ host }) => host.name))} the full list in place of a strict one.`,
+        ]
+      : []),
+    ...(strict || situation.members.length === 1 ? [] : [REMAINING_RISK]),
+    ...(installation.kind === 'kubeadm-unread'
+      ? [
+          `The next \`kubeadm upgrade\` may undo this: its ConfigMap could not be read (${installation.reason}). Run this again when it can.`,
+        ]
+      : [WHAT_LASTS[installation.kind] ?? []].flat()),
+  ];
+  const editsKubeadm = installation.kind === 'kubeadm' && !installation.hasState;
+  if (edits.length === 0 && !editsKubeadm)
+    return { kind: 'nothing', reason: ['Every member is hardened.', ...notes].join(' ') };
+  for (const note of notes) draft.note(note);
+  return rollOut(draft, edits, editsKubeadm ? [{ kind: 'kubeadm-state', state: 'existing' }] : []);
+}
+
+/** `history` is every operation that the hosts remember, oldest first. */
+export function planUndo(
+  situation: Situation,
+  history: readonly Operation[],
+  installation: Installation,
+  options: PlanOptions,
+): Planned {
+  const lastUndo = history.findLastIndex(
+    ({ plan, state }) => plan.command === UNDO_COMMAND && state === 'done',
+  );
+  const taken = history
+    .slice(lastUndo + 1)
+    .filter(({ plan }) => plan.command !== UNDO_COMMAND)
+    .flatMap(({ plan, next }) => plan.steps.slice(0, next + 1).map(({ step }) => step));
+  const edits = reachedHosts(situation.observation).flatMap((host) =>
+    editOf(host, original(host.name, taken)),
+  );
+  const editsKubeadm =
+    installation.kind === 'kubeadm' &&
+    installation.hasState &&
+    taken.some(({ kind }) => kind === 'kubeadm-state');
+  if (edits.length === 0 && !editsKubeadm)
+    return { kind: 'nothing', reason: 'No host has an edit by `quorate harden` left to undo.' };
+  if (!situation.main) return undoWithNoData(situation, edits, options);
+  const draft = new Draft(situation, options);
+  draft.note('Afterwards a member that loses its disk can again found an empty cluster.');
+  return (
+    draft.refusal ??
+    whyNotNow(situation) ??
+    rollOut(draft, edits, editsKubeadm ? [{ kind: 'kubeadm-state', state: null }] : [])
+  );
+}
+
+function whyNotNow(situation: Situation): Refusal | undefined {
+  const { members } = situation;
+  const joining = members.find(({ member }) => member.learner || member.name === '');
+  if (joining)
+    return refusal(
+      `${labelOf(joining)} is still joining, so the member list is not settled`,
+      'Let that join finish, or remove that member.',
+    );
+  const ailing = members.filter(({ condition }) => condition !== 'healthy');
+  if (ailing.length > 0)
+    return refusal(
+      `the cluster is not healthy: see ${listed(ailing.map(labelOf))}`,
+      'Mend that first; `quorate check` says how.',
+    );
+  const editable = configuredMembers(situation, 'name', ...BOOTSTRAP_FLAGS);
+  const unseen = members.filter((state) => !editable.some((one) => one.state === state));
+  if (unseen.length > 0) {
+    return refusal(
+      `the configuration of ${listed(unseen.map(labelOf))} could not be read in full`,
+      'Give access to every host with --ssh or quorate.yaml; `quorate check` says what is missing.',
+    );
+  }
+  const forced = editable.find(({ host }) => hasForceFlag(host));
+  return (
+    forced &&
+    refusal(`force-new-cluster is set on ${forced.host.name}`, 'Run `quorate repair` first.')
+  );
+}
+
+function hardened(
+  { state, settings }: Configured,
+  { members }: Situation,
+  strict: boolean,
+): SettingChanges {
+  const self = { ...state.member, name: memberName(settings) };
+  const others = strict
+    ? []
+    : members.filter((other) => other !== state).map(({ member }) => member);
+  // Beside initial-cluster, a setting for discovery is fatal.
+  const discovery = Object.keys(settings).filter((flag) =>
+    /^discovery(-srv|-endpoints|-token)?$/.test(flag),
+  );
+  return {
+    'initial-cluster': initialCluster([self, ...others]),
+    'initial-cluster-state': 'existing',
+    ...Object.fromEntries(discovery.map((flag) => [flag, null])),
+  };
+}
+
+/** Each setting as it was before the first edit since the installer last wrote the file. */
+function original(host: string, taken: readonly Step[]): SettingChanges {
+  const edits = taken.filter((step) => step.kind === 'harden').filter((step) => step.host === host);
+  const start = Math.max(
+    0,
+    edits.findLastIndex(({ changes }) => 'initial-cluster-state' in changes),
+  );
+  return Object.fromEntries(
+    edits
+      .slice(start)
+      .toReversed()
+      .flatMap(({ before }) => Object.entries(before)),
+  );
+}
+
+/** The order of a list means nothing to etcd, and is no reason to restart it. */
+function editOf({ name, facts }: ReachedHost, wanted: SettingChanges): Harden[] {
+  const settings: Settings | undefined = fileSettings(facts);
+  const sorted = (value: string | null | undefined): string | undefined =>
+    typeof value === 'string' ? splitUrls(value).sort().join() : undefined;
+  const changed = Object.entries(wanted).filter(
+    ([flag, value]) => sorted(settings?.[flag]) !== sorted(value),
+  );
+  if (!settings || changed.length === 0) return [];
+  const before = Object.fromEntries(changed.map(([flag]) => [flag, settings[flag] ?? null]));
+  return [{ kind: 'harden', host: name, changes: Object.fromEntries(changed), before }];
+}
+
+/** One member at a time, the leader last, and with a restart only where the edit forces one. */
+function rollOut(draft: Draft, edits: readonly Harden[], first: readonly Step[]): Planned {
+  const { members, leader } = draft.situation;
+  takeSnapshot(draft);
+  for (const step of first) draft.add(step);
+  for (const state of members.toSorted((a, b) => Number(a === leader) - Number(b === leader))) {
+    const host = reachedHostOf(state);
+    const edit = edits.find((one) => one.host === host?.name);
+    if (!host || !edit) continue;
+    const restarts = host.facts.supervisor.restartsOnEdit;
+    if (restarts) stopEtcd(draft, host);
+    draft.add(edit);
+    if (restarts) startEtcd(draft, [host.name]);
+  }
+  draft.add({ kind: 'verify' });
+  return draft.finish();
+}
+
+/** Once undone, each empty member would found a cluster of its own, so all are left stopped. */
+function undoWithNoData(
+  situation: Situation,
+  edits: readonly Harden[],
+  { command }: PlanOptions,
+): Planned {
+  const { hosts, name } = situation.observation;
+  const unseen = hosts.find(
+    (host) =>
+      host.kind !== 'reached' ||
+      !isControllable(host) ||
+      host.disk.kind === 'unreadable' ||
+      host.disk.kind === 'corrupt' ||
+      host.facts.volume?.mounted === false,
+  );
+  if (unseen)
+    return refusal(
+      `no data was found, but ${unseen.name} may still hold some, or cannot be stopped`,
+      'Run `quorate check`.',
+    );
+  const stops = edits.map(({ host }): Step => ({
+    kind: 'stop',
+    host,
+    blank: true,
+    allowDowntime: false,
+  }));
+  const tally = { voters: 0, up: 0 };
+  return {
+    kind: 'plan',
+    plan: {
+      version: 1,
+      command,
+      cluster: name,
+      clusterId: 0n,
+      hosts: hostsOfPlan(situation),
+      basis: basisOf(situation),
+      steps: [...stops, ...edits].map((step) => ({ step, before: tally, after: tally })),
+      notes: [
+        'No host holds data, and etcd is left stopped on all: the next start founds a new, empty cluster. To get the data back instead, use `quorate restore`.',
+      ],
+    },
+  };
+}
