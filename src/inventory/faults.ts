@@ -121,6 +121,7 @@ function hostFaults(host: Loose, path: Path): Fault[] {
     if (typeof value === 'string' && /^[^/]/.test(value))
       add(key, `${key} must be an absolute path on that host`);
   }
+  if (Array.isArray(host.exec) && host.exec[0] === '') add('exec', 'exec names no program');
   try {
     if (typeof host.exec === 'string' && host.exec !== '') splitCommand(host.exec);
   } catch (error) {

@@ -29,8 +29,7 @@ const MAX_DEPTH = 8;
 
 /** Throws one InputError that lists all that is wrong with the file. */
 export async function readQuorateYaml(path: string): Promise<ClusterTarget[]> {
-  const value = await readText(path);
-  const tree = YamlTree.of(path, value);
+  const tree = YamlTree.of(path, (await readText(path)).replaceAll(/\r\n?/g, '\n'));
   const [root, second] = tree.roots;
   if (!root)
     throw new InputError(`${path} is empty`, 'Begin it with "version: 1" and "clusters:".');

@@ -2,14 +2,18 @@
 import * as z from 'zod/mini';
 import { FINDING_CODES } from '../core/model/codes.ts';
 
-const described = <T extends z.ZodMiniType>(schema: T, description: string): T =>
-  schema.register(z.globalRegistry, { description } as never);
+function described<T extends z.ZodMiniType>(schema: T, description: string): T {
+  z.globalRegistry.add<z.ZodMiniType>(schema, { description });
+  return schema;
+}
 
 const maybe = <T extends z.ZodMiniType>(schema: T, description: string): z.ZodMiniOptional<T> =>
   described(z.optional(schema), description);
 
 const text = z.string().check(z.minLength(1));
-const line = text.check(z.regex(/^\P{Cc}*$/u, 'must be one line, with no control character'));
+// oxlint-disable-next-line no-control-regex -- not every JSON Schema validator knows \p{Cc}
+const NO_CONTROLS = /^[^\x00-\x1f\x7f-\x9f]*$/;
+const line = text.check(z.regex(NO_CONTROLS, 'must be one line, with no control character'));
 /** It may become an argument of ssh or of an exec prefix, where a dash would make it an option. */
 const word = line.check(z.regex(/^(?!-)/, 'must not begin with "-"'));
 
@@ -28,7 +32,7 @@ export const HostEntry = z.strictObject({
   exec: maybe(
     z.union(
       [text, z.array(z.string()).check(z.minLength(1))],
-      'must be a command, or a list of its words',
+      'must be a command, or a list of its words; in a list, put "{host}" in quotes',
     ),
     "Reach it through a prefix that can run sh. {host} stands for the host's name.",
   ),

@@ -5,9 +5,10 @@ import { isKnown, untraced } from '../etcd/config/traced.ts';
 /** Splits one command into words as a shell would. Refuses what would take a real shell. */
 export function splitCommand(text: string): string[] {
   const [command, ...more] = parseShell(untraced(text));
-  if (!command)
-    throw new InputError('the command is empty', 'Give one, as in: docker exec -i {host}');
-  const words = command.words.map(({ parts }) => parts.map((part) => part.text).join(''));
+  const words = command?.words.map(({ parts }) => parts.map((part) => part.text).join('')) ?? [];
+  if (!command || !words[0]) {
+    throw new InputError('the command names no program', 'Give one, as in: docker exec -i {host}');
+  }
   const isSimple =
     more.length === 0 && !command.redirected && ['', '\n'].includes(command.operator);
   if (isSimple && words.every(isKnown)) return words;

@@ -5,23 +5,25 @@ export function suggest(word: string, known: readonly string[]): string | undefi
   const [best] = known
     .map((candidate) => ({ candidate, slips: distance(typed, plain(candidate)) }))
     .sort((a, b) => a.slips - b.slips);
-  if (best && best.slips <= (typed.length > 3 ? 2 : 1)) return best.candidate;
+  if (best && best.slips <= (typed.length > 6 ? 2 : 1)) return best.candidate;
   // As with "cacert" for "ca", or "password" for "passwordFile".
   return known.find(
     (it) => typed.startsWith(plain(it)) || (typed.length > 2 && plain(it).startsWith(typed)),
   );
 }
 
-/** Levenshtein's. */
+/** Letters added, dropped, changed or swapped. */
 function distance(a: string, b: string): number {
-  let row = Array.from({ length: b.length + 1 }, (_, at) => at);
+  const rows = [Array.from({ length: b.length + 1 }, (_, at) => at)];
+  const cell = (i: number, j: number): number => rows[i]?.[j] ?? Infinity;
   for (let i = 0; i < a.length; i += 1) {
-    const next = [i + 1];
+    const row = [i + 1];
+    rows.push(row);
     for (let j = 0; j < b.length; j += 1) {
-      const replaced = (row[j] ?? 0) + Number(a[i] !== b[j]);
-      next.push(Math.min(replaced, (row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1));
+      const swapped = a[i] === b[j - 1] && a[i - 1] === b[j] ? cell(i - 1, j - 1) + 1 : Infinity;
+      const changed = cell(i, j) + Number(a[i] !== b[j]);
+      row.push(Math.min(swapped, changed, cell(i, j + 1) + 1, cell(i + 1, j) + 1));
     }
-    row = next;
   }
-  return row[b.length] ?? 0;
+  return cell(a.length, b.length);
 }

@@ -3,16 +3,16 @@ import { InputError } from '../../core/model/input-error.ts';
 import { parseEnvFile } from './env-syntax.ts';
 import { flagOf, wantedInstead } from './flags.ts';
 import type { Launch } from './launch.ts';
-import { appendLines, textStart } from './lines.ts';
+import { appendLines } from './lines.ts';
 import { malformed, notEtcd, type Reading } from './reading.ts';
 import { parseShell, quoteWord, type Command } from './shell-syntax.ts';
 import { Shell, type Context } from './shell.ts';
-import { isKnown, type Traced } from './traced.ts';
+import { isKnown, lineNumber, type Traced } from './traced.ts';
 import { splitVariable } from './unit-syntax.ts';
 import { Environment, unsettled, type Variable, type Word } from './words.ts';
 
 const SHELL_ONLY =
-  /^\uFEFF?#!|^[ \t\uFEFF]*(export[ \t]+\w|set[ \t]+-|(exec[ \t]+)?(\S*\/)?etcd[ \t]+[-\\$])/m;
+  /^\uFEFF?#!|^[ \t\uFEFF]*(export[ \t]+\w|\[ |set[ \t]+-|(exec[ \t]+)?(\S*\/)?etcd[ \t]+[-\\$])/m;
 
 export function readEnvFile(file: Traced, reading: Reading): Launch {
   const forShell = reading.options.envReader === 'shell' || SHELL_ONLY.test(file.value);
@@ -68,12 +68,17 @@ function asShell(file: Traced, reading: Reading): Sourced {
 
 function asSystemdOrEither(file: Traced, reading: Reading): Context {
   const context = contextFor(reading);
-  const { variables, skipped } = parseEnvFile(file, textStart(file.value));
   const isSure = reading.options.envReader === 'systemd';
+  const { variables, skipped } = parseEnvFile(file, reading, isSure);
   for (const at of skipped) {
     if (isSure) reading.note('systemd skips this line, which is not NAME=VALUE', file, at);
-    else if (variables.length === 0) throw notEtcd(file.path, 'it is in none of its syntaxes');
-    else throw malformed(file, at, 'this is not NAME=VALUE', 'Mend the line, or put # before it.');
+    else if (variables.length === 0) {
+      throw notEtcd(
+        file.path,
+        `line ${lineNumber(file.value, at)} is not YAML, a unit or NAME=VALUE`,
+      );
+    } else
+      throw malformed(file, at, 'this is not NAME=VALUE', 'Mend the line, or put # before it.');
   }
   for (const variable of variables) context.environment.set(variable);
   const shell = isSure ? undefined : ifShellCould(file, reading);
@@ -95,7 +100,8 @@ function asSystemdOrEither(file: Traced, reading: Reading): Context {
   for (const variable of disputed) {
     const advice = 'put any comment on a line of its own, and the value in single quotes';
     reading.note(`systemd and sh read ${variable.name} differently; ${advice}`, variable.value);
-    context.environment.variables.set(variable.name, unsettled(variable));
+    // Where its value ends is not known either, so a change overrides it with a new line.
+    context.environment.variables.set(variable.name, { ...unsettled(variable), set: () => [] });
   }
   return context;
 }

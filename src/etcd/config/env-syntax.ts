@@ -1,9 +1,10 @@
 // An env file as systemd's EnvironmentFile= reads it.
-import { addLinesAfter, lineStart, removeLines } from './lines.ts';
+import { addLinesAfter, lineEnd, lineStart, removeLines, textStart } from './lines.ts';
+import type { Reading } from './reading.ts';
 import { doubleQuoted, matchAt, quoteValue, singleQuoted, unclosed } from './shell-syntax.ts';
 import { assignmentLike } from './shell.ts';
 import { bare, copied, joined, rewrite, type Run, type Traced } from './traced.ts';
-import type { Variable } from './words.ts';
+import { unsettled, type Variable } from './words.ts';
 
 export interface EnvFile {
   readonly variables: Variable[];
@@ -11,14 +12,21 @@ export interface EnvFile {
   readonly skipped: number[];
 }
 
-export function parseEnvFile(file: Traced, from: number): EnvFile {
+const AFTER_COMMENT =
+  'the comment above ends in a backslash, so some versions of systemd skip this line';
+const BEFORE_CRLF = 'systemd does not continue a line that ends in CRLF';
+
+/** `isStrict` where systemd is known to read it: it forgives no byte order mark and few CRs. */
+export function parseEnvFile(file: Traced, reading: Reading, isStrict: boolean): EnvFile {
   const text = file.value;
   const result: EnvFile = { variables: [], skipped: [] };
-  let at = from;
+  let at = isStrict ? 0 : textStart(text);
+  let commentEnd = 0;
   while (at < text.length) {
     const ignored = matchAt(/[ \t\r\n]+|[#;][^\r\n]*/y, text, at);
     if (ignored) {
       at += ignored[0].length;
+      if (text.startsWith('\\\n', at - 1)) commentEnd = lineEnd(text, at + 1);
       continue;
     }
     const key = matchAt(/([^=\r\n]*)(=[ \t]*)?/y, text, at);
@@ -26,7 +34,15 @@ export function parseEnvFile(file: Traced, from: number): EnvFile {
     const start = at + (key?.[0].length ?? 1);
     const value = key?.[2] ? readValue(file, start) : undefined;
     if (value && /^[A-Za-z_]\w*$/.test(name)) {
-      result.variables.push(variableAt(file, name, at, start, value));
+      const variable = variableAt(file, name, at, start, value);
+      const doubt =
+        at < commentEnd
+          ? AFTER_COMMENT
+          : isStrict && text.slice(at, value.end).includes('\\\r')
+            ? BEFORE_CRLF
+            : undefined;
+      if (doubt) reading.note(doubt, file, at);
+      result.variables.push(doubt ? unsettled(variable) : variable);
     } else result.skipped.push(at);
     at = value?.end ?? start;
   }

@@ -42,14 +42,17 @@ export function interpret(
   return { ...values, syntax: read.syntax, reading, launch, sources, configFile, conflicts };
 }
 
+const YAML_NAME = /\.(ya?ml|json)$/;
+
 type Named = { syntax: Syntax; launch: Launch } | { syntax: 'yaml'; sources: Sources };
 
 function readNamed(file: Traced, reading: Reading): Named {
   const path = file.path ?? '';
   const first = /^[ \t\uFEFF]*([^\s#;].*)/m.exec(file.value)?.[1];
   // Only with nothing in the file does its name decide.
-  if (first === undefined && /\.service$|\/manifests\/[^/]*$/.test(path))
-    throw notEtcd(path, 'it is empty');
+  const needsContent =
+    /\.service$|\/manifests\/[^/]*$/.test(path) || (YAML_NAME.test(path) && !file.value.trim());
+  if (first === undefined && needsContent) throw notEtcd(path, 'it is empty');
   if (
     first === undefined
       ? path.endsWith('.service.d', path.lastIndexOf('/'))
@@ -59,8 +62,8 @@ function readNamed(file: Traced, reading: Reading): Named {
   }
   const isYaml =
     first === undefined
-      ? /\.(ya?ml|json)$/.test(path)
-      : /^([{[%]|-[- ]|["']?[\w./<-]+["']?[ \t]*:(\s|$))/.test(first);
+      ? YAML_NAME.test(path)
+      : /^([{%]|\[(?! )|-[- ]|["']?[\w./<-]+["']?[ \t]*:(\s|$))/.test(first);
   if (!isYaml) return { syntax: 'env', launch: readEnvFile(file, reading) };
 
   const tree = new YamlTree(file, reading);

@@ -8,7 +8,7 @@ import { interpret, type Interpretation } from './interpret.ts';
 import { MAX_FILE_BYTES, NotFetched, notEtcd } from './reading.ts';
 import { withoutSecrets } from './settings.ts';
 import { hostPathIn } from './shell.ts';
-import { isKnown, UNKNOWN, UNSET } from './traced.ts';
+import { isKnown, lineNumber, UNKNOWN, UNSET } from './traced.ts';
 import type { EtcdConfig, LoadOptions } from './types.ts';
 
 const MAX_FILES = 64;
@@ -106,5 +106,9 @@ function decode(path: string, bytes: Buffer): string {
   }
   const text = bytes.toString('utf8');
   if (text.includes(UNKNOWN) || text.includes(UNSET)) throw notEtcd(path, 'it is not text');
-  return text;
+  // Each of etcd's readers takes a lone CR differently.
+  const loneCr = text.search(/\r[^\r\n]/);
+  if (loneCr < 0) return text;
+  const cause = `${path}, line ${lineNumber(text, loneCr)}: a line ends in CR alone`;
+  throw new InputError(cause, 'Save the file with LF line endings.');
 }

@@ -99,7 +99,7 @@ function contextOf(tree: YamlTree, container: unknown, reading: Reading): Contex
     reading,
     environment: new Environment(),
     workingDir: tree.string(container, 'workingDir'),
-    onHost: (path) => throughVolumes(tree, container, path),
+    onHost: throughVolumes(tree, container),
   };
   context.environment.open = tree.items(tree.get(container, 'envFrom')).length > 0;
   const list = tree.get(container, 'env');
@@ -154,21 +154,24 @@ function commandOf(tree: YamlTree, container: unknown, context: Context): Word[]
   });
 }
 
-/** Undefined for a path in the image, or on a volume that is not a hostPath. */
-function throughVolumes(tree: YamlTree, container: unknown, path: string): string | undefined {
-  const [mount] = tree
-    .items(tree.get(container, 'volumeMounts'))
-    .map((node) => ({
-      node,
-      rest: posix.relative(posix.resolve('/', tree.string(node, 'mountPath') ?? UNKNOWN), path),
-    }))
-    .filter(({ rest }) => !/^\.\.(\/|$)/.test(rest))
-    .sort((a, b) => a.rest.length - b.rest.length);
-  if (!mount || tree.string(mount.node, 'subPathExpr')) return undefined;
-  const name = tree.string(mount.node, 'name');
-  const volume = tree
-    .items(tree.get(tree.roots[0], 'spec', 'volumes'))
-    .find((it) => tree.string(it, 'name') === name);
-  const root = tree.string(volume, 'hostPath', 'path');
-  return root && posix.resolve('/', root, tree.string(mount.node, 'subPath') ?? '', mount.rest);
+/** Gives undefined for a path in the image, or on a volume that is not a hostPath. */
+function throughVolumes(tree: YamlTree, container: unknown): Context['onHost'] {
+  const volumes = tree.items(tree.get(tree.roots[0], 'spec', 'volumes'));
+  const roots = new Map(
+    volumes.map((it) => [tree.string(it, 'name'), tree.string(it, 'hostPath', 'path')]),
+  );
+  const mounts = tree.items(tree.get(container, 'volumeMounts')).map((mount) => {
+    const root = tree.string(mount, 'subPathExpr')
+      ? undefined
+      : roots.get(tree.string(mount, 'name'));
+    return {
+      inside: posix.resolve('/', tree.string(mount, 'mountPath') ?? UNKNOWN),
+      outside: root && posix.join(root, tree.string(mount, 'subPath') ?? ''),
+    };
+  });
+  mounts.sort((a, b) => b.inside.length - a.inside.length);
+  return (path) => {
+    const mount = mounts.find(({ inside }) => `${path}/`.startsWith(posix.join(inside, '/')));
+    return mount?.outside && posix.resolve('/', mount.outside, posix.relative(mount.inside, path));
+  };
 }

@@ -141,7 +141,7 @@ function readEnvFiles(values: Traced[], environment: Environment, reading: Readi
     if (!file) return [];
     reading.spend(file.value.length);
     const marked = file.value.startsWith('\uFEFF');
-    const { variables, skipped } = parseEnvFile(file, 0);
+    const { variables, skipped } = parseEnvFile(file, reading, true);
     for (const variable of variables) environment.set(variable);
     for (const at of skipped) {
       if (marked && at === 0 && /^\uFEFF[ \t]*([#;\r\n]|$)/.test(file.value)) continue;

@@ -3,7 +3,7 @@ import { isCollection, isMap, isNode, isPair, isScalar, type YAMLMap, type YAMLS
 import { addLinesAfter, lineBreakNear, lineStart, removeLines } from './lines.ts';
 import { bare, rewrite, type Traced, type Way } from './traced.ts';
 import type { Span } from './words.ts';
-import { typeOfPlain, type Field } from './yaml-tree.ts';
+import { inFlowPlain, typeOf, typeOfPlain, type Field } from './yaml-tree.ts';
 
 type Collection = YAMLMap | YAMLSeq;
 
@@ -24,19 +24,21 @@ export function spanOf(file: Traced, item: unknown): Span {
   return { start, end };
 }
 
-/** On one line. In a flow collection text is always quoted, which also suits JSON. */
+/** On one line. In a flow collection, which may be JSON, text is quoted unless `like` is not. */
 export function inline(data: Data, inFlow: boolean, like?: unknown): string {
   if (Array.isArray(data)) return `[${data.map((item: Data) => inline(item, true)).join(', ')}]`;
   if (typeof data === 'object') return `{${flowItems(data).join(', ')}}`;
   if (typeof data !== 'string') return String(data);
   const style = isScalar(like) ? like.type : 'PLAIN';
   if (style === 'QUOTE_SINGLE') return `'${data.replaceAll("'", "''")}'`;
+  const wasPlain = isScalar(like) && style === 'PLAIN' && typeOf(like).type === 'text';
+  const fitsHere = !inFlow || (wasPlain && inFlowPlain(data));
   const isPlain =
     bare(data) &&
     /^(--?\w|[\w/])/.test(data) &&
     !data.endsWith(':') &&
     typeOfPlain(data).type === 'text';
-  return isPlain && !inFlow && style !== 'QUOTE_DOUBLE' ? data : JSON.stringify(data);
+  return isPlain && fitsHere && style !== 'QUOTE_DOUBLE' ? data : JSON.stringify(data);
 }
 
 const flowItems = (data: object, like?: unknown): string[] =>

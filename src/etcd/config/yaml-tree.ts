@@ -5,6 +5,8 @@ import { malformed, Reading } from './reading.ts';
 import { bare, copied, joined, verbatim, type Escape, type Run, type Traced } from './traced.ts';
 
 const MAX_DEPTH = 64;
+/** What a look at one item counts for, in characters, against the limit on expansion. */
+const ITEM_COST = 32;
 
 export interface Field {
   readonly key: string;
@@ -34,9 +36,20 @@ export class YamlTree {
     this.#reading = reading;
     this.#refuseDeepBrackets();
     const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false } as const;
-    for (const { errors, contents } of parseAllDocuments(file.value, options)) {
+    // The parser does not take a CR that has lost its LF for the end of the last line.
+    const text = file.value.replace(/\r$/, '\n');
+    for (const { errors, contents } of parseAllDocuments(text, options)) {
       const [error] = errors;
       if (error?.code === 'RESOURCE_EXHAUSTION') throw this.#tooDeep(error.pos[0]);
+      const hardSpace = error ? file.value.search(/[:-]\u00A0|^ *\u00A0/m) : -1;
+      if (hardSpace >= 0) {
+        throw malformed(
+          file,
+          hardSpace,
+          'not valid YAML (a no-break space)',
+          'Type a plain space.',
+        );
+      }
       if (error) {
         // The rest of a message may quote the file, and so a password.
         const cause = `not valid YAML (${error.message.split(/: |\n/)[0]?.slice(0, 100)})`;
@@ -52,7 +65,7 @@ export class YamlTree {
     const map = this.resolve(node);
     if (!isMap(map)) return [];
     if (depth > MAX_DEPTH) throw this.#tooDeep(map.range?.[0] ?? 0);
-    this.#reading.spend(4 * (map.items.length + 1));
+    this.#reading.spend(ITEM_COST * (map.items.length + 1));
     const own = map.items.map((pair, index) => {
       const key = this.string(pair.key) ?? '';
       return { key, map, index, pair, node: this.resolve(pair.value) };
@@ -75,7 +88,7 @@ export class YamlTree {
   items(node: unknown): (Node | undefined)[] {
     const list = this.resolve(node);
     if (!isSeq(list)) return [];
-    this.#reading.spend(4 * list.items.length);
+    this.#reading.spend(ITEM_COST * list.items.length);
     return list.items.map((item) => this.resolve(item));
   }
 
@@ -181,7 +194,7 @@ export function typeOfPlain(value: string): Typed {
 
 const inDouble: Escape = (text) => JSON.stringify(text).slice(1, -1);
 const inSingle: Escape = (text) => text.replaceAll("'", "''");
-const inFlowPlain: Escape = (text) => (/^[\w./=-]*$/.test(text) ? text : undefined);
+export const inFlowPlain: Escape = (text) => (/^[\w./=-]*$/.test(text) ? text : undefined);
 
 /** Lines the scalar's source up with its value. The caller checks that they agree. */
 function runsOf(file: Traced, scalar: Scalar, inFlow: boolean): Run[] {
