@@ -68,6 +68,9 @@ async function start(folder, command) {
     child.kill('SIGKILL');
     child.stderr.resume();
     await closed;
+    // etcd 3.4 does not clear a socket that a killed process left.
+    for (const name of ['localhost:1', 'localhost:2'])
+      await rm(join(folder, name), { force: true });
   }
 }
 
