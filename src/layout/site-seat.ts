@@ -3,12 +3,13 @@ import type { SeatFacts } from '../core/model/seat.ts';
 import type { EtcdConfig } from '../etcd/config/types.ts';
 import { HostError } from '../host/host.ts';
 import type { Host, RunResult } from '../host/host.ts';
+import { setInService } from './api-server.ts';
 import { applyEdits } from './configure.ts';
 import { findCredentials } from './credentials.ts';
 import { straysOf } from './facts.ts';
 import type { Control, Site } from './layout.ts';
 import type { Declared, Seat } from './seat.ts';
-import { moveInto, staticPodControl } from './static-pod.ts';
+import { moveInto } from './static-pod.ts';
 import { runFromFolder, runFromImage, runFromPath } from './tools.ts';
 import type { ToolCall } from './tools.ts';
 
@@ -69,8 +70,8 @@ export function seatAt(
       if (straysOf(await toChange()).includes(path)) await moveInto(host, path, keepIn);
     },
     async setApiServer(inService) {
-      const pod = (await toChange()).node?.apiServer?.pod;
-      if (pod) await staticPodControl(host, pod)[inService ? 'start' : 'stop']();
+      const { node } = await toChange();
+      if (node) await setInService(host, node, inService);
     },
     runTool: async (tool, args, options) =>
       runTool(host, await toChange(), declared.bin, { tool, args, ...options }),

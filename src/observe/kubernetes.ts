@@ -15,6 +15,8 @@ export type AnsweredView = Extract<KubeView, { kind: 'answered' }>;
 
 /** A load balancer may pick the one API server that sits on an empty etcd. */
 const BALANCER_TRIES = 4;
+/** An API server hangs while its etcd is down, and each round of discovery would wait for it anew. */
+const RETRY_MS = 10_000;
 
 const open = async (options: KubeOptions): Promise<Kube> =>
   (await import('../kube/client.ts')).openKube(options);
@@ -37,6 +39,7 @@ export class ApiServers {
   readonly #own = new Map<Seat, Promise<Kube | undefined>>();
   readonly #views = new Impatience<KubeView>(({ kind }) => kind === 'failed');
   readonly #opened: Kube[] = [];
+  readonly #failedAtMs = new Map<Kube, number>();
   #given: Promise<Kube> | undefined;
   #answering: { kube: Kube; view: AnsweredView } | undefined;
   gaps: Gap[] = [];
@@ -94,7 +97,10 @@ export class ApiServers {
       const kube = await this.#found(openKubeOn(seat));
       const view = kube && (await this.#ask(kube, names, false));
       if (view?.kind === 'answered' && view.nodes.length > 1) return [view];
-      if (!view || (view.kind === 'failed' && /within|timed out/.test(view.reason) && tries > 0))
+      if (
+        !view ||
+        (view.kind === 'failed' && /no answer|within|timed out/.test(view.reason) && tries > 0)
+      )
         break;
     }
     return [];
@@ -129,11 +135,13 @@ export class ApiServers {
   }
 
   async #ask(kube: Kube, names: readonly string[], hurried: boolean): Promise<KubeView> {
+    const hasJustFailed = performance.now() - (this.#failedAtMs.get(kube) ?? -Infinity) < RETRY_MS;
     const view = await this.#views.ask(
       kube.server,
       () => kube.view(names, this.#timeoutMs),
-      hurried,
+      hurried || hasJustFailed,
     );
+    if (view.kind === 'failed' && !hasJustFailed) this.#failedAtMs.set(kube, performance.now());
     if (view.kind === 'answered' && view.pods.length > 0) this.#answering = { kube, view };
     return view;
   }

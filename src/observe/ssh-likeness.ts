@@ -3,8 +3,11 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { promisify } from 'node:util';
 import type { Access } from '../host/host.ts';
+import { commonOptions } from '../host/ssh-master.ts';
 import type { Lead } from '../core/situation/leads.ts';
 import type { Reach } from './scope.ts';
+
+const LOGIN_MS = 5000;
 
 // What says who logs in and by which way. Nothing here can weaken a check of the host's key.
 const INHERITED = [
@@ -65,11 +68,18 @@ export async function sshWaysTo(
       ssh(name, like?.includes('@') ? inherit(['user']) : []),
       ssh(address, inherit(INHERITED)),
     ];
-  const ways = [...new Set([address, name])].map((destination) =>
-    ssh(destination, inherit(INHERITED)),
-  );
+  const destinations = [...new Set([address, name])];
+  const ways = destinations.map((destination) => ssh(destination, inherit(INHERITED)));
+  if (like === undefined) return [...ways, ...asInvoker(destinations, options)];
   // A private address may be reachable only from inside.
-  const isDirect =
-    like !== undefined && !valueOf(model, 'proxyjump') && !valueOf(model, 'proxycommand');
+  const isDirect = !valueOf(model, 'proxyjump') && !valueOf(model, 'proxycommand');
   return isDirect ? [...ways, ssh(address, [...inherit(INHERITED), '-J', like])] : ways;
+}
+
+/** Under sudo, the keys and known hosts that lead to the other machines are seldom root's. */
+function asInvoker(destinations: readonly string[], options: readonly string[]): Access[] {
+  const user = process.env['SUDO_USER'];
+  if (process.getuid?.() !== 0 || !user || user === 'root') return [];
+  const ssh = ['sudo', '-n', '-H', '-u', user, '--', 'ssh', ...commonOptions(LOGIN_MS), ...options];
+  return destinations.map((destination) => ({ kind: 'exec', prefix: [...ssh, '--', destination] }));
 }

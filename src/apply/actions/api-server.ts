@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { duration } from '../../core/model/words.ts';
+import type { Kube } from '../../kube/client.ts';
+import { endApiServer } from '../../layout/api-server.ts';
 import type { Seat } from '../../layout/seat.ts';
-import { runOrThrow } from '../../layout/shell.ts';
 import { openKubeOn } from '../../observe/kubernetes.ts';
 import type { ActionContext, ActionResult } from '../world.ts';
 
 const PATIENCE_MS = 240_000;
 /** After a long outage of its etcd it backs off for minutes, which a restart cuts short. */
 const RECONNECT_MS = 15_000;
+/** The kubelet probes a starting pod every ten seconds, and reports what it sees as often. */
+const POD_STATUS_MS = 45_000;
 const PROBE_MS = 3000;
-
-// It holds no state, and a graceful stop would go on serving its old caches for a minute.
-const KILL = `grep -qs kube-apiserver "/proc/$1/cmdline" && kill -KILL "$1"; exit 0`;
+const PAUSE_MS = 1000;
 
 /** Puts a host's API server in service, and waits until a process that can be trusted is ready. */
 export async function readyApiServer(
@@ -19,7 +20,7 @@ export async function readyApiServer(
   restart: boolean,
   { report }: ActionContext,
 ): Promise<ActionResult> {
-  const before = (await seat.facts()).apiServer;
+  const { apiServer: before, addresses } = await seat.facts();
   if (!before) return { kind: 'done' };
   await seat.setApiServer(true);
   const kube = await openKubeOn(seat, before.url);
@@ -30,14 +31,18 @@ export async function readyApiServer(
       const pid = (await seat.facts()).apiServer?.pid;
       const isOld = pid !== undefined && pid === before.pid;
       if (isOld && (restart || performance.now() - startedMs > RECONNECT_MS)) {
-        await runOrThrow(seat.host, 'restart the API server', KILL, [String(pid)]);
+        // A graceful stop would go on serving its old caches for a minute.
+        await endApiServer(seat.host, pid);
       } else if (pid !== undefined) {
         const readiness = await kube?.ready(PROBE_MS);
-        if (!readiness || readiness.ready) return { kind: 'done' };
+        if (!readiness || readiness.ready) {
+          if (kube) await awaitPods(kube, addresses, report);
+          return { kind: 'done' };
+        }
         reason = readiness.reason;
       }
       report(pid === undefined ? 'waiting for the kubelet to start it' : 'it is not ready yet');
-      await sleep(500);
+      await sleep(PAUSE_MS);
     }
   } finally {
     kube?.close();
@@ -46,4 +51,22 @@ export async function readyApiServer(
     kind: 'failed',
     reason: `etcd is mended, but the API server was not ready in ${duration(PATIENCE_MS)}: ${reason}`,
   };
+}
+
+/** Whatever runs next, kubeadm included, goes by the pods' status. One that stays unready is a finding. */
+async function awaitPods(
+  kube: Kube,
+  addresses: readonly string[],
+  report: ActionContext['report'],
+): Promise<void> {
+  const startedMs = performance.now();
+  while (performance.now() - startedMs < POD_STATUS_MS) {
+    const view = await kube.view([], PROBE_MS);
+    if (view.kind === 'answered') {
+      const own = view.nodes.find((node) => node.addresses.some((one) => addresses.includes(one)));
+      if (view.pods.every(({ node, ready }) => ready || node !== own?.name)) return;
+    }
+    report('it is ready; waiting for the kubelet to report its pods Ready');
+    await sleep(PAUSE_MS);
+  }
 }
