@@ -1,9 +1,13 @@
 import { revisionOf } from './history/copy.ts';
 import { FINDING_CODES } from './model/codes.ts';
 import { hex } from './model/id.ts';
+import type { Member } from './model/member.ts';
+import type { ReachedHost } from './model/observation.ts';
 import { statusOf } from './model/report.ts';
 import type { ClusterReport, Finding, MemberReport, Report, Role } from './model/report.ts';
+import { shareEndpoint } from './model/url.ts';
 import { RULES } from './rules/all.ts';
+import { duringSplit } from './rules/remedies.ts';
 import type { Condition, MemberState, Situation } from './situation/situation.ts';
 
 const WORST_FIRST = ['critical', 'warning', 'info'];
@@ -26,18 +30,23 @@ const STATE: Readonly<Record<Condition, string>> = {
 
 export function diagnose(situation: Situation, ignore: readonly string[] = []): ClusterReport {
   const { observation, main, tolerates, tally, hasQuorum, histories } = situation;
-  const findings = findingsOf(situation).filter(({ code }) => !ignore.includes(code));
+  const all = findingsOf(situation);
+  const findings = all.filter(({ code }) => !ignore.includes(code));
   const status = statusOf(findings);
+  // No fault was found, but neither was the cluster seen to work.
+  const isUnseen = !main || (!hasQuorum && statusOf(all) !== 'critical');
   return {
     name: observation.name,
     id: main ? hex(main.clusterId) : null,
-    status: status === 'ok' && !main ? 'unknown' : status,
+    status: status !== 'critical' && isUnseen ? 'unknown' : status,
     tolerates,
     hasQuorum,
     voters: tally.voters,
     votersUp: tally.up,
     histories: histories.length,
-    members: situation.members.map((state) => reportMember(state, situation)),
+    members: [...situation.members, ...unlistedRivals(situation)].map((state) =>
+      reportMember(state, situation),
+    ),
     findings,
   };
 }
@@ -59,9 +68,29 @@ function findingsOf(situation: Situation): Finding[] {
       host: host ?? member?.host?.name,
       summary,
       evidence,
-      remedy,
+      remedy: situation.histories.length > 1 ? duringSplit(remedy) : remedy,
     }));
   }).sort((a, b) => WORST_FIRST.indexOf(a.severity) - WORST_FIRST.indexOf(b.severity));
+}
+
+/** Members of other histories that the main one has no row for, as when each founded its own. */
+function unlistedRivals({ histories, members }: Situation): MemberState[] {
+  const hasRow = (own: Member, host: ReachedHost | undefined): boolean =>
+    members.some(
+      (state) =>
+        (host && state.host === host) ||
+        state.member.id === own.id ||
+        shareEndpoint(state.member.peerUrls, own.peerUrls),
+    );
+  return histories
+    .slice(1)
+    .flatMap(({ copies }) => copies)
+    .flatMap((copy): MemberState[] => {
+      const { host, memberId } = copy;
+      const member = copy.members.find(({ id }) => id === memberId);
+      if (!member || hasRow(member, host)) return [];
+      return [{ member, host, copy: undefined, condition: 'rival', evidence: [], up: false }];
+    });
 }
 
 function reportMember(state: MemberState, situation: Situation): MemberReport {

@@ -30,7 +30,7 @@ export const HOST_NEXT = {
  */
 export function rejectBadInput(observation: Observation, amongOthers = false): void {
   const situation = assess(observation);
-  const error = wrongConfigPath(situation) ?? turnedAway(observation);
+  const error = wrongConfigPath(situation) ?? wrongPassword(observation) ?? turnedAway(observation);
   const unseen = amongOthers ? undefined : nothingSeen(situation);
   if (error ?? unseen) throw error ?? unseen;
 }
@@ -44,6 +44,18 @@ function wrongConfigPath({ members, observation }: Situation): InputError | unde
       `the config of ${host?.name}, ${config.path}, does not exist, though its member is running`,
       `Correct that path in ${observation.inventory ?? 'quorate.yaml'}.`,
     );
+  }
+  return undefined;
+}
+
+/** A learner, a member with no quorum and an impostor all answer without judging the password. */
+function wrongPassword(observation: Observation): InputError | undefined {
+  const isAccepted = answersOf(observation).some(
+    ({ serving, members = [] }) => serving && members.length > 1,
+  );
+  for (const { url, result } of isAccepted ? [] : observation.clients) {
+    if (result.kind === 'failed' && result.reason.includes('authentication failed'))
+      return new InputError(`${url}: ${result.reason}`, "Check the user's name and password.");
   }
   return undefined;
 }

@@ -218,6 +218,7 @@ export class Observer {
     const gaps = troubles.slice(0, 1).map((why) => ({
       what: "Not all the members' data was compared",
       why,
+      source: 'etcd' as const,
       advice: "Hashing takes etcd's root role, and for a large database a longer --timeout.",
     }));
     return { ...observation, clients, gaps: [...observation.gaps, ...gaps] };
@@ -261,6 +262,7 @@ export class Observer {
     this.#rejected = {
       what: `The hosts of ${this.scope.inventory ?? 'the command line'} were left out: they are another cluster's`,
       why: 'none of them is a member of the cluster at the endpoints, or lists one',
+      source: 'inventory',
       advice: "Give this cluster's own hosts.",
     };
   }
@@ -297,6 +299,7 @@ function kubernetesAlone({ nodes, pods }: Extract<KubeView, { kind: 'answered' }
   return {
     what: 'etcd itself could not be asked, and a Ready pod is no proof of a healthy member',
     why: `${ready(nodes)} control-plane Nodes and ${ready(etcds)} etcd pods are Ready`,
+    source: 'kubernetes',
     advice:
       'Add --cacert, --cert and --key to ask the members, or --ssh [USER@]HOST to see everything.',
   };

@@ -2,10 +2,11 @@ import type { Answer, Failure, PeerAnswer } from '../core/model/observation.ts';
 import type { Via } from '../core/plan/action.ts';
 import { SharedToken } from '../etcd/client/auth.ts';
 import { EtcdClient } from '../etcd/client/client.ts';
+import type { Outcome } from '../etcd/client/outcome.ts';
 import type { Dial, Target } from '../etcd/client/socket.ts';
 import type { TlsMaterial } from '../etcd/client/tls-material.ts';
 import type { Seat } from '../layout/seat.ts';
-import { askMember, askPeerPort } from './ask-member.ts';
+import { askMember, askPeerPort, failureOf } from './ask-member.ts';
 import { Impatience } from './racing.ts';
 import type { Scope } from './scope.ts';
 
@@ -35,6 +36,7 @@ export class Switchboard {
   readonly #timeoutMs: number;
   readonly #seats: () => readonly Seat[];
   readonly #token = new SharedToken();
+  readonly #logins = new Map<bigint, Promise<Outcome<object>>>();
   readonly #credentials = new Map<Seat, Promise<Credentials>>();
   readonly #clients = new Map<
     string,
@@ -106,9 +108,21 @@ export class Switchboard {
     this.#clients.set(keyOf(line), { client, tls });
     const metricsAt = line.metrics ? [target, { ...line.metrics, tls }] : [target];
     const result = await askMember(client, metricsAt, this.#timeoutMs);
-    if (result.kind === 'answered')
-      this.#clients.set(keyOf(line), { client, tls, answeredAs: result });
-    return result;
+    if (result.kind === 'failed') return result;
+    this.#clients.set(keyOf(line), { client, tls, answeredAs: result });
+    return (await this.#wrongPassword(client, result)) ?? result;
+  }
+
+  /** A certificate may open every door, so a password that nothing asked for is tried once. */
+  async #wrongPassword(client: EtcdClient, answer: Answer): Promise<Failure | undefined> {
+    const { clusterId, serving } = answer;
+    if (!this.#scope.login || !serving || this.#token.token !== undefined) return undefined;
+    const login = this.#logins.get(clusterId) ?? client.logIn({ timeoutMs: this.#timeoutMs });
+    this.#logins.set(clusterId, login);
+    const outcome = await login;
+    if (outcome.kind === 'ok') return undefined;
+    if (this.#logins.get(clusterId) === login) this.#logins.delete(clusterId);
+    return outcome.fault === 'auth' ? failureOf(outcome) : undefined;
   }
 
   /** The operator's own are used alone, so that a wrong one is reported and not papered over. */

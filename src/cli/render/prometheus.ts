@@ -8,7 +8,7 @@ const escape = (value: string): string =>
   value
     .replace(/[\\"]/g, '\\$&')
     .replaceAll('\n', '\\n')
-    .replace(/\p{Cc}/gu, ' ');
+    .replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, ' ');
 
 /** Prometheus rejects a whole file over one repeated series. */
 function gauge(name: string, help: string, samples: readonly Sample[]): string {

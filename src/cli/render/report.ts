@@ -53,7 +53,10 @@ function margin({
   const numbers = `${votersUp} of ${count(voters, 'voter')} up, ${quorumOf(voters)} needed`;
   if (!hasQuorum) {
     const isSure = findings.some(({ code }) => code === 'no-quorum');
-    return isSure ? `has no quorum (${numbers})` : `was not seen to have a quorum (${numbers})`;
+    const needed = `it takes ${quorumOf(voters)} of ${count(voters, 'voter')}`;
+    return isSure
+      ? `has no quorum, and accepts no write (${needed})`
+      : `was not seen to have a quorum (${needed})`;
   }
   return `survives ${tolerates === 0 ? 'no further failure' : count(tolerates, 'more failure')} (${numbers})`;
 }

@@ -1,6 +1,7 @@
 import { styleText } from 'node:util';
 
 const WIDTH = 100;
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 export type Style = Parameters<typeof styleText>[0];
 export type Paint = (style: Style, text: string) => string;
@@ -14,7 +15,7 @@ export function paintFor(stream: NodeJS.WriteStream): Paint {
 
 /** Text from hosts and the cluster may hold escape sequences, line breaks or direction marks. */
 export const printable = (text: string): string =>
-  text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (char) =>
+  text.replace(UNPRINTABLE, (char) =>
     char === '\t' ? ' ' : `\\u{${char.codePointAt(0)?.toString(16)}}`,
   );
 
@@ -85,4 +86,9 @@ export function table(
 
 export const sentence = (text: string): string => `${text}${/[.!?:]$/.test(text) ? '' : '.'}`;
 
-export const printJson = (value: unknown): void => console.log(JSON.stringify(value, null, 2));
+/** JSON itself escapes only the first 32 control characters, and a terminal obeys others too. */
+export function printJson(value: unknown): void {
+  const escape = (char: string): string =>
+    char.replace(/[^\n]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  console.log(JSON.stringify(value, null, 2).replace(UNPRINTABLE, escape));
+}

@@ -35,6 +35,10 @@ function differentClusters(a: Copy, b: Copy): Evidence | undefined {
 /** A list that is provably current, and leaves out a member that believes itself in it. */
 function disowns(a: Copy, b: Copy): Evidence | undefined {
   if (a.members.length === 0 || lists(a, b.memberId) || !lists(b, b.memberId)) return undefined;
+  // Its disk may have been read after its answer, and so after a join.
+  const disk = a.host?.disk;
+  const hasJoined = disk?.kind === 'data' && disk.members.some(({ id }) => id === b.memberId);
+  if (hasJoined && !b.serving) return undefined;
   const leaderId = a.answer?.leaderId;
   const followsAStranger =
     a.members.length === 1 && leaderId !== undefined && leaderId !== a.memberId;
@@ -146,9 +150,10 @@ function differentRecords(a: Copy, b: Copy): Evidence | undefined {
 function agreeAtTheTop(a: Copy, b: Copy): boolean {
   const topIndex = Math.min(...[a, b].map((copy) => copy.log?.commitIndex ?? commitIndexOf(copy)));
   const topRevision = Math.min(...[a, b].map((c) => c.database?.revision ?? revisionOf(c) ?? 0));
+  const topAnswered = Math.min(...[a, b].map(({ answer }) => answer?.first.revision ?? 0));
   return (
     (hashesAgree(a, b) && a.serving && b.serving) ||
-    matchingHashes(a, b).some(({ revision }) => revision > 1) ||
+    matchingHashes(a, b).some(({ revision }) => revision > 1 && revision >= topAnswered) ||
     matchingSpans(a, b).some(({ last, distinctive }) => distinctive && last >= topIndex) ||
     matchingRecords(a, b).some(({ revision }) => revision >= topRevision)
   );

@@ -24,7 +24,8 @@ function describe(history: History): Evidence {
     serving ? 'serving' : running ? 'no quorum' : 'stopped',
     ...(impostor ? ['founded anew on an empty disk'] : []),
   ];
-  const source = copies.some(({ answer }) => answer) ? 'etcd' : 'disk';
+  const silentSource = copies.some(({ host }) => host) ? 'disk' : 'peers';
+  const source = copies.some(({ answer }) => answer) ? 'etcd' : silentSource;
   return { source, detail: `${holdersOf(history)}: ${parts.join('; ')}` };
 }
 

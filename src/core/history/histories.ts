@@ -62,6 +62,7 @@ function isBlank(copy: Copy, all: readonly Copy[], observation: Observation): bo
 
 function isRetired(copy: Copy, all: readonly Copy[], observation: Observation): boolean {
   if (copy.serving) return false;
+  if (copy.removedIds?.includes(copy.memberId)) return true;
   const superseded = reachedHosts(observation).flatMap(({ journal }) => journal.superseded);
   const hasSuccessor = all.some(({ clusterId }) => !superseded.includes(clusterId));
   if (hasSuccessor && superseded.includes(copy.clusterId)) return true;
@@ -70,7 +71,9 @@ function isRetired(copy: Copy, all: readonly Copy[], observation: Observation): 
 
 function hasRemoved(remover: Copy, copy: Copy): boolean {
   if (remover.clusterId !== copy.clusterId || lists(remover, copy.memberId)) return false;
-  if (remover.removedIds) return remover.removedIds.includes(copy.memberId);
+  if (remover.removedIds) {
+    return remover.removedIds.includes(copy.memberId) || hasJustDropped(remover, copy.memberId);
+  }
   // Without its disk the removal is only inferred. A wiped founder, alone, would look the same.
   return (
     remover.serving &&
@@ -81,12 +84,22 @@ function hasRemoved(remover: Copy, copy: Copy): boolean {
   );
 }
 
+/** An idle member's WAL does not say that its last entry is committed, which may be a removal. */
+function hasJustDropped({ host, answer, log }: Copy, id: bigint): boolean {
+  if (host?.disk.kind !== 'data' || !answer || !log) return false;
+  const wasListed = host.disk.members.some((member) => member.id === id);
+  return wasListed && log.commitIndex < answer.first.appliedIndex;
+}
+
 type Group = [Copy, ...Copy[]];
 
 /** A copy joins a group that nothing sets it apart from, by preference one that it is proven in. */
 function group(copies: readonly Copy[]): Group[] {
   const groups: Group[] = [];
-  const servingFirst = copies.toSorted((a, b) => Number(b.serving) - Number(a.serving));
+  // By label too, so that the order in which the witnesses were asked decides nothing.
+  const servingFirst = copies.toSorted(
+    (a, b) => Number(b.serving) - Number(a.serving) || a.label.localeCompare(b.label, 'en'),
+  );
   for (const copy of servingFirst) {
     const relations = (others: Group): string[] => others.map((other) => compare(copy, other).kind);
     const open = groups.filter((others) => !relations(others).includes('different'));

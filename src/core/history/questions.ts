@@ -7,17 +7,19 @@ import type { Copy } from './copy.ts';
 import { traceLineage } from './histories.ts';
 
 /**
- * The revisions to hash a member at: the newest that all in its cluster had reached, so that
- * writes in flight cannot matter, and the same among those that serve, past any that lags.
+ * The revisions to hash a member at, so that each pair is compared at the end of the shorter. Those
+ * that serve share the newest that all of them had reached, so that writes in flight cannot matter.
  */
 export function revisionsToHash(answer: Answer, observation: Observation): number[] {
-  const voters = answersOf(observation).filter(
-    ({ clusterId, learner }) => clusterId === answer.clusterId && !learner,
+  if (answer.learner) return [];
+  const others = answersOf(observation).filter(
+    ({ clusterId, memberId, learner }) =>
+      clusterId === answer.clusterId && memberId !== answer.memberId && !learner,
   );
-  if (answer.learner || unique(voters.map(({ memberId }) => memberId)).length < 2) return [];
-  const lowest = (answers: Answer[]): number => Math.min(...answers.map((a) => a.first.revision));
-  const serving = voters.filter((voter) => voter.serving);
-  return unique([lowest(voters), ...(answer.serving ? [lowest(serving)] : [])]);
+  const serving = [answer, ...others].filter((voter) => voter.serving);
+  const topOf = (voter: Answer): number =>
+    Math.min(...(voter.serving ? serving : [voter]).map(({ first }) => first.revision));
+  return unique(others.map((other) => Math.min(topOf(answer), topOf(other))));
 }
 
 /** Running members of one history can be compared over the wire; anything else takes the logs. */

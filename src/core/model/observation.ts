@@ -150,7 +150,12 @@ export const HostObservation = z.discriminatedUnion('kind', [
 export type HostObservation = z.infer<typeof HostObservation>;
 
 /** A witness that could not be asked. */
-export const Gap = z.object({ what: z.string(), why: z.string(), advice: z.string() });
+export const Gap = z.object({
+  what: z.string(),
+  why: z.string(),
+  advice: z.string(),
+  source: z.optional(z.enum(['etcd', 'host', 'inventory', 'journal', 'kubernetes'])),
+});
 export type Gap = z.infer<typeof Gap>;
 
 /** All that the witnesses said of one cluster, as plain data. */

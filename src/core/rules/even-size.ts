@@ -1,4 +1,5 @@
 import { quorumOf } from '../situation/situation.ts';
+import { memberMissing } from './member-missing.ts';
 import type { Rule } from './rule.ts';
 
 export const evenSize: Rule = {
@@ -6,9 +7,13 @@ export const evenSize: Rule = {
   means: 'An even number of voters survives no more failures than one fewer would.',
   withQuorate: '`quorate member add HOST` or `quorate member remove MEMBER`.',
   byHand: 'Add a member or remove one.',
-  check({ tally: { voters, up }, members }) {
-    // With a member down or joining, the size is not settled, and another finding says why.
-    const isSettled = up === voters && members.length === voters;
+  check(situation) {
+    const { voters, up } = situation.tally;
+    // With a member down, joining or missing, the size is not settled, and another finding says why.
+    const isSettled =
+      up === voters &&
+      situation.members.length === voters &&
+      memberMissing.check(situation).length === 0;
     if (voters === 0 || voters % 2 === 1 || !isSettled) return [];
     const detail = `${quorumOf(voters)} of them are needed, so it is no safer than ${voters - 1}`;
     return [

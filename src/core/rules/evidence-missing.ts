@@ -22,18 +22,19 @@ export const evidenceMissing: Rule = {
     ...situation.observation.hosts.flatMap((host) => ofHost(host, situation)),
     ...withoutHosts(situation),
     ...ofNodes(situation),
-    ...situation.observation.gaps.map(({ what, why, advice }): Sighting => ({
+    ...situation.observation.gaps.map(({ what, why, advice, source = 'host' }): Sighting => ({
       summary: what,
-      evidence: [{ source: 'host', detail: why }],
+      evidence: [{ source, detail: why }],
       remedy: { summary: advice },
     })),
   ],
 };
 
+const ELSEWHERE = 'Or run quorate from a machine that can log in to every host.';
 const ADVICE = {
   unreachable: 'Check that the machine is up, and that the way to it works.',
-  login: 'Check the user and key, and that the login may use sudo.',
-  'host-key': "Verify the host's key, and only then update known_hosts.",
+  login: `Check the user and key, and that the login may use sudo. ${ELSEWHERE}`,
+  'host-key': `Verify the host's key, and only then update known_hosts. ${ELSEWHERE}`,
 };
 
 function ofHost(host: HostObservation, situation: Situation): Sighting[] {
@@ -45,7 +46,7 @@ function ofHost(host: HostObservation, situation: Situation): Sighting[] {
     // The member's own finding already says that its machine is silent.
     if (host.fault === 'unreachable' && member && !member.copy && member.condition !== 'rival')
       return [];
-    const evidence: Evidence[] = [{ source: 'host', detail: `${host.access}: ${host.reason}` }];
+    const evidence: Evidence[] = [{ source: 'host', detail: host.reason }];
     return sighting(`${host.name} could not be looked at`, evidence, ADVICE[host.fault]);
   }
   const { config, process, privileged, traces } = host.facts;
@@ -73,7 +74,7 @@ function withoutHosts({ members, observation }: Situation): Sighting[] {
   const unseen = members.filter(
     ({ host, copy }) => !host && (copy !== undefined || observation.inventory === undefined),
   );
-  if (observation.hosts.length > 0 && unseen.length === 0) return [];
+  if (unseen.length === 0) return [];
   const whose = observation.hosts.length === 0 ? '' : ` of ${listed(unseen.map(labelOf))}`;
   const detail =
     'a lost disk, an orphan, a stopped copy or an unsafe config cannot be told apart from here';
@@ -88,8 +89,9 @@ function withoutHosts({ members, observation }: Situation): Sighting[] {
   ];
 }
 
-function ofNodes({ kubernetes, observation }: Situation): Sighting[] {
+function ofNodes({ kubernetes, members, observation }: Situation): Sighting[] {
   const failures = (observation.kube?.views ?? []).filter((view) => view.kind === 'failed');
+  if (kubernetes && members.every(({ up }) => up)) return [];
   const reasons = kubernetes
     ? [kubernetes.doubt ?? []].flat()
     : failures.map(({ server, reason }) => `${server}: ${reason}`);

@@ -1,10 +1,18 @@
 import type { Settings } from '../model/seat.ts';
-import { initialPeerUrls, joinsExisting, listsOnlyItself } from '../model/settings.ts';
+import {
+  advertisedPeerUrls,
+  fileSettings,
+  initialPeerUrls,
+  joinsExisting,
+  listsOnlyItself,
+} from '../model/settings.ts';
 import { shareEndpoint } from '../model/url.ts';
 import { listed } from '../model/words.ts';
 import { labelOf } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import { BOOTSTRAP_FLAGS, configuredMembers, HARDEN } from './configured.ts';
+import { hostsLackingMember } from './member-missing.ts';
+import { whereMoved } from './peer-url-mismatch.ts';
 import type { Rule, Sighting } from './rule.ts';
 
 export const initialClusterStale: Rule = {
@@ -31,13 +39,24 @@ export const initialClusterStale: Rule = {
       }),
 };
 
-export function staleness(settings: Settings, { members }: Situation): string[] {
+/** A member on its way in, out or elsewhere has its own finding, and is no reason to rewrite yet. */
+export function staleness(settings: Settings, situation: Situation): string[] {
+  const { members } = situation;
   const urls = initialPeerUrls(settings);
-  // One that is on its way in or out is no reason to rewrite every list yet.
   const lacking = members
     .filter(({ member, host, copy }) => !member.learner && member.name !== '' && (host ?? copy))
-    .filter(({ member }) => !shareEndpoint(member.peerUrls, urls));
-  const extra = urls.filter((url) => !members.some((m) => shareEndpoint(m.member.peerUrls, [url])));
+    .filter((state) => !shareEndpoint(state.member.peerUrls, urls) && !whereMoved(state));
+  const expected = [
+    ...members.flatMap((state) => [
+      ...state.member.peerUrls,
+      ...(whereMoved(state)?.advertised ?? []),
+    ]),
+    ...hostsLackingMember(situation).flatMap(({ host }) => {
+      const its = fileSettings(host.facts);
+      return its ? advertisedPeerUrls(its) : [];
+    }),
+  ];
+  const extra = urls.filter((url) => !shareEndpoint(expected, [url]));
   return [
     ...(lacking.length > 0 ? [`lacks ${listed(lacking.map(labelOf))}`] : []),
     ...(extra.length > 0 ? [`names ${listed(extra)}, where no member is registered`] : []),

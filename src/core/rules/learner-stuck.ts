@@ -15,12 +15,16 @@ export const learnerStuck: Rule = {
     membersIn(situation, 'healthy').flatMap((state): Sighting[] => {
       const answer = state.copy?.answer;
       if (!state.member.learner || !answer) return [];
-      const behind = count(entriesBehind(answer, situation.members), 'entry', 'entries');
+      const behind = entriesBehind(answer, situation.members);
+      const detail =
+        behind === 0
+          ? 'it has caught up with the leader'
+          : `it is ${count(behind, 'entry', 'entries')} behind the leader`;
       return [
         {
           member: state,
           summary: `${labelOf(state)} is running as a learner, and has no vote`,
-          evidence: [{ source: 'etcd', detail: `it is ${behind} behind the leader` }],
+          evidence: [{ source: 'etcd', detail }],
           remedy: { summary: 'Promote it, unless an installer is about to.', command: REPAIR },
         },
       ];

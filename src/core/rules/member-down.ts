@@ -1,8 +1,9 @@
 import type { Remedy } from '../model/report.ts';
+import { isBare } from '../situation/orphan.ts';
 import { labelOf, membersIn, reachedHostOf, referenceTo } from '../situation/situation.ts';
 import type { MemberState, Situation } from '../situation/situation.ts';
 import { isDeadTwin } from './duplicate-identity.ts';
-import { isStartable, REPAIR } from './remedies.ts';
+import { isStartable, REPAIR, startsGiveQuorum } from './remedies.ts';
 import type { Rule } from './rule.ts';
 
 export const memberDown: Rule = {
@@ -26,24 +27,33 @@ export const memberDown: Rule = {
 };
 
 const isStopped = (state: MemberState): boolean =>
-  reachedHostOf(state)?.facts.process.kind === 'none';
+  reachedHostOf(state)?.facts.process.kind === 'none' && !isVacant(state);
+
+/** A machine with its name, no etcd and another address: perhaps its successor. */
+const isVacant = ({ host }: MemberState): boolean => host !== undefined && isBare(host);
 
 function remedyFor(state: MemberState, situation: Situation): Remedy {
   if (situation.histories.length > 1) return { summary: 'Leave it until there is one history.' };
-  if (isStartable(state))
-    return { summary: 'Start it. It keeps its ID and data.', command: REPAIR };
+  if (isStartable(state)) {
+    return situation.hasQuorum || startsGiveQuorum(situation)
+      ? { summary: 'Start it. It keeps its ID and data.', command: REPAIR }
+      : {
+          summary:
+            'Leave it stopped until most of the intact copies can run. ' +
+            'Beside a blank member it could make a quorum that has lost writes.',
+        };
+  }
   const process = reachedHostOf(state)?.facts.process;
   if (process?.kind === 'running') {
     return process.paused
       ? { summary: `Let it run again, on ${state.host?.name}: kill -CONT ${process.pid}` }
       : { summary: "Read etcd's log on that host; restart it if it is stuck." };
   }
-  if (process?.kind === 'none') {
+  if (process?.kind === 'none' && !isVacant(state)) {
     return { summary: 'Mend what keeps it from starting, and start it on its host.' };
   }
   if (!situation.hasQuorum) return { summary: 'Bring its machine back.' };
-  return {
-    summary: 'Bring its machine back. Only if that is gone for good, remove the member.',
-    command: `quorate member remove ${referenceTo(state, situation)}`,
-  };
+  // Not as a command to paste: a machine that is only rebooting looks the same.
+  const remove = `quorate member remove ${referenceTo(state, situation)}`;
+  return { summary: `Bring its machine back. Only if that is gone for good: ${remove}` };
 }

@@ -19,10 +19,7 @@ export const memberMissing: Rule = {
   byHand: 'Stop etcd there, move its data aside, add it as a learner, start it and promote it.',
   check(situation) {
     if (situation.histories.length !== 1) return [];
-    const hosts = reachedHosts(situation.observation).flatMap((host) => {
-      const why = memberOn(situation, host.name) ? undefined : whyExpected(host, situation);
-      return why ? [sighting(host.name, why)] : [];
-    });
+    const hosts = hostsLackingMember(situation).map(({ host, why }) => sighting(host.name, why));
     const { kubernetes, members } = situation;
     const nodes = (kubernetes && !kubernetes.doubt ? kubernetes.nodes : [])
       .filter((node) => node.controlPlane && !members.some(({ member }) => isNodeOf(node, member)))
@@ -33,6 +30,13 @@ export const memberMissing: Rule = {
     return [...hosts, ...nodes];
   },
 };
+
+export function hostsLackingMember(situation: Situation): { host: ReachedHost; why: Evidence }[] {
+  return reachedHosts(situation.observation).flatMap((host) => {
+    const why = memberOn(situation, host.name) ? undefined : whyExpected(host, situation);
+    return why ? [{ host, why }] : [];
+  });
+}
 
 function whyExpected(host: ReachedHost, { retired, observation }: Situation): Evidence | undefined {
   const { facts, disk } = host;

@@ -1,9 +1,10 @@
 import { reachedHosts } from '../model/observation.ts';
-import type { Remedy } from '../model/report.ts';
+import type { Evidence, Remedy } from '../model/report.ts';
 import { count, listed } from '../model/words.ts';
-import { isBlind, labelOf, membersIn, quorumOf } from '../situation/situation.ts';
-import type { Situation } from '../situation/situation.ts';
-import { isStartable, RECOVER, REPAIR } from './remedies.ts';
+import { isBlind, labelOf, membersIn, quorumOf, reachedHostOf } from '../situation/situation.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+import { whereMoved } from './peer-url-mismatch.ts';
+import { isStartable, RECOVER, REPAIR, startsGiveQuorum } from './remedies.ts';
 import type { Rule, Sighting } from './rule.ts';
 
 export const noQuorum: Rule = {
@@ -32,7 +33,10 @@ export const noQuorum: Rule = {
     if (running.length === 0 && unheard.length >= needed) return [];
     return [
       {
-        summary: `No quorum: ${running.length} of ${count(tally.voters, 'voter')} running, ${needed} needed`,
+        summary:
+          running.length >= needed
+            ? `No quorum, although ${running.length} of ${count(tally.voters, 'voter')} are running`
+            : `No quorum: ${running.length} of ${count(tally.voters, 'voter')} running, ${needed} needed`,
         evidence: [
           ...running.flatMap((voter) =>
             voter.evidence.map(({ source, detail }) => ({
@@ -43,26 +47,40 @@ export const noQuorum: Rule = {
           others.length > 0
             ? { source: 'etcd', detail: `not taking part: ${listed(others.map(labelOf))}` }
             : { source: 'peers', detail: 'all are running, and have elected no leader' },
+          ...mayServeUnseen(voters, needed),
         ],
-        remedy: remedyFor(running.length, voters.filter(isStartable).length, needed),
+        remedy: remedyFor(running.length, situation),
       },
     ];
   },
 };
 
-function remedyFor(running: number, startable: number, needed: number): Remedy {
-  if (running >= needed) {
-    return {
-      summary: 'Enough are running. Check the network and certificates between peer ports.',
-    };
+const isUnseen = (state: MemberState): boolean =>
+  state.condition === 'down' && !state.copy && !reachedHostOf(state);
+
+function mayServeUnseen(voters: readonly MemberState[], needed: number): Evidence[] {
+  const unseen = voters.filter(isUnseen).map(labelOf);
+  const detail = `${listed(unseen)} could not be seen, and may still be serving on their own`;
+  return unseen.length >= needed ? [{ source: 'host', detail }] : [];
+}
+
+function remedyFor(running: number, situation: Situation): Remedy {
+  const { members, tally } = situation;
+  const rebuild = (summary: string): Remedy => ({ summary, command: `${RECOVER} --dry-run` });
+  if (running >= quorumOf(tally.voters)) {
+    return members.some(whereMoved)
+      ? rebuild('They look for each other at old addresses. Move them back, or rebuild at the new.')
+      : { summary: 'Check the network and the certificates between their peer ports.' };
   }
-  if (running + startable >= needed) {
+  if (startsGiveQuorum(situation)) {
     return { summary: 'Start the stopped members, whose data is intact.', command: REPAIR };
   }
-  return {
-    summary: 'Bring back the missing machines if you can. If not, rebuild from the freshest copy.',
-    command: `${RECOVER} --dry-run`,
-  };
+  const mayReturn = membersIn(situation, 'down', 'volume-missing', 'bad-certificate', 'unverified')
+    .filter((state) => !isStartable(state))
+    .map(labelOf);
+  return mayReturn.length > 0
+    ? rebuild(`Bring back ${listed(mayReturn)} if you can. If not, rebuild from the freshest copy.`)
+    : rebuild('Too few intact copies are left for a quorum. Rebuild from the freshest.');
 }
 
 function nothingLeft({ observation }: Situation): Sighting {

@@ -2,7 +2,12 @@ import { listed } from '../model/words.ts';
 import { brokenLinks } from '../situation/links.ts';
 import { labelOf, membersIn } from '../situation/situation.ts';
 import type { MemberState } from '../situation/situation.ts';
+import { whereMoved } from './peer-url-mismatch.ts';
 import type { Rule, Sighting } from './rule.ts';
+
+/** Another finding names the cause of its missing links. */
+const isExplained = (state: MemberState): boolean =>
+  state.condition === 'bad-certificate' || whereMoved(state) !== undefined;
 
 export const partialPartition: Rule = {
   level: 'warning',
@@ -11,13 +16,15 @@ export const partialPartition: Rule = {
   byHand: 'Check firewalls, routes and peer certificates between the peer ports, both ways.',
   check(situation) {
     if (!situation.hasQuorum || situation.histories.length > 1) return [];
-    const cutOff = membersIn(situation, 'cut-off');
-    const links = brokenLinks(situation).filter((pair) =>
-      pair.every(({ condition }) => condition !== 'bad-certificate'),
-    );
-    // Of a link's two ends, blame the one that suffers from it, and never the leader.
+    const cutOff = membersIn(situation, 'cut-off').filter((state) => !isExplained(state));
+    const links = brokenLinks(situation).filter((pair) => !pair.some(isExplained));
+    // Of a link's two ends, blame the one that suffers, else that misses more, else the follower.
+    const guilt = (state: MemberState): number =>
+      (cutOff.includes(state) ? 100 : 0) +
+      links.filter((pair) => pair.includes(state)).length -
+      (state === situation.leader ? 0.5 : 0);
     const blamed = ([a, b]: [MemberState, MemberState]): MemberState =>
-      cutOff.includes(b) || (!cutOff.includes(a) && a === situation.leader) ? b : a;
+      guilt(b) > guilt(a) ? b : a;
     return [...new Set([...cutOff, ...links.map(blamed)])].map((state): Sighting => {
       const peers = links
         .filter((pair) => pair.includes(state))

@@ -3,6 +3,7 @@ import { advertisedPeerUrls, listenPeerUrls, liveSettings } from '../model/setti
 import { addressOf, isIpAddress, isLoopback, isWildcard, shareEndpoint } from '../model/url.ts';
 import { shellQuote } from '../model/shell-quote.ts';
 import { labelOf, reachedHostOf, referenceTo } from '../situation/situation.ts';
+import type { MemberState } from '../situation/situation.ts';
 import type { Rule, Sighting } from './rule.ts';
 
 export const peerUrlMismatch: Rule = {
@@ -17,16 +18,10 @@ export const peerUrlMismatch: Rule = {
     'crashes every member. Never update a learner.',
   check: (situation) =>
     situation.members.flatMap((state): Sighting[] => {
-      const facts = reachedHostOf(state)?.facts;
-      const settings = facts && liveSettings(facts);
-      if (!facts || !settings || !state.copy?.host) return [];
+      const actual = whereMoved(state);
+      if (!actual) return [];
+      const { advertised, listening } = actual;
       const registered = state.member.peerUrls;
-      const advertised = advertisedPeerUrls(settings);
-      const listening = listenPeerUrls(settings);
-      const isUnsure = facts.config.kind === 'read' && facts.config.unresolved.length > 0;
-      // What it advertises may be a proxy or a NAT, which only the operator can know.
-      if (isUnsure || shareEndpoint(registered, advertised)) return [];
-      if (registered.some((url) => leadsToListener(url, settings, facts))) return [];
       const command = `quorate member set-url ${referenceTo(state, situation)} ${shellQuote(advertised.join(','))}`;
       return [
         {
@@ -46,6 +41,24 @@ export const peerUrlMismatch: Rule = {
       ];
     }),
 };
+
+/** Where a member is now, if that is not where it is registered. */
+export function whereMoved(
+  state: MemberState,
+): { advertised: string[]; listening: string[] } | undefined {
+  const facts = reachedHostOf(state)?.facts;
+  const settings = facts && liveSettings(facts);
+  if (!facts || !settings || !state.copy?.host) return undefined;
+  const registered = state.member.peerUrls;
+  const advertised = advertisedPeerUrls(settings);
+  const isUnsure =
+    facts.config.kind === 'read' &&
+    facts.config.unresolved.some((flag) => flag.endsWith('peer-urls'));
+  // What it advertises may be a proxy or a NAT, which only the operator can know.
+  if (isUnsure || shareEndpoint(registered, advertised)) return undefined;
+  if (registered.some((url) => leadsToListener(url, settings, facts))) return undefined;
+  return { advertised, listening: listenPeerUrls(settings) };
+}
 
 export function leadsToListener(
   url: string,

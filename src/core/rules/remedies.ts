@@ -1,5 +1,5 @@
 import type { Remedy } from '../model/report.ts';
-import { reachedHostOf, referenceTo } from '../situation/situation.ts';
+import { quorumOf, reachedHostOf, referenceTo } from '../situation/situation.ts';
 import type { MemberState, Situation } from '../situation/situation.ts';
 
 export const REPAIR = 'quorate repair';
@@ -9,6 +9,21 @@ export const REJOIN_BY_HAND =
   'Stop etcd there and keep it stopped. Take a snapshot. Remove the member by its ID. Move its ' +
   'data and WAL aside together. Add it with --learner, set initial-cluster to the new list and ' +
   'initial-cluster-state to existing, start it, and promote it once it has caught up.';
+
+/** While there are rival histories every change but `recover` is refused, so none is offered. */
+export function duringSplit(remedy: Remedy): Remedy {
+  const { summary, command } = remedy;
+  if (!command || /^quorate (recover|restore|status)\b/.test(command)) return remedy;
+  return { summary: `After the split is ended: ${summary.replace(/^./, (c) => c.toLowerCase())}` };
+}
+
+/** Whether starting the stopped voters gives a quorum of copies that are known to be intact. */
+export function startsGiveQuorum({ members, tally }: Situation): boolean {
+  const intact = members.filter(
+    (state) => !state.member.learner && (state.condition === 'waiting' || isStartable(state)),
+  );
+  return intact.length >= quorumOf(tally.voters);
+}
 
 export function rejoinRemedy(state: MemberState, situation: Situation): Remedy {
   if (!situation.hasQuorum) {

@@ -1,6 +1,8 @@
+import { reachedHosts } from '../model/observation.ts';
 import { joinsExisting, listsOnlyItself } from '../model/settings.ts';
-import { configuredMembers, HARDEN } from './configured.ts';
-import type { Rule } from './rule.ts';
+import { memberOn } from '../situation/situation.ts';
+import { HARDEN } from './configured.ts';
+import type { Rule, Sighting } from './rule.ts';
 
 export const unsafeBootstrap: Rule = {
   level: 'warning',
@@ -10,18 +12,26 @@ export const unsafeBootstrap: Rule = {
   withQuorate: '`quorate harden`. Run it again after an upgrade that rewrites the configuration.',
   byHand: 'Set `initial-cluster-state` to `existing`. It matters only at a start with no data.',
   check: (situation) =>
-    configuredMembers(situation, 'initial-cluster-state')
-      .filter(({ settings }) => !joinsExisting(settings))
-      .map(({ state, host, path, settings }) => {
-        const value = settings['initial-cluster-state'] ?? 'not set, which means new';
-        const list = listsOnlyItself(settings) ? ', and it lists only itself' : '';
-        return {
-          member: state,
-          summary: `With an empty disk, ${host.name} could found a new, empty cluster`,
+    reachedHosts(situation.observation).flatMap(({ name, facts: { config } }): Sighting[] => {
+      if (config.kind !== 'read' || config.unresolved.includes('initial-cluster-state')) return [];
+      const { path, settings } = config;
+      const member = memberOn(situation, name);
+      const isRival = situation.histories.some(({ copies }) =>
+        copies.some(({ host }) => host?.name === name),
+      );
+      if (joinsExisting(settings) || !(member ?? isRival)) return [];
+      const value = settings['initial-cluster-state'] ?? 'not set, which means new';
+      const list = listsOnlyItself(settings) ? ', and it lists only itself' : '';
+      return [
+        {
+          member,
+          host: name,
+          summary: `With an empty disk, ${name} could found a new, empty cluster`,
           evidence: [
             { source: 'config', detail: `${path}: initial-cluster-state is ${value}${list}` },
           ],
           remedy: { summary: 'Make a lost disk fail loudly instead.', command: HARDEN },
-        };
-      }),
+        },
+      ];
+    }),
 };

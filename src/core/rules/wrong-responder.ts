@@ -26,7 +26,7 @@ export const wrongResponder: Rule = {
       return [
         {
           member: misled[0],
-          summary: `The client URL of ${listed(misled.map(labelOf))} is answered by ${who}`,
+          summary: `The client URL of ${listed(misled.map(labelOf).sort())} is answered by ${who}`,
           evidence: [{ source: 'etcd', detail: `${url} answered as ${hex(result.memberId)}` }],
           remedy: { summary: 'Trust no health check on that URL. Give each member its own.' },
         },

@@ -36,8 +36,14 @@ export function peersOn(
       ? undefined
       : peer.copy?.answer?.metrics?.activePeers.includes(member.id);
   return {
-    heardBy: placements.filter((peer) => hears(peer) === true).map(labelOf),
-    unheardBy: placements.filter((peer) => hears(peer) === false).map(labelOf),
+    heardBy: placements
+      .filter((peer) => hears(peer) === true)
+      .map(labelOf)
+      .sort(),
+    unheardBy: placements
+      .filter((peer) => hears(peer) === false)
+      .map(labelOf)
+      .sort(),
   };
 }
 

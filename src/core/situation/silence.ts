@@ -1,6 +1,7 @@
 import type { Failure, Observation } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
 import { shareEndpoint } from '../model/url.ts';
+import { reachedHostOf } from './situation.ts';
 import type { Placement } from './situation.ts';
 
 /** How the call to a member's client port failed, by preference at its own host. */
@@ -23,7 +24,11 @@ export function describeSilence(placement: Placement, observation: Observation):
   const { host } = placement;
   const failed = failureOf(placement, observation);
   const evidence: Evidence[] = [];
-  if (failed) evidence.push({ source: 'etcd', detail: `${failed.url}: ${failed.failure.reason}` });
+  // Where the host shows that etcd is not running, a closed port adds nothing.
+  const isPlain =
+    failed?.failure.fault === 'refused' && reachedHostOf(placement)?.facts.process.kind === 'none';
+  if (failed && !isPlain)
+    evidence.push({ source: 'etcd', detail: `${failed.url}: ${failed.failure.reason}` });
   if (host?.kind === 'unreachable') {
     evidence.push({ source: 'host', detail: `${host.name} cannot be reached: ${host.reason}` });
   }

@@ -61,7 +61,7 @@ export class Authenticator {
 
   async #freshToken(transport: Transport, tried: Set<unknown>): Promise<string | undefined> {
     try {
-      return await this.#logIn(transport);
+      return await this.logIn(transport);
     } catch (error) {
       const stated = statedFault(error);
       if (!stated) throw error;
@@ -73,7 +73,8 @@ export class Authenticator {
     }
   }
 
-  #logIn(transport: Transport): Promise<string | undefined> {
+  /** Gives no token where auth is off. */
+  logIn(transport: Transport): Promise<string | undefined> {
     const running = this.#loggingIn.get(transport);
     if (running) return running;
     const { user: name, password } = this.#login;

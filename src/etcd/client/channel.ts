@@ -54,6 +54,13 @@ export class Channel {
     }
   }
 
+  logIn(timeoutMs: number): Promise<Outcome<object>> {
+    return this.call({ timeoutMs, repeatable: true }, async (_send, connection) => {
+      await this.#authenticator?.logIn(await connection.transport);
+      return {};
+    });
+  }
+
   close(): void {
     this.#closed = true;
     for (const connection of this.#open) connection.close();

@@ -7,6 +7,7 @@ import {
   type CallOptions,
   checkResponder,
   EtcdError,
+  type Outcome,
   type Reply,
   type Responder,
 } from './outcome.ts';
@@ -59,6 +60,14 @@ export class EtcdClient {
 
   status(options: CallOptions): Promise<Reply<Status>> {
     return this.#read(options, askStatus, toStatus);
+  }
+
+  /**
+   * Tries the password, which other calls do only when etcd demands it. It needs a quorum, and a
+   * login that succeeds adds an entry to the log.
+   */
+  logIn({ timeoutMs }: CallOptions): Promise<Outcome<object>> {
+    return this.#channel.logIn(timeoutMs);
   }
 
   /** etcd 3.4 ignores `linearizable`, and answers from its own copy. */
