@@ -6,6 +6,8 @@ export const KubeNode = z.object({
   controlPlane: z.boolean(),
   addresses: z.array(z.string()),
   resourceVersion: z.string(),
+  /** Its OS image and the keys of its annotations, which show who manages it. */
+  marks: z.optional(z.array(z.string())),
 });
 export type KubeNode = z.infer<typeof KubeNode>;
 
