@@ -1,3 +1,4 @@
+import { hex } from '../../core/model/id.ts';
 import { refusal, whatChanged } from '../../core/plan/plan.ts';
 import type { Planned } from '../../core/plan/plan.ts';
 import type { Situation } from '../../core/situation/situation.ts';
@@ -9,6 +10,12 @@ import { withEstate } from '../targets.ts';
 export async function apply(path: string, options: ChangeOptions): Promise<number> {
   const { plan } = await readStored(path, PLAN_FILE);
   const ifStillValid = (now: Situation): Planned => {
+    if (now.main && now.main.clusterId !== plan.clusterId) {
+      return refusal(
+        `the plan is for another cluster, ${hex(plan.clusterId)}, and this one is ${hex(now.main.clusterId)}`,
+        'Check the target. A cluster that was recovered or restored has a new ID, and needs a new plan.',
+      );
+    }
     const change = whatChanged(plan, now);
     if (change === undefined) return { kind: 'plan', plan };
     return refusal(
