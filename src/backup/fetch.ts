@@ -8,11 +8,10 @@ import { createGunzip } from 'node:zlib';
 import { InputError, messageOf } from '../core/model/input-error.ts';
 import { localFiles } from '../host/local-files.ts';
 import { explainFileError } from './folder.ts';
+import { isGzip, isGzipDamage, notDecompressing } from './gzip-files.ts';
 import { openPlaceOf } from './place.ts';
 import { readSidecar, type Sidecar } from './sidecar.ts';
 import type { Place } from './store.ts';
-
-const GZIP_MAGIC = Buffer.of(0x1f, 0x8b);
 
 export interface FetchedSnapshot {
   /** An uncompressed file on this machine. It may be the operator's own: only read it. */
@@ -37,17 +36,24 @@ export class DamagedSnapshotError extends InputError {
 export async function fetchSnapshot(text: string): Promise<FetchedSnapshot> {
   const { place, name, local } = await openPlaceOf(text);
   try {
-    const reading = await readSidecar(place, name);
-    const described = {
-      ...(reading.kind === 'valid' && { sidecar: reading.sidecar }),
-      ...('reason' in reading && { sidecarProblem: reading.reason }),
-    };
+    const described = await sidecarOf(place, name);
     const path = place.locate(name);
     if (local && (await isPlainFile(path))) return { ...described, path, dispose: async () => {} };
     return { ...described, ...(await copyPrivately(place, name)) };
   } finally {
     place.close();
   }
+}
+
+export async function sidecarOf(
+  place: Place,
+  name: string,
+): Promise<Pick<FetchedSnapshot, 'sidecar' | 'sidecarProblem'>> {
+  const reading = await readSidecar(place, name);
+  return {
+    ...(reading.kind === 'valid' && { sidecar: reading.sidecar }),
+    ...('reason' in reading && { sidecarProblem: reading.reason }),
+  };
 }
 
 async function isPlainFile(path: string): Promise<boolean> {
@@ -58,10 +64,10 @@ async function isPlainFile(path: string): Promise<boolean> {
     throw new InputError(`${path} is a folder`, 'Name one file; `quorate backup list` shows them.');
   }
   if (!status.isFile()) return false;
-  const start = await localFiles.readRange(path, 0, GZIP_MAGIC.length).catch((error: unknown) => {
+  const start = await localFiles.readRange(path, 0, 2).catch((error: unknown) => {
     throw new InputError(messageOf(error), 'Check that this user may read it.', { cause: error });
   });
-  return !start?.equals(GZIP_MAGIC);
+  return !isGzip(start);
 }
 
 async function copyPrivately(place: Place, name: string): Promise<FetchedSnapshot> {
@@ -75,17 +81,17 @@ async function copyPrivately(place: Place, name: string): Promise<FetchedSnapsho
     if (folder) await rm(folder, { recursive: true, force: true });
   };
   try {
-    const { head, whole } = await peek(source, GZIP_MAGIC.length);
+    const { head, whole } = await peek(source, 2);
     folder = await mkdtemp(join(tmpdir(), 'quorate-snapshot-'));
     const path = join(folder, 'snapshot.db');
-    const unzip = head.equals(GZIP_MAGIC) ? [createGunzip()] : [];
+    const unzip = isGzip(head) ? [createGunzip()] : [];
     await pipeline([whole, ...unzip, createWriteStream(path, { mode: 0o600 })]);
     return { path, dispose };
   } catch (error) {
     source.destroy();
     await dispose();
-    if (error instanceof Error && 'code' in error && /^Z_(BUF|DATA)_/.test(String(error.code))) {
-      throw new DamagedSnapshotError(location, `it does not decompress (${error.message})`);
+    if (isGzipDamage(error)) {
+      throw new DamagedSnapshotError(location, notDecompressing(error));
     }
     throw new InputError(
       `cannot copy ${location} into ${tmpdir()}: ${messageOf(error)}`,

@@ -1,13 +1,18 @@
+import { stat } from 'node:fs/promises';
+import { basename, dirname } from 'node:path';
 import { InputError } from '../core/model/input-error.ts';
 import {
+  looksLikeDatabase,
   readSnapshotFile,
   verifyDatabase,
   verifyTrailer,
   type SnapshotFile,
 } from '../etcd/disk/snapshot-file.ts';
-import { HostError } from '../host/host.ts';
+import { HostError, type Files } from '../host/host.ts';
 import { downloadLocal, localFiles } from '../host/local-files.ts';
-import { DamagedSnapshotError, fetchSnapshot, type FetchedSnapshot } from './fetch.ts';
+import { DamagedSnapshotError, fetchSnapshot, sidecarOf, type FetchedSnapshot } from './fetch.ts';
+import { openFolder } from './folder.ts';
+import { GzipFile, isGzip, isGzipDamage, notDecompressing, unzipped } from './gzip-files.ts';
 import { Measure } from './measure.ts';
 import type { Sidecar } from './sidecar.ts';
 
@@ -43,29 +48,60 @@ export async function verifySnapshot(text: string): Promise<SnapshotVerdict> {
 }
 
 /** For a caller that goes on to use the file, and so should fetch it only once. */
-export async function verifyFetched(fetched: FetchedSnapshot): Promise<SnapshotVerdict> {
+export const verifyFetched = (fetched: FetchedSnapshot): Promise<SnapshotVerdict> =>
+  judge({ ...fetched, files: localFiles, whole: () => downloadLocal(fetched.path) });
+
+/**
+ * For a file on this machine, with nothing written. Undefined if it does not begin as a database.
+ * A large compressed file takes several passes.
+ */
+export async function verifyInPlace(path: string): Promise<SnapshotVerdict | undefined> {
+  const gzip = isGzip(await localFiles.readRange(path, 0, 2)) ? new GzipFile(path) : undefined;
+  const files = gzip ?? localFiles;
   try {
-    return await examine(fetched);
+    const head = await files.readRange(path, 0, 24);
+    if (!head || !looksLikeDatabase(head)) return undefined;
+    const described = await sidecarOf(openFolder(dirname(path)), basename(path));
+    const whole = (): AsyncIterable<Uint8Array> => (gzip ? unzipped(path) : downloadLocal(path));
+    return await judge({ ...described, path, files, whole });
   } catch (error) {
+    if (isGzipDamage(error)) return { kind: 'damaged', reason: notDecompressing(error) };
+    throw error;
+  } finally {
+    await gzip?.close();
+  }
+}
+
+interface Specimen extends Omit<FetchedSnapshot, 'dispose'> {
+  readonly files: Files;
+  readonly whole: () => AsyncIterable<Uint8Array>;
+}
+
+async function judge(specimen: Specimen): Promise<SnapshotVerdict> {
+  const { path } = specimen;
+  const before = await stat(path);
+  const verdict = await examine(specimen).catch((error: unknown): SnapshotVerdict => {
     if (error instanceof HostError) {
       throw new InputError(error.message, 'Check the file and its disk.', { cause: error });
     }
     if (!(error instanceof InputError)) throw error;
     // The path may be that of a temporary copy, which means nothing to the operator.
-    return { kind: 'damaged', reason: error.message.replaceAll(fetched.path, 'the file') };
-  }
+    return { kind: 'damaged', reason: error.message.replaceAll(path, 'the file') };
+  });
+  if ((await stat(path)).mtimeMs === before.mtimeMs) return verdict;
+  throw new InputError(
+    `${path} changed while it was read`,
+    "Wait until it is whole. If it is a running member's database, use `quorate backup save`.",
+  );
 }
 
-async function examine({
-  path,
-  sidecar,
-  sidecarProblem,
-}: FetchedSnapshot): Promise<SnapshotVerdict> {
+async function examine(specimen: Specimen): Promise<SnapshotVerdict> {
+  const { path, files, whole, sidecar, sidecarProblem } = specimen;
   const damaged = (reason: string): SnapshotVerdict => ({ kind: 'damaged', reason });
   // First, since it is quick, and names the cause for a file that is cut short or is no snapshot.
-  const file = await readSnapshotFile(localFiles, path);
+  const file = await readSnapshotFile(files, path);
   const measure = new Measure();
-  const trailer = await verifyTrailer(measure.through(downloadLocal(path)));
+  const trailer = await verifyTrailer(measure.through(whole()));
   const { sizeBytes, sha256 } = measure;
   if (trailer === 'invalid') return damaged('its content does not match its checksum');
   if (sidecar && sidecar.sizeBytes !== sizeBytes) {
@@ -75,7 +111,7 @@ async function examine({
     return damaged('it is not the file that its sidecar describes');
   }
   // A trailer shows only that the file is as etcd sent it, not that etcd's copy was sound.
-  await verifyDatabase(localFiles, path);
+  await verifyDatabase(files, path);
 
   const hasTrailer = trailer === 'valid';
   const warnings = [

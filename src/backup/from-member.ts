@@ -1,0 +1,62 @@
+import { bytes } from '../core/model/words.ts';
+import type { EtcdClient } from '../etcd/client/client.ts';
+import { EtcdError, type Responder } from '../etcd/client/outcome.ts';
+import type { Snapshot } from '../etcd/client/snapshot.ts';
+import { saveBackup, type SavedBackup } from './save.ts';
+import type { Place } from './store.ts';
+
+const IDLE_MS = 30_000;
+const REPORT_BYTES = 8 * 2 ** 20;
+
+export interface SaveRequest {
+  readonly cluster: string;
+  /** The member that has to answer. */
+  readonly via: Responder;
+  readonly gzip: boolean;
+  readonly report: (progress: string) => void;
+  readonly signal?: AbortSignal;
+}
+
+/** Needs no quorum. Trouble with the member is an EtcdError, and with the place an InputError. */
+export async function saveFromMember(
+  place: Place,
+  client: EtcdClient,
+  { cluster, via, gzip, report, signal }: SaveRequest,
+): Promise<SavedBackup> {
+  const options = { timeoutMs: IDLE_MS, expect: via };
+  // Before the snapshot begins, so that its revision is no lower than the one recorded.
+  const [status, list, keys] = await Promise.all([
+    client.status(options),
+    client.memberList(options),
+    client.range({ key: '\0', rangeEnd: '\0', countOnly: true, serializable: true }, options),
+  ]);
+  if (status.kind === 'failed') throw new EtcdError(status.fault, status.reason);
+  const snapshot = await client.snapshot(options);
+  if (snapshot.kind === 'failed') throw new EtcdError(snapshot.fault, snapshot.reason);
+  return saveBackup(place, withProgress(snapshot, report, signal), {
+    cluster,
+    clusterId: status.clusterId,
+    members: list.kind === 'ok' ? list.members : [],
+    etcdVersion: status.version,
+    savedAtMs: Date.now(),
+    gzip,
+    revision: status.revision,
+    ...(keys.kind === 'ok' && { keyCount: keys.count }),
+  });
+}
+
+/** A snapshot's bytes, with a report now and then of how many have passed. */
+export async function* withProgress(
+  { chunks, sizeBytes }: Snapshot,
+  report: SaveRequest['report'],
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  let sofar = 0;
+  for await (const chunk of chunks) {
+    signal?.throwIfAborted();
+    if ((sofar % REPORT_BYTES) + chunk.length >= REPORT_BYTES)
+      report(`${bytes(sofar)} of ${bytes(sizeBytes)}`);
+    sofar += chunk.length;
+    yield chunk;
+  }
+}
