@@ -1,0 +1,105 @@
+import * as z from 'zod/mini';
+import { listBackups } from '../../backup/list.ts';
+import type { Backup } from '../../backup/list.ts';
+import { openPlace } from '../../backup/place.ts';
+import { Sidecar } from '../../backup/sidecar.ts';
+import { verifySnapshot } from '../../backup/verify.ts';
+import { hex } from '../../core/model/id.ts';
+import { bytes, count } from '../../core/model/words.ts';
+import {
+  headline,
+  isoTime,
+  paragraphs,
+  remark,
+  renderFacts,
+  renderMembers,
+  snapshotFacts,
+  snapshotJson,
+  timeOf,
+} from '../render/facts.ts';
+import { paintFor, printJson, sentence, wrap } from '../render/text.ts';
+
+interface Options {
+  readonly json?: boolean;
+}
+
+export function backupJson(backup: Backup): object {
+  const { name, location, kind, storedBytes, savedAtMs } = backup;
+  return {
+    name,
+    location,
+    kind,
+    storedBytes,
+    savedAt: isoTime(savedAtMs),
+    ...('reason' in backup && { reason: backup.reason }),
+    ...('sidecar' in backup && z.encode(Sidecar, backup.sidecar)),
+  };
+}
+
+export async function list(text: string, { json }: Options): Promise<number> {
+  const place = await openPlace(text);
+  const backups = await listBackups(place).finally(() => place.close());
+  if (json) {
+    printJson({ schemaVersion: 1, place: place.label, backups: backups.map(backupJson) });
+    return 0;
+  }
+  const paint = paintFor(process.stdout);
+  // Not a table, which would cut short the names that `verify` and `restore` need.
+  const entries = backups.map(
+    (backup) => `${paint('bold', wrap(backup.name, '  '))}\n${wrap(describe(backup), '      ')}`,
+  );
+  const title = wrap(`${count(backups.length, 'backup')} in ${place.label}`, '');
+  console.log(paragraphs(title, entries.join('\n')));
+  return 0;
+}
+
+function describe(backup: Backup): string {
+  const start = `${timeOf(backup.savedAtMs)}, ${bytes(backup.storedBytes)}`;
+  if (backup.kind === 'foreign') return `${start}, no sidecar`;
+  if (backup.kind !== 'described') return `${start}, ${backup.reason}`;
+  const { cluster, clusterId, revision, keyCount } = backup.sidecar;
+  const keys = keyCount === undefined ? '' : `, ${count(keyCount, 'key')}`;
+  return `${start}, ${cluster} (${hex(clusterId)}), revision ${revision}${keys}`;
+}
+
+export async function verify(location: string, { json }: Options): Promise<number> {
+  const verdict = await verifySnapshot(location);
+  const paint = paintFor(process.stdout);
+  if (verdict.kind === 'damaged') {
+    const { reason } = verdict;
+    if (json) printJson({ schemaVersion: 1, status: 'critical', intact: false, location, reason });
+    else
+      console.log(
+        headline(
+          'DAMAGED',
+          'red',
+          `${sentence(`${location}: ${reason}`)} Use another backup.`,
+          paint,
+        ),
+      );
+    return 2;
+  }
+  const { warnings, members } = verdict;
+  const status = warnings.length > 0 ? 'warning' : 'ok';
+  if (json) {
+    printJson({
+      schemaVersion: 1,
+      status,
+      intact: true,
+      location,
+      ...snapshotJson(verdict),
+      warnings,
+    });
+  } else {
+    const colour = status === 'ok' ? 'green' : 'yellow';
+    console.log(
+      paragraphs(
+        headline(status.toUpperCase(), colour, `${location} can be restored`, paint),
+        renderFacts(snapshotFacts(verdict)),
+        renderMembers(members, paint),
+        warnings.map((warning) => remark('Warning', warning, paint)).join('\n'),
+      ),
+    );
+  }
+  return Number(status === 'warning');
+}

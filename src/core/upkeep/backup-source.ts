@@ -1,0 +1,63 @@
+import { commitIndexOf, revisionOf } from '../history/copy.ts';
+import type { Copy } from '../history/copy.ts';
+import { holdersOf } from '../history/describe.ts';
+import { count, listed } from '../model/words.ts';
+import { refusal } from '../plan/plan.ts';
+import type { Refusal } from '../plan/plan.ts';
+import type { Situation } from '../situation/situation.ts';
+
+export interface BackupSource {
+  readonly copy: Copy;
+  /** What a backup from it may lack. */
+  readonly warnings: readonly string[];
+}
+
+/** The members to ask for a snapshot, best first. */
+export function backupSources(now: Situation): Refusal | BackupSource[] {
+  const { histories, main } = now;
+  if (histories.length > 1) {
+    return refusal(
+      `there are ${count(histories.length, 'history', 'histories')} (${histories.map(holdersOf).join('; ')}), and a backup of the wrong one would pass for a good one`,
+      '`quorate recover --dry-run` shows them side by side. To save one side as it is, run `etcdctl snapshot save` against one of its members.',
+    );
+  }
+  const copies = main?.copies ?? [];
+  const sources = copies
+    .filter(({ answer }) => answer)
+    .toSorted(bestFirst)
+    .map((copy) => ({ copy, warnings: doubtsAbout(copy, copies, now.hasQuorum) }));
+  if (sources.length > 0) return sources;
+  return refusal(
+    'no member answers, and only a running member can give a snapshot',
+    main
+      ? '`quorate repair` starts what is only stopped; if that gives no quorum, use `quorate recover`. To keep the data as it is, copy the whole data directory of a stopped member.'
+      : '`quorate check` says what is left. If all data is lost, `quorate restore` brings back an earlier backup.',
+  );
+}
+
+const isAccused = ({ answer, memberId }: Copy): boolean =>
+  answer?.alarms.some((alarm) => alarm.type === 'CORRUPT' && alarm.memberId === memberId) ?? false;
+
+/** Most versions of etcd refuse to take a snapshot from a learner. */
+const standing = (copy: Copy): number =>
+  (isAccused(copy) ? 0 : 4) + (copy.answer?.learner ? 0 : 2) + Number(copy.serving);
+
+const bestFirst = (a: Copy, b: Copy): number =>
+  standing(b) - standing(a) ||
+  (revisionOf(b) ?? 0) - (revisionOf(a) ?? 0) ||
+  commitIndexOf(b) - commitIndexOf(a);
+
+function doubtsAbout(copy: Copy, all: readonly Copy[], hasQuorum: boolean): string[] {
+  const accused = isAccused(copy) ? [`etcd has raised the CORRUPT alarm for ${copy.label}`] : [];
+  if (copy.serving) return accused;
+  const ahead = all.filter((other) => (revisionOf(other) ?? 0) > (revisionOf(copy) ?? 0));
+  return [
+    ...accused,
+    hasQuorum
+      ? `${copy.label} is not serving, so this may lack the latest writes`
+      : `the cluster has no quorum: this is from ${copy.label}, the freshest member that gave a snapshot, and may lack the latest writes`,
+    ...(ahead.length > 0
+      ? [`a later revision is held by ${listed(ahead.map(({ label }) => label))}`]
+      : []),
+  ];
+}
