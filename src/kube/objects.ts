@@ -19,9 +19,18 @@ const Conditions = listOf(z.object({ type: z.string(), status: z.string(), reaso
 const Reason = z.nullish(z.object({ reason: Text }));
 
 const Node = z.object({
-  metadata: z.object({ name: z.string(), resourceVersion: z.string(), labels: Strings }),
+  metadata: z.object({
+    name: z.string(),
+    resourceVersion: z.string(),
+    labels: Strings,
+    annotations: Strings,
+  }),
   status: z.nullish(
-    z.object({ conditions: Conditions, addresses: listOf(z.object({ address: z.string() })) }),
+    z.object({
+      conditions: Conditions,
+      addresses: listOf(z.object({ address: z.string() })),
+      nodeInfo: z.nullish(z.object({ osImage: Text })),
+    }),
   ),
 });
 
@@ -64,6 +73,7 @@ export function toNode({ metadata, status }: z.infer<typeof Node>): KubeNode {
     controlPlane: CONTROL_PLANE_LABELS.some((label) => metadata.labels?.[label] !== undefined),
     addresses: [...new Set(status?.addresses?.map(({ address }) => address))],
     resourceVersion: metadata.resourceVersion,
+    marks: [status?.nodeInfo?.osImage ?? [], Object.keys(metadata.annotations ?? {})].flat(),
   };
 }
 

@@ -1,5 +1,5 @@
 import type { TextEdit } from '../../etcd/config/types.ts';
-import { printable, wrap } from './text.ts';
+import { printable } from './text.ts';
 import type { Paint } from './text.ts';
 
 /** Only the lines that change: their neighbours may hold a secret. */
@@ -14,10 +14,10 @@ export function renderDiff(title: string, { before, after }: TextEdit, paint: Pa
   return [
     paint('bold', printable(title)),
     ...without(linesOf(before), linesOf(after)).map((line) =>
-      paint('red', wrap(line.trim(), '      ', '  - ')),
+      paint('red', `  - ${printable(line.trim())}`),
     ),
     ...without(linesOf(after), linesOf(before)).map((line) =>
-      paint('green', wrap(line.trim(), '      ', '  + ')),
+      paint('green', `  + ${printable(line.trim())}`),
     ),
   ].join('\n');
 }

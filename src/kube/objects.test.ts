@@ -1,0 +1,20 @@
+import { expect, test } from 'vitest';
+import { NodeList, toNode } from './objects.ts';
+
+test("a Node's marks are its OS image and the keys of its annotations, never their values", () => {
+  const annotations = { 'cluster.x-k8s.io/machine': 'secret-name' };
+  const { items } = NodeList.parse({
+    kind: 'NodeList',
+    items: [
+      {
+        metadata: { name: 'a', resourceVersion: '1', annotations },
+        status: { nodeInfo: { osImage: 'Talos (v1.9.0)' } },
+      },
+      { metadata: { name: 'b', resourceVersion: '1' } },
+    ],
+  });
+  expect(items.map((node) => toNode(node).marks)).toEqual([
+    ['Talos (v1.9.0)', 'cluster.x-k8s.io/machine'],
+    [],
+  ]);
+});
