@@ -1,5 +1,6 @@
 import type { Operation } from '../core/plan/operation.ts';
 import { isSafePoint, startsToResume } from '../core/plan/precautions.ts';
+import { rollBackOf } from '../core/plan/roll-back.ts';
 import { describeStep } from '../core/plan/steps/all.ts';
 import type { Step } from '../core/plan/steps/all.ts';
 import type { Situation } from '../core/situation/situation.ts';
@@ -72,7 +73,18 @@ export async function runOperation(
     next++;
   }
 
-  const operation = entry(stateAfter(halt, next >= start.pointOfNoReturn, run.changed || resumed));
+  let state = stateAfter(halt, next >= start.pointOfNoReturn, run.changed || resumed);
+  const rollBack = halt?.kind === 'failed' ? rollBackOf(plan, next) : [];
+  if (halt && rollBack.length > 0) {
+    let trouble: Halt | undefined;
+    for (const step of rollBack) trouble ??= await perform(step);
+    const outcome = trouble
+      ? `rolling that host back failed too: ${trouble.reason}`
+      : 'that host was rolled back, and serves again';
+    halt = { ...halt, reason: `${halt.reason}; ${outcome}` };
+    state = trouble ? 'running' : 'abandoned';
+  }
+  const operation = entry(state);
   await world.record(operation);
   return { operation, halt, changed: run.changed, now: run.now };
 }

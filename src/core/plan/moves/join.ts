@@ -36,7 +36,7 @@ export function whyHostCannotJoin(draft: Draft, host: ReachedHost): Refusal | un
     return facts.kubernetesNode
       ? no(
           'it is a Kubernetes node with no etcd manifest, so its installer has to join it',
-          'On a healthy control-plane node, run `kubeadm token create --print-join-command --certificate-key "$(kubeadm init phase upload-certs --upload-certs | tail -n 1)"`, and run what that prints on this one.',
+          'On a healthy control-plane node, run `kubeadm token create --print-join-command --certificate-key "$(kubeadm init phase upload-certs --upload-certs | tail -n 1)"`, and run what that prints on this one. If its old Node is still there, delete that first.',
         )
       : no(
           'it has no etcd configuration',
