@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withJson } from '../options.ts';
+import { parseDuration, withJson, withTargets } from '../options.ts';
 import { examples, run } from './define.ts';
 
 export function addUpkeepCommands(program: Command): void {
@@ -19,4 +19,23 @@ export function addUpkeepCommands(program: Command): void {
       ),
     )
     .action(run(async () => (await import('../commands/inspect.ts')).inspect));
+
+  withTargets(
+    program
+      .command('status')
+      .description('show the lock, unfinished work, and what was done and set aside'),
+  )
+    .addHelpText('after', examples('status', 'status --ssh ops@cp2 --json'))
+    .action(run(async () => (await import('../commands/status.ts')).status));
+
+  withTargets(
+    program
+      .command('prune')
+      .description('delete the data and snapshots that changes have set aside')
+      .option('--older-than <duration>', 'only what was set aside longer ago', parseDuration)
+      .option('--dry-run', 'list it, and delete nothing')
+      .option('-y, --yes', 'do not ask; required without a terminal'),
+  )
+    .addHelpText('after', examples('prune --dry-run', 'prune --older-than 30d --yes'))
+    .action(run(async () => (await import('../commands/prune.ts')).prune));
 }

@@ -1,0 +1,13 @@
+import type { HandContext } from '../core/plan/step-kind.ts';
+import type { Situation } from '../core/situation/situation.ts';
+import type { Observer } from '../observe/observer.ts';
+
+/** What a step needs to know to be written out as shell commands. */
+export const handContext = (observer: Observer, now: Situation): HandContext => ({
+  now,
+  supervisor: (host) =>
+    observer.posts.find(({ name }) => name === host)?.reached?.seat.byHand ?? {
+      stop: '',
+      start: '',
+    },
+});
