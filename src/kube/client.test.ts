@@ -62,8 +62,16 @@ describe('view', () => {
         },
       ],
     });
-    expect(api.requests).toHaveLength(7);
+    expect(api.requests).toHaveLength(6);
     expect(api.requests.filter((url) => /resourceVersion|(nodes|pods)$/.test(url))).toEqual([]);
+  });
+
+  test('comes over one connection, so that a load balancer cannot mix two servers', async () => {
+    const api = await startApiServer(pki);
+    const sockets = [];
+    const dial = async (host, port) => (sockets[sockets.length] = connect({ host, port }));
+    const view = await (await open(api.url, { dial })).view(['gone'], AMPLE_MS);
+    expect([view.kind, sockets.length]).toEqual(['answered', 1]);
   });
 
   test.for([

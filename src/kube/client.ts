@@ -1,8 +1,7 @@
-import { setMaxListeners } from 'node:events';
 import type { Duplex } from 'node:stream';
 import type * as z from 'zod/mini';
 import { messageOf } from '../core/model/input-error.ts';
-import type { KubeView } from '../core/model/kube.ts';
+import type { KubeNode, KubeView } from '../core/model/kube.ts';
 import { parseJson } from './json.ts';
 import { parseServer, readKubeconfig, type KubeconfigInput } from './kubeconfig.ts';
 import {
@@ -14,7 +13,7 @@ import {
   toNode,
   toPod,
 } from './objects.ts';
-import { KubeError, openTransport, send, type Dial, type Transport } from './transport.ts';
+import { converse, KubeError, openTransport, type Dial, type Send } from './transport.ts';
 
 const KUBE_SYSTEM = '/api/v1/namespaces/kube-system';
 const KUBEADM_CONFIG = `${KUBE_SYSTEM}/configmaps/kubeadm-config`;
@@ -59,16 +58,20 @@ export async function openKube(options: KubeOptions): Promise<Kube> {
   const server =
     options.server === undefined ? config.server : parseServer(options.server, 'the API server');
   const transport = await openTransport(config, server, options.dial);
+  const talk = <T>(timeoutMs: number, work: (send: Send) => Promise<T>): Promise<T> =>
+    within(timeoutMs, (signal) => converse(transport, signal, work));
   return {
     server: transport.server,
     view: (nodeNames, timeoutMs) =>
-      within(timeoutMs, (signal) => view(transport, nodeNames, signal)).catch((error: unknown) => ({
-        kind: 'failed',
-        server: transport.server,
-        reason: messageOf(error),
-      })),
+      talk(timeoutMs, (send) => view(send, transport.server, nodeNames)).catch(
+        (error: unknown) => ({
+          kind: 'failed',
+          server: transport.server,
+          reason: messageOf(error),
+        }),
+      ),
     ready: (timeoutMs) =>
-      within(timeoutMs, (signal) => send(transport, '/readyz', signal)).then(
+      talk(timeoutMs, (send) => send('/readyz')).then(
         (body): Readiness =>
           body.toString().trim() === 'ok'
             ? { ready: true }
@@ -81,17 +84,17 @@ export async function openKube(options: KubeOptions): Promise<Kube> {
       return forwardPort(transport, path, signal);
     },
     readConfigMap: (timeoutMs) =>
-      within(timeoutMs, async (signal) => {
-        const { metadata, data } = await get(transport, KUBEADM_CONFIG, ConfigMap, signal);
+      talk(timeoutMs, async (send) => {
+        const { metadata, data } = await get(send, KUBEADM_CONFIG, ConfigMap);
         return { resourceVersion: metadata.resourceVersion, data: data ?? {} };
       }).catch(unless(/^404 .*"kubeadm-config" not found/, undefined)),
     replaceConfigMapKey: ({ key, value, resourceVersion }, timeoutMs) =>
-      within(timeoutMs, async (signal) => {
-        const current = await get(transport, KUBEADM_CONFIG, ConfigMap, signal);
+      talk(timeoutMs, async (send) => {
+        const current = await get(send, KUBEADM_CONFIG, ConfigMap);
         if (current.metadata.resourceVersion !== resourceVersion) return 'conflict' as const;
         // The server checks the resourceVersion in it again.
         const changed = { ...current, data: { ...current.data, [key]: value } };
-        await send(transport, KUBEADM_CONFIG, signal, JSON.stringify(changed));
+        await send(KUBEADM_CONFIG, JSON.stringify(changed));
         return 'replaced' as const;
       }).catch(unless(/^409 /, 'conflict' as const)),
     close: () => transport.close(),
@@ -99,50 +102,39 @@ export async function openKube(options: KubeOptions): Promise<Kube> {
 }
 
 /** No request names a resourceVersion, so each is a consistent read and not one of a stale cache. */
-async function view(
-  transport: Transport,
-  nodeNames: readonly string[],
-  signal: AbortSignal,
-): Promise<KubeView> {
-  // The kubelet lowercases its host's name; no Node can bear a name of any other form.
-  const names = new Set(nodeNames.map((name) => name.toLowerCase()));
-  const selectors = [
-    ...CONTROL_PLANE_LABELS.map((label) => `labelSelector=${encodeURIComponent(label)}`),
-    ...[...names]
-      .filter((name) => NODE_NAME.test(name))
-      .map((name) => `fieldSelector=metadata.name%3D${name}`),
-  ];
+async function view(send: Send, server: string, nodeNames: readonly string[]): Promise<KubeView> {
   const components = encodeURIComponent('component in (etcd,kube-apiserver)');
-  const [namespace, pods, ...nodeLists] = await Promise.all([
-    get(transport, KUBE_SYSTEM, Namespace, signal),
-    get(transport, `${KUBE_SYSTEM}/pods?labelSelector=${components}`, PodList, signal),
-    ...selectors.map((selector) => get(transport, `/api/v1/nodes?${selector}`, NodeList, signal)),
-  ]);
-  const nodes = nodeLists.flatMap(({ items }) => items ?? []).map(toNode);
+  const namespace = await get(send, KUBE_SYSTEM, Namespace);
+  const pods = await get(send, `${KUBE_SYSTEM}/pods?labelSelector=${components}`, PodList);
+  const nodes = new Map<string, KubeNode>();
+  const gather = async (selector: string): Promise<void> => {
+    const { items } = await get(send, `/api/v1/nodes?${selector}`, NodeList);
+    for (const item of items ?? []) nodes.set(item.metadata.name, toNode(item));
+  };
+  for (const label of CONTROL_PLANE_LABELS)
+    await gather(`labelSelector=${encodeURIComponent(label)}`);
+  // The kubelet lowercases its host's name; no Node can bear a name of any other form.
+  for (const name of new Set(nodeNames.map((one) => one.toLowerCase()))) {
+    if (NODE_NAME.test(name) && !nodes.has(name))
+      await gather(`fieldSelector=metadata.name%3D${name}`);
+  }
   return {
     kind: 'answered',
-    server: transport.server,
+    server,
     clusterUid: namespace.metadata.uid,
-    nodes: [...new Map(nodes.map((node) => [node.name, node])).values()].sort(byName),
+    nodes: [...nodes.values()].sort(byName),
     pods: (pods.items ?? []).map(toPod).sort(byName),
   };
 }
 
-async function get<T>(
-  transport: Transport,
-  path: string,
-  shape: z.ZodMiniType<T>,
-  signal: AbortSignal,
-): Promise<T> {
-  const answer = parseJson(shape, await send(transport, path, signal));
+async function get<T>(send: Send, path: string, shape: z.ZodMiniType<T>): Promise<T> {
+  const answer = parseJson(shape, await send(path));
   if (answer === undefined) throw new KubeError(notKubernetes(path));
   return answer;
 }
 
-/** Also ends the requests still under way when one of them fails. */
 async function within<T>(timeoutMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const deadline = new AbortController();
-  setMaxListeners(0, deadline.signal);
   const timer = setTimeout(
     () => deadline.abort(new Error(`no answer in ${timeoutMs} ms`)),
     timeoutMs,

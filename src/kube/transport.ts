@@ -106,34 +106,48 @@ export async function openTransport(
 }
 
 /** A GET, or a PUT where there is a body. Any status but 2xx is a KubeError. */
-export function send(
+export type Send = (path: string, body?: string) => Promise<Buffer>;
+
+/**
+ * Lends `use` one connection, for one request at a time. Behind a load balancer, that is the only
+ * way to have all the answers come from one API server.
+ */
+export function converse<T>(
   transport: Transport,
-  path: string,
   signal: AbortSignal,
-  body?: string,
-): Promise<Buffer> {
-  const url = new URL(transport.server + path);
-  return transport.withLink(signal, async ({ socket, headers }) => {
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const options = {
-        method: body === undefined ? 'GET' : 'PUT',
-        path: url.pathname + url.search,
-        headers: {
-          ...headers,
-          host: url.host,
-          accept: 'application/json, */*',
-          'content-type': 'application/json',
-          'user-agent': 'quorate',
-        },
-        createConnection: () => socket,
-      };
-      httpRequest(options, resolve).on('error', reject).end(body);
-    });
-    if (Math.floor((response.statusCode ?? 0) / 100) !== 2) throw await refusalOf(response);
-    const answer = await readBody(response);
-    socket.destroy();
-    return answer;
+  use: (send: Send) => Promise<T>,
+): Promise<T> {
+  return transport.withLink(signal, async (link) => {
+    const result = await use((path, body) =>
+      exchange(link, new URL(transport.server + path), body),
+    );
+    link.socket.destroy();
+    return result;
   });
+}
+
+async function exchange({ socket, headers }: Link, url: URL, body?: string): Promise<Buffer> {
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const options = {
+      method: body === undefined ? 'GET' : 'PUT',
+      path: url.pathname + url.search,
+      headers: {
+        ...headers,
+        host: url.host,
+        connection: 'keep-alive',
+        accept: 'application/json, */*',
+        'content-type': 'application/json',
+        'user-agent': 'quorate',
+      },
+      createConnection: () => socket,
+    };
+    httpRequest(options, resolve).on('error', reject).end(body);
+  });
+  if (Math.floor((response.statusCode ?? 0) / 100) !== 2) throw await refusalOf(response);
+  const answer = await readBody(response);
+  // Node lets go of the socket a moment after the answer has ended.
+  await new Promise((resolve) => setImmediate(resolve));
+  return answer;
 }
 
 export async function refusalOf(response: IncomingMessage): Promise<KubeError> {

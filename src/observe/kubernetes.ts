@@ -18,6 +18,10 @@ const BALANCER_TRIES = 4;
 /** An API server hangs while its etcd is down, and each round of discovery would wait for it anew. */
 const RETRY_MS = 10_000;
 
+const showsNodes = (view: KubeView): boolean => view.kind === 'answered' && view.nodes.length > 1;
+const mayBeAstray = (view: KubeView): boolean =>
+  view.kind === 'answered' ? !showsNodes(view) : /^(403|404|5\d\d) /.test(view.reason);
+
 const open = async (options: KubeOptions): Promise<Kube> =>
   (await import('../kube/client.ts')).openKube(options);
 
@@ -62,7 +66,7 @@ export class ApiServers {
     const { kubeconfig } = this.#scope;
     if (kubeconfig) {
       this.#given ??= this.#keep(open({ ...kubeconfig, source: kubeconfig.path, trusted: true }));
-      return [await this.#ask(await this.#given, names, hurried)];
+      return [await this.#askBalanced(await this.#given, names, hurried)];
     }
     const nodes = posts.flatMap(({ reached }) => (reached?.facts.apiServer ? [reached] : []));
     const running = nodes.filter(({ facts }) => facts.apiServer?.pid !== undefined);
@@ -73,7 +77,7 @@ export class ApiServers {
       kubes.flatMap((kube) => (kube ? [this.#ask(kube, names, hurried)] : [])),
     );
     const [first] = nodes;
-    const isEnough = views.some((view) => view.kind === 'answered' && view.nodes.length > 1);
+    const isEnough = views.some(showsNodes);
     // With one host in sight, the rest may be findable only through the cluster's shared address.
     if (isEnough || hurried || !first || posts.length > 1) return views;
     return [...views, ...(await this.#throughBalancer(first.seat, names))];
@@ -93,17 +97,19 @@ export class ApiServers {
   }
 
   async #throughBalancer(seat: Seat, names: readonly string[]): Promise<KubeView[]> {
-    for (let tries = 0; tries < BALANCER_TRIES; tries++) {
-      const kube = await this.#found(openKubeOn(seat));
-      const view = kube && (await this.#ask(kube, names, false));
-      if (view?.kind === 'answered' && view.nodes.length > 1) return [view];
-      if (
-        !view ||
-        (view.kind === 'failed' && /no answer|within|timed out/.test(view.reason) && tries > 0)
-      )
-        break;
+    const kube = await this.#found(openKubeOn(seat));
+    const view = kube && (await this.#askBalanced(kube, names, false));
+    return view && showsNodes(view) ? [view] : [];
+  }
+
+  /** Asks again for as long as the answer could be that of an API server on an empty etcd. */
+  async #askBalanced(kube: Kube, names: readonly string[], hurried: boolean): Promise<KubeView> {
+    let view = await this.#ask(kube, names, hurried);
+    for (let tries = 1; tries < BALANCER_TRIES && !hurried && mayBeAstray(view); tries++) {
+      this.#failedAtMs.delete(kube);
+      view = await this.#ask(kube, names, hurried);
     }
-    return [];
+    return view;
   }
 
   #ownOf(seat: Seat, server: string | undefined): Promise<Kube | undefined> {

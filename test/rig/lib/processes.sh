@@ -38,6 +38,8 @@ make_cgroups() {
   own_cgroups | while read -r type point controllers parent; do
     echo "$type $point $controllers $parent/$TAG-$node" >>"$RUN/$node/cgroups"
     mkdir "$parent/$TAG-$node"
+    # By default a whole node would weigh as much as one process, and starve on a busy machine.
+    [[ ,$controllers, != *,cpu,* ]] || echo 5120 >"$parent/$TAG-$node/cpu.shares"
     if [[ $controllers == *cpuset* ]]; then
       for file in cpuset.cpus cpuset.mems; do cat "$parent/$file" >"$parent/$TAG-$node/$file"; done
     fi
