@@ -22,7 +22,6 @@ export const unzipped = (path: string): Readable =>
 
 /** Reads one compressed file as if it were not, with no copy on disk. Going back starts it anew. */
 export class GzipFile implements Files {
-  readonly list = localFiles.list;
   readonly #path: string;
   readonly #head: Buffer[] = [];
   #chunks: AsyncIterator<Buffer> | undefined;
@@ -34,6 +33,10 @@ export class GzipFile implements Files {
 
   constructor(path: string) {
     this.#path = path;
+  }
+
+  list(folder: string): ReturnType<Files['list']> {
+    return localFiles.list(folder);
   }
 
   read(path: string, maxBytes: number): Promise<Buffer> {

@@ -46,7 +46,7 @@ export async function readDataFolder(
   return { dataDir, disk, live };
 }
 
-async function locate(path: string): Promise<{ dataDir: string; actual(at: string): string }> {
+async function locate(path: string): Promise<{ dataDir: string; actual: (at: string) => string }> {
   const entries = (await localFiles.list(path)) ?? [];
   const has = (folder: string): boolean =>
     entries.some(({ name, kind }) => name === folder && kind === 'folder');

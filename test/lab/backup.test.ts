@@ -98,7 +98,7 @@ describe('a cluster of three', () => {
       warnings: [expect.stringContaining('no key')],
     });
     const second = (await save(lab(), folder('a'), '--keep', '1', '--json')).json().clusters[0];
-    expect(snapshotsIn(folder('a')).sort()).toEqual([good, second.backup.name].sort());
+    expect(new Set(snapshotsIn(folder('a')))).toEqual(new Set([good, second.backup.name]));
   });
 
   test('each of several clusters is saved', async () => {

@@ -38,7 +38,7 @@ describe('a config', () => {
     ['refused', `${alone}${existing}ETCD_SNAPSHOT_COUNT=many\n`, 2, []],
   ])('%s', async ([name, text, code, codes]) => {
     // The name says nothing of the kind.
-    const seen = await inspect(file(`${name}.db`, text));
+    const seen = await inspect(file(`${String(name)}.db`, text));
     expect(seen).toMatchObject({ schemaVersion: 1, kind: 'config', code, codes });
     expect(seen.settings.name).toBe('cp3');
   });

@@ -125,7 +125,7 @@ async function ofDataDir(path: string, { walDir, deep }: InspectOptions): Promis
     walDir && resolve(walDir),
     deep ? 'full' : 'bounded',
   );
-  const { members = [], log = undefined } = disk.kind === 'data' ? disk : {};
+  const { members = [], log } = disk.kind === 'data' ? disk : {};
   const database = 'database' in disk ? disk.database : undefined;
   const [clusterId, memberId] = ('memberId' in disk ? [disk.clusterId, disk.memberId] : []).map(
     (id) => (id === undefined ? undefined : hex(id)),
