@@ -1,16 +1,25 @@
 import { revisionOf } from './history/copy.ts';
 import { FINDING_CODES } from './model/codes.ts';
+import type { FindingCode } from './model/codes.ts';
 import { hex } from './model/id.ts';
 import type { Member } from './model/member.ts';
 import type { ReachedHost } from './model/observation.ts';
 import { statusOf } from './model/report.ts';
-import type { ClusterReport, Finding, MemberReport, Report, Role } from './model/report.ts';
+import type { ClusterReport, Finding, MemberReport, Remedy, Report, Role } from './model/report.ts';
 import { shareEndpoint } from './model/url.ts';
 import { RULES } from './rules/all.ts';
-import { duringSplit } from './rules/remedies.ts';
+import { duringSplit, underOwner } from './rules/remedies.ts';
+import { ownerOf } from './situation/owner.ts';
 import type { Condition, MemberState, Situation } from './situation/situation.ts';
 
 const WORST_FIRST = ['critical', 'warning', 'info'];
+
+/** A controller that manages membership writes the bootstrap settings too. */
+const OWNERS_BUSINESS: readonly FindingCode[] = [
+  'unsafe-bootstrap',
+  'initial-cluster-stale',
+  'amnesia-possible',
+];
 
 const STATE: Readonly<Record<Condition, string>> = {
   healthy: 'healthy',
@@ -59,7 +68,13 @@ export function combine(clusters: readonly ClusterReport[]): Report {
 
 function findingsOf(situation: Situation): Finding[] {
   const byMargin = situation.tolerates === 0 ? 'critical' : 'warning';
+  const owner = ownerOf(situation.observation);
+  const feasible = (remedy: Remedy, code: FindingCode): Remedy => {
+    if (owner) return underOwner(remedy, code, owner);
+    return situation.histories.length > 1 ? duringSplit(remedy) : remedy;
+  };
   return FINDING_CODES.flatMap((code) => {
+    if (owner && OWNERS_BUSINESS.includes(code)) return [];
     const rule = RULES[code];
     return rule.check(situation).map(({ member, host, summary, evidence, remedy }): Finding => ({
       code,
@@ -68,7 +83,7 @@ function findingsOf(situation: Situation): Finding[] {
       host: host ?? member?.host?.name,
       summary,
       evidence,
-      remedy: situation.histories.length > 1 ? duringSplit(remedy) : remedy,
+      remedy: feasible(remedy, code),
     }));
   }).sort((a, b) => WORST_FIRST.indexOf(a.severity) - WORST_FIRST.indexOf(b.severity));
 }

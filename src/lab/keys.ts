@@ -17,11 +17,18 @@ export interface WriteOptions {
   readonly valueBytes?: number;
 }
 
+export interface WriterOptions extends WriteOptions {
+  /** For each write: 250 by default. */
+  readonly timeoutMs?: number;
+  /** From one write to the next: 10 by default. */
+  readonly paceMs?: number;
+}
+
 export interface WriterReport {
   readonly acknowledged: number;
   /** Attempts that failed or timed out; such a write may still have happened. */
   readonly failed: number;
-  /** The longest time between two acknowledgements, the writer's own 10 ms pace included. */
+  /** The longest time between two acknowledgements, the writer's own pace included. */
   readonly longestStallMs: number;
 }
 
@@ -39,7 +46,6 @@ export interface KeySource {
   readonly rootPassword: string | undefined;
 }
 
-const PACE_MS = 10;
 const ledgerIn = (folder: string): string => join(folder, 'acknowledged-keys');
 const base64 = (text: string): string => Buffer.from(text).toString('base64');
 
@@ -117,8 +123,9 @@ export async function writeKeys(
   }
 }
 
-/** Writes about 100 keys a second, one after another, until it is stopped. */
-export function startWriter(source: KeySource, options: WriteOptions, timeoutMs: number): Writer {
+/** Writes keys, one after another, until it is stopped. */
+export function startWriter(source: KeySource, options: WriterOptions): Writer {
+  const { timeoutMs = 250, paceMs = 10 } = options;
   const pen = new Pen(source, options);
   const tally = { acknowledged: 0, failed: 0, longestStallMs: 0 };
   const stopping = new AbortController();
@@ -128,7 +135,7 @@ export function startWriter(source: KeySource, options: WriteOptions, timeoutMs:
   };
   const loop = async (): Promise<void> => {
     for (let index = 0; !stopping.signal.aborted; index++) {
-      const pace = sleep(PACE_MS);
+      const pace = sleep(paceMs);
       try {
         await pen.put(index, timeoutMs);
         // The wait for the first includes a handshake, which is no stall of etcd's.

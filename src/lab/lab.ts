@@ -292,9 +292,9 @@ export class Lab {
     return keys.writeKeys(this.#keySource(options), count, options);
   }
 
-  /** About 100 writes a second, until it is stopped. A write gets `timeoutMs` (250). */
-  startWriter(options: keys.WriteOptions & { timeoutMs?: number } = {}): keys.Writer {
-    const writer = keys.startWriter(this.#keySource(options), options, options.timeoutMs ?? 250);
+  /** By default about 100 writes a second, until it is stopped. */
+  startWriter(options: keys.WriterOptions = {}): keys.Writer {
+    const writer = keys.startWriter(this.#keySource(options), options);
     this.#writers.push(writer);
     return writer;
   }

@@ -100,10 +100,9 @@ function limits({ answer, database }: Copy): { atLeast: Mark[]; atMost: Mark[] }
 }
 
 function aheadAtOneIndex(a: Copy, b: Copy): Evidence | undefined {
+  const { atMost } = limits(b);
   for (const ours of limits(a).atLeast) {
-    const theirs = limits(b).atMost.find(
-      (m) => m.index >= ours.index && m.revision < ours.revision,
-    );
+    const theirs = atMost.find((m) => m.index >= ours.index && m.revision < ours.revision);
     if (!theirs) continue;
     const detail =
       `${a.label} reached revision ${ours.revision} by index ${ours.index}, ` +

@@ -98,12 +98,13 @@ function group(copies: readonly Copy[]): Group[] {
   const groups: Group[] = [];
   // By label too, so that the order in which the witnesses were asked decides nothing.
   const servingFirst = copies.toSorted(
-    (a, b) => Number(b.serving) - Number(a.serving) || a.label.localeCompare(b.label, 'en'),
+    (a, b) => Number(b.serving) - Number(a.serving) || (a.label < b.label ? -1 : 1),
   );
   for (const copy of servingFirst) {
-    const relations = (others: Group): string[] => others.map((other) => compare(copy, other).kind);
-    const open = groups.filter((others) => !relations(others).includes('different'));
-    const home = open.find((others) => relations(others).includes('same')) ?? open[0];
+    const open = groups
+      .map((others) => ({ others, kinds: others.map((other) => compare(copy, other).kind) }))
+      .filter(({ kinds }) => !kinds.includes('different'));
+    const home = (open.find(({ kinds }) => kinds.includes('same')) ?? open[0])?.others;
     if (home) home.push(copy);
     else groups.push([copy]);
   }

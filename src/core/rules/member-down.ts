@@ -39,7 +39,7 @@ function remedyFor(state: MemberState, situation: Situation): Remedy {
       ? { summary: 'Start it. It keeps its ID and data.', command: REPAIR }
       : {
           summary:
-            'Leave it stopped until most of the intact copies can run. ' +
+            'Leave it stopped until intact copies make a majority. ' +
             'Beside a blank member it could make a quorum that has lost writes.',
         };
   }

@@ -6,6 +6,8 @@ import { placeMembers } from './placement.ts';
 import { labelOf, quorumOf } from './situation.ts';
 import type { MemberState, Situation } from './situation.ts';
 
+const byName = new Intl.Collator('en', { numeric: true });
+
 export function assess(observation: Observation): Situation {
   const lineage = traceLineage(observation);
   const [main] = lineage.histories;
@@ -20,7 +22,7 @@ export function assess(observation: Observation): Situation {
       const up = answer?.learner ? answer.leaderId !== undefined : (answer?.serving ?? false);
       return { ...placement, ...judge(placement, context), up };
     })
-    .sort((a, b) => labelOf(a).localeCompare(labelOf(b), 'en', { numeric: true }));
+    .sort((a, b) => byName.compare(labelOf(a), labelOf(b)));
   const voters = members.filter(({ member }) => !member.learner);
   const tally = { voters: voters.length, up: voters.filter(({ up }) => up).length };
   const [leader] = members

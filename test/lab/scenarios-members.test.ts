@@ -1,0 +1,4 @@
+import { MEMBERS } from '../support/incident-rows.ts';
+import { testRows } from '../support/incident.ts';
+
+testRows(MEMBERS);

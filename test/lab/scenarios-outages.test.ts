@@ -1,0 +1,4 @@
+import { OUTAGES } from '../support/incident-rows.ts';
+import { testRows } from '../support/incident.ts';
+
+testRows(OUTAGES);

@@ -1,0 +1,23 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { scenarios } from '../../src/lab/scenarios/catalogue.ts';
+import { AUTH, DISKS, MEMBERS, OUTAGES, SPLITS } from '../support/incident-rows.ts';
+import { testRows } from '../support/incident.ts';
+import { quorate } from '../support/lab.ts';
+
+testRows([...SPLITS, ...AUTH]);
+
+test('every scenario of the lab has a row', () => {
+  const rows = [...AUTH, ...DISKS, ...MEMBERS, ...OUTAGES, ...SPLITS];
+  expect(new Set(rows.map(({ scenario }) => scenario))).toEqual(
+    new Set(scenarios.map(({ name }) => name)),
+  );
+});
+
+test('a piped report has no colour, even where that is forced', async () => {
+  const saved = join(import.meta.dirname, '../unit/testdata/observations/wiped.json');
+  const { code, stdout } = await quorate(['check', '--from', saved], { env: { FORCE_COLOR: '1' } });
+  expect(code).toBe(2);
+  expect(stdout).toMatch(/^CRITICAL  main/);
+  expect(stdout).not.toContain('\x1b');
+});
