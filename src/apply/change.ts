@@ -1,20 +1,22 @@
 import { randomBytes } from 'node:crypto';
-import { hostname, userInfo } from 'node:os';
-import { InputError } from '../core/model/input-error.ts';
 import { unfinishedWork } from '../core/model/observation.ts';
 import { emptyPlan } from '../core/plan/draft.ts';
 import { begin } from '../core/plan/operation.ts';
 import type { Operation } from '../core/plan/operation.ts';
 import { refusal, whatChanged } from '../core/plan/plan.ts';
 import type { Plan, Planned, Refusal } from '../core/plan/plan.ts';
+import { rewound } from '../core/plan/recovery/resume.ts';
 import { assess } from '../core/situation/assess.ts';
+import { ownerOf } from '../core/situation/owner.ts';
 import type { Situation } from '../core/situation/situation.ts';
 import { rejectBadInput } from '../observe/bad-input.ts';
 import type { Observer } from '../observe/observer.ts';
+import { heldBy, identify, takeOrRefuse } from './holding.ts';
 import { loadOperations, recordOperation } from './journal.ts';
 import { liveWorld } from './live-world.ts';
 import { findHolder, Locks } from './locks.ts';
 import { preflight } from './preflight.ts';
+import { fitToTools } from './rebuild/tools.ts';
 import { runOperation } from './run.ts';
 import type { RunOptions, RunResult } from './run.ts';
 
@@ -23,6 +25,10 @@ export interface Goal {
   readonly command: string;
   /** It resumes whatever is unfinished, as `repair` does. */
   readonly resumesAny?: boolean;
+  /** Whether an unfinished operation under other words is this one all the same. */
+  resumes?(plan: Plan): boolean | Promise<boolean>;
+  /** It may be what an unfinished ordinary change is stuck for, and so takes that one's place. */
+  readonly supersedesLesser?: boolean;
   /** Gives up an unfinished operation, and plans afresh. */
   readonly abandon: boolean;
   plan(now: Situation): Planned | Promise<Planned>;
@@ -54,29 +60,31 @@ export async function consider(
   // What another run is in the middle of would look like a fault, or like nothing to do.
   const rival = await findHolder(observer.posts);
   if (rival) return heldBy(rival.host, rival.holder);
+  const owner = ownerOf(now.observation);
+  if (owner)
+    return refusal(
+      `${owner.name} manages this cluster's membership, and would race any change`,
+      now.hasQuorum ? owner.replace : owner.rebuild,
+    );
   const open = await openOperations(observer, now);
   const [unfinished] = goal.abandon ? [] : open;
   if (unfinished) {
     const { plan } = unfinished;
-    if (goal.resumesAny || plan.command === goal.command)
-      return { kind: 'proposal', plan, resumes: unfinished, abandons: [] };
-    return refusal(
-      `"quorate ${plan.command}" was interrupted, and one change is made at a time`,
-      'Run that again to finish it. To give it up instead, add --abandon.',
-    );
+    if (goal.resumesAny || plan.command === goal.command || (await goal.resumes?.(plan)))
+      return { kind: 'proposal', plan, resumes: rewound(unfinished, now), abandons: [] };
+    if (!goal.supersedesLesser || open.some((one) => one.plan.recovery))
+      return refusal(
+        `"quorate ${plan.command}" was interrupted, and one change is made at a time`,
+        'Run that again to finish it. To give it up instead, add --abandon.',
+      );
   }
   let planned = await goal.plan(now);
-  if (planned.kind === 'nothing' && open.length > 0) planned = emptyPlan(now, goal.command);
+  if (planned.kind === 'nothing' && goal.abandon && open.length > 0)
+    planned = emptyPlan(now, goal.command);
   if (planned.kind !== 'plan') return planned;
-  const { plan } = planned;
-  return (
-    (await preflight(plan, now, observer)) ?? {
-      kind: 'proposal',
-      plan,
-      resumes: undefined,
-      abandons: open,
-    }
-  );
+  const plan =
+    (await preflight(planned.plan, now, observer)) ?? (await fitToTools(planned.plan, observer));
+  return 'kind' in plan ? plan : { kind: 'proposal', plan, resumes: undefined, abandons: open };
 }
 
 /** Locks the hosts, makes sure that the cluster is still as it was, and runs the plan. */
@@ -86,22 +94,15 @@ export async function carryOut(
   options: Omit<RunOptions, 'resumed'>,
 ): Promise<({ readonly kind: 'ran' } & RunResult) | Refusal> {
   const startedAt = new Date();
-  const stamp = startedAt.toISOString().replace(/\.\d+/, '');
-  const by = `${whoAmI()}@${hostname()}`;
-  const locks = new Locks(
-    observer.posts,
-    `${by}, pid ${process.pid}, running "quorate ${plan.command}" since ${stamp}`,
-  );
+  const { by, stamp, holder } = identify(plan.command, startedAt);
+  const locks = new Locks(observer.posts, holder);
   try {
-    const trouble = await locks.take();
-    if (trouble?.kind === 'taken') return heldBy(trouble.host, trouble.holder);
-    if (trouble)
-      throw new InputError(
-        `no host could be locked: ${trouble.reason}`,
-        'Run as root, or set `state` in quorate.yaml to a folder of your own.',
-      );
+    const held = await takeOrRefuse(locks);
+    if (held) return held;
     const world = liveWorld(observer, locks);
-    const now = assess(await world.observe({ hashes: false }));
+    // A divergence may show in nothing but the hashes.
+    const hashes = !resumes && plan.recovery !== undefined;
+    const now = assess(await world.observe({ hashes }));
     const open = await openOperations(observer, now);
     const expected = [...abandons, ...(resumes ? [resumes] : [])].map(({ id }) => id);
     if (open.map(({ id }) => id).join() !== expected.join()) {
@@ -121,7 +122,9 @@ export async function carryOut(
       await recordOperation(observer.posts, { ...operation, state: 'abandoned' });
     const id = `${stamp.replace(/[-:]/g, '')}-${randomBytes(2).toString('hex')}`;
     const operation =
-      (resumes && open[0]) ?? begin(plan, { id, by, startedAtMs: startedAt.getTime() });
+      resumes && open[0]
+        ? rewound(open[0], now)
+        : begin(plan, { id, by, startedAtMs: startedAt.getTime() });
     const result = await runOperation(operation, now, world, {
       ...options,
       resumed: resumes !== undefined,
@@ -140,19 +143,4 @@ async function openOperations(observer: Observer, now: Situation): Promise<Opera
   const ids = unfinishedWork(now.observation).map(({ id }) => id);
   if (ids.length === 0) return [];
   return (await loadOperations(observer.posts, 'journal')).filter(({ id }) => ids.includes(id));
-}
-
-const heldBy = (host: string, holder: string): Refusal =>
-  refusal(
-    `another run holds the cluster (on ${host}): ${holder}`,
-    'Wait for it to end; `quorate status` shows how far it is. If it dies, its lock clears by itself.',
-  );
-
-/** A container's user may have no name. */
-function whoAmI(): string {
-  try {
-    return process.env['SUDO_USER'] ?? userInfo().username;
-  } catch {
-    return `uid ${process.getuid?.()}`;
-  }
 }

@@ -22,7 +22,8 @@ export async function loadOperations(
 
 /**
  * Writes the entry on every reachable host, and says why if that failed where it matters: before
- * the first step, on any host that stays a member's; later, on all of them at once.
+ * the first step and at a recovery's point of no return, on any host that stays a member's; else
+ * on all of them at once.
  */
 export async function recordOperation(
   posts: readonly Post[],
@@ -50,10 +51,15 @@ export async function recordOperation(
 
   // A full disk must not keep its own member from being removed, but nothing may be started on it.
   const starts = (name: string): boolean =>
-    operation.plan.steps.some(({ step }) => step.kind === 'start' && step.host === name);
+    operation.plan.steps.some(
+      ({ step }) => (step.kind === 'start' || step.kind === 'launch') && step.host === name,
+    );
+  // A host that missed a rebuild's snapshot or its swap could later have it restored again.
+  const { next, pointOfNoReturn, plan } = operation;
+  const isDecisive = next === 0 || (next === pointOfNoReturn && plan.recovery !== undefined);
   const fatal =
     failures.length === reached.length
       ? failures[0]
-      : failures.find(({ name }) => operation.next === 0 && starts(name));
+      : failures.find(({ name }) => isDecisive && starts(name));
   return fatal && `the journal could not be written on ${fatal.name}: ${fatal.reason}`;
 }

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../core/model/input-error.ts';
 import type { Action } from '../core/plan/action.ts';
+import type { Keepsake } from '../core/plan/operation.ts';
+import type { RebuildAction } from '../core/plan/recovery/actions.ts';
 import { HostError } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
 import { callCluster, noConnectionTo } from './actions/cluster-call.ts';
@@ -15,6 +17,7 @@ import type { ActionContext, ActionResult, World } from './world.ts';
 const HASH_MS = 240_000;
 
 export function liveWorld(observer: Observer, locks: Locks): World {
+  let journaled: readonly Keepsake[] = [];
   return {
     observe: ({ hashes }) => observer.observe({ depth: 'glance', hashMs: hashes ? HASH_MS : 0 }),
     async perform(action, context) {
@@ -25,9 +28,12 @@ export function liveWorld(observer: Observer, locks: Locks): World {
           reason: `the lock on ${trouble.host} has passed to ${trouble.holder}`,
         };
       if (trouble) return { kind: 'later', reason: `the lock is lost: ${trouble.reason}` };
-      return dispatch(observer, action, context).catch(asResult);
+      return dispatch(observer, action, journaled, context).catch(asResult);
     },
-    record: (operation) => recordOperation(observer.posts, operation),
+    record(operation) {
+      journaled = operation.kept;
+      return recordOperation(observer.posts, operation);
+    },
     nowMs: () => performance.now(),
     sleep,
   };
@@ -36,10 +42,18 @@ export function liveWorld(observer: Observer, locks: Locks): World {
 async function dispatch(
   observer: Observer,
   action: Action,
+  journaled: readonly Keepsake[],
   context: ActionContext,
 ): Promise<ActionResult> {
   if (action.kind === 'snapshot') return takeSnapshot(observer, action, context);
   if (action.kind === 'kubeadm-state') return setKubeadmState(observer, action.state);
+  if (isRebuild(action))
+    return (await import('./rebuild/perform.ts')).performRebuild(
+      observer,
+      action,
+      journaled,
+      context,
+    );
   if ('via' in action) {
     const client = observer.switchboard.clientOf(action.via);
     return client ? callCluster(client, action) : noConnectionTo(action.via);
@@ -49,6 +63,9 @@ async function dispatch(
     ? actOnSeat(reached, action, context)
     : { kind: 'later', reason: `${action.host} cannot be reached` };
 }
+
+const isRebuild = (action: Action): action is RebuildAction =>
+  ['salvage', 'upload', 'stage', 'swap'].includes(action.kind);
 
 function asResult(error: unknown): ActionResult {
   if (error instanceof InputError)

@@ -21,6 +21,12 @@ export async function preflight(
   const seatOf = (host: string): Seat | undefined =>
     observer.posts.find(({ name }) => name === host)?.reached?.seat;
   const checks = plan.steps.flatMap(({ step }) => {
+    if (step.kind === 'stage')
+      return step.founders.flatMap(({ host: from }) =>
+        step.founders
+          .filter(({ host }) => host !== from)
+          .map(({ peerUrls }) => reaches(seatOf(from)?.host, from, peerUrls[0], false)),
+      );
     const seat = 'host' in step && step.host !== undefined ? seatOf(step.host) : undefined;
     if (!seat) return [];
     if (step.kind === 'configure') return [canEdit(seat, step.changes)];

@@ -6,17 +6,19 @@ import { InputError } from '../core/model/input-error.ts';
 import { listed } from '../core/model/words.ts';
 import { Plan } from '../core/plan/plan.ts';
 import type { PlanOptions } from '../core/plan/plan.ts';
-import type { HandContext } from '../core/plan/step-kind.ts';
 import { describeStep } from '../core/plan/steps/all.ts';
 import type { Situation } from '../core/situation/situation.ts';
 import type { Estate } from '../observe/estate.ts';
 import type { Observer } from '../observe/observer.ts';
+import type { Comparison } from '../observe/sides.ts';
+import { handContext } from './hand.ts';
 import { whileInterruptible } from './interrupt.ts';
 import type { ChangeOptions } from './options.ts';
 import { exitCodeOf, outcomeOfRun, printOutcome, printOutcomesAsJson } from './outcome.ts';
 import type { Outcome } from './outcome.ts';
 import { renderPlan, renderSources } from './render/plan.ts';
 import { showProgress } from './render/progress.ts';
+import { renderSides } from './render/sides.ts';
 import { paintFor, wrap } from './render/text.ts';
 import { writeStored } from './stored.ts';
 import { hasTerminal, targetFlags } from './targets.ts';
@@ -34,6 +36,8 @@ export interface Change {
   /** Where it was already studied, to pick the cluster or to name the goal. */
   readonly now?: Situation | undefined;
   readonly goal: Omit<Goal, 'abandon'>;
+  /** The copies side by side, for a command that gives some up. */
+  readonly compare?: (now: Situation) => Promise<Comparison | undefined>;
 }
 
 export const planOptions = (command: string, options: ChangeOptions): PlanOptions => ({
@@ -68,16 +72,11 @@ export async function makeChanges(
     changes.map(async ({ observer, now }) => now ?? study(observer)),
   );
   const outcomes: Outcome[] = [];
-  for (const [at, { observer, goal }] of changes.entries()) {
+  for (const [at, change] of changes.entries()) {
     const now = situations[at];
     if (!now || outcomes.some(({ outcome }) => outcome === 'interrupted')) break;
-    const flags = targetFlags(options, changes.length > 1 ? observer.name : undefined);
-    const outcome = await makeChange(
-      observer,
-      now,
-      { ...goal, abandon: options.abandon ?? false },
-      options,
-    );
+    const flags = targetFlags(options, changes.length > 1 ? change.observer.name : undefined);
+    const outcome = await makeChange(change, now, options);
     outcomes.push(outcome);
     if (!options.json) printOutcome(outcome, flags);
   }
@@ -86,19 +85,26 @@ export async function makeChanges(
 }
 
 async function makeChange(
-  observer: Observer,
+  { observer, goal, compare }: Change,
   now: Situation,
-  goal: Goal,
   options: ChangeOptions,
 ): Promise<Outcome> {
+  const report = diagnose(now, observer.scope.ignore);
+  const considered = await consider(observer, now, { ...goal, abandon: options.abandon ?? false });
+  // Half-way through an operation, the copies are no longer those that it was approved for.
+  const isOpen =
+    considered.kind === 'refused' || (considered.kind === 'proposal' && !considered.resumes);
+  const comparison = isOpen ? await compare?.(now) : undefined;
+  // With --json, stdout is kept for the result.
+  const stream = options.json ? process.stderr : process.stdout;
+  if (comparison) stream.write(`${renderSides(comparison, paintFor(stream))}\n\n`);
   const base = {
     cluster: observer.name,
     changed: false,
     kept: [],
     judgesWhatIsLeft: goal.resumesAny ?? false,
+    comparison,
   };
-  const report = diagnose(now, observer.scope.ignore);
-  const considered = await consider(observer, now, goal);
   if (considered.kind === 'nothing')
     return { ...base, outcome: 'nothing-to-do', reason: considered.reason, report };
   if (considered.kind === 'refused')
@@ -111,7 +117,7 @@ async function makeChange(
     };
 
   const { plan } = considered;
-  showProposal(considered, now, observer, options);
+  showProposal(considered, now, observer, stream, options);
   if (options.savePlan !== undefined) {
     await writeStored(options.savePlan, PLAN_FILE, {
       summary: plan.steps.map(({ step }) => describeStep(step)),
@@ -141,19 +147,11 @@ function showProposal(
   { plan, resumes, abandons }: Proposal,
   now: Situation,
   observer: Observer,
+  stream: NodeJS.WriteStream,
   options: ChangeOptions,
 ): void {
-  // With --json, stdout is kept for the result.
-  const stream = options.json ? process.stderr : process.stdout;
   const paint = paintFor(stream);
-  const hand: HandContext = {
-    now,
-    supervisor: (host) =>
-      observer.posts.find(({ name }) => name === host)?.reached?.seat.byHand ?? {
-        stop: '',
-        start: '',
-      },
-  };
+  const hand = handContext(observer, now);
   const paragraphs = [
     `${paint('bold', 'Sources')}\n${renderSources(now.observation)}`,
     ...(resumes ? [wrap(`Resuming "quorate ${plan.command}", begun by ${resumes.by}.`, '')] : []),

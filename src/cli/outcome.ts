@@ -5,6 +5,7 @@ import { shellQuote } from '../core/model/shell-quote.ts';
 import type { Keepsake } from '../core/plan/operation.ts';
 import { Plan } from '../core/plan/plan.ts';
 import { describeStep } from '../core/plan/steps/all.ts';
+import type { Comparison } from '../observe/sides.ts';
 import { renderKept } from './render/plan.ts';
 import { renderCluster } from './render/report.ts';
 import { command, paintFor, printJson, sentence, wrap } from './render/text.ts';
@@ -26,6 +27,8 @@ export interface Outcome {
   readonly kept: readonly Keepsake[];
   /** The cluster as it was last seen. */
   readonly report?: ClusterReport | undefined;
+  /** The copies as they were before. */
+  readonly comparison?: Comparison | undefined;
   /** As `repair` does, it exits with 2 if something critical is left. */
   readonly judgesWhatIsLeft: boolean;
 }
@@ -53,7 +56,10 @@ export function outcomeOfRun({
     changed,
     kept,
     reason,
-    next: 'That plan is closed. The findings say how to go on.',
+    next:
+      plan.recovery?.successor === undefined
+        ? 'That plan is closed. The findings say how to go on.'
+        : 'No data was replaced, and what was stopped stays stopped. Mend that, and run this again.',
   };
 }
 
@@ -88,13 +94,15 @@ export function printOutcome(result: Outcome, targetFlags: string): void {
     ...report,
     findings: report.findings.filter(({ severity }) => severity !== 'info'),
   };
-  const state = left && !resume ? `${renderCluster(left, targetFlags, paint)}\n\n` : '';
+  // A refusal has just shown the copies, and the findings would only point back to this command.
+  const isShown = result.comparison !== undefined && outcome === 'refused';
+  const state = left && !resume && !isShown ? `${renderCluster(left, targetFlags, paint)}\n\n` : '';
   console.log(`${result.plan && outcome !== 'planned' ? '\n' : ''}${state}${lines.join('\n')}`);
 }
 
 export function printOutcomesAsJson(outcomes: readonly Outcome[]): void {
   const clusters = outcomes.map(
-    ({ cluster, outcome, changed, reason, next, resume, plan, kept, report }) => ({
+    ({ cluster, outcome, changed, reason, next, resume, plan, kept, report, comparison }) => ({
       name: cluster,
       outcome,
       changed,
@@ -109,6 +117,7 @@ export function printOutcomesAsJson(outcomes: readonly Outcome[]): void {
         })),
       notes: plan?.notes,
       kept,
+      ...comparison,
       report,
     }),
   );

@@ -1,13 +1,14 @@
 import { posix } from 'node:path';
 import type { SeatFacts } from '../../core/model/seat.ts';
 import type { Action, Via } from '../../core/plan/action.ts';
+import type { RebuildAction } from '../../core/plan/recovery/actions.ts';
 import type { Seat } from '../../layout/seat.ts';
 import { statePaths } from '../../observe/journal.ts';
 import type { ActionContext, ActionResult } from '../world.ts';
 import { readyApiServer } from './api-server.ts';
 import { setAside } from './set-aside.ts';
 
-export type SeatAction = Exclude<Action, { via: Via } | { kind: 'kubeadm-state' }>;
+export type SeatAction = Exclude<Action, { via: Via } | { kind: 'kubeadm-state' } | RebuildAction>;
 
 export async function actOnSeat(
   { seat, facts }: { readonly seat: Seat; readonly facts: SeatFacts },

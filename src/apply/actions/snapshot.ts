@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
+import { saveFromMember, withProgress } from '../../backup/from-member.ts';
+import type { SaveRequest } from '../../backup/from-member.ts';
 import { openPlace } from '../../backup/place.ts';
-import { saveBackup } from '../../backup/save.ts';
 import { InputError } from '../../core/model/input-error.ts';
-import { bytes } from '../../core/model/words.ts';
 import type { Action } from '../../core/plan/action.ts';
 import type { Keepsake } from '../../core/plan/operation.ts';
 import type { EtcdClient } from '../../etcd/client/client.ts';
@@ -18,7 +18,6 @@ import { noConnectionTo, resultOf } from './cluster-call.ts';
 
 const IDLE_MS = 30_000;
 const TRANSFER_MS = 3_600_000;
-const REPORT_BYTES = 8 * 2 ** 20;
 const TRAILER_BYTES = 32;
 
 export async function takeSnapshot(
@@ -30,33 +29,22 @@ export async function takeSnapshot(
   if (!client) return noConnectionTo(via);
   const target = observer.posts.find(({ name }) => name === host)?.reached;
   if (host !== undefined && !target) return { kind: 'later', reason: `${host} cannot be reached` };
-  const reply = await client.snapshot({ timeoutMs: IDLE_MS, expect: via });
-  if (reply.kind === 'failed') return resultOf(reply);
-
-  async function* reported(
-    chunks: AsyncIterable<Uint8Array>,
-    total: number,
-  ): AsyncGenerator<Uint8Array> {
-    let sofar = 0;
-    for await (const chunk of chunks) {
-      if ((sofar % REPORT_BYTES) + chunk.length >= REPORT_BYTES)
-        report(`${bytes(sofar)} of ${bytes(total)}`);
-      sofar += chunk.length;
-      yield chunk;
-    }
-  }
-  const chunks = reported(reply.chunks, reply.sizeBytes);
   try {
     if (!target) {
       const folder = place ?? posix.join(await operatorStateDir(), 'snapshots');
-      return { kind: 'done', kept: [await saveToPlace(folder, chunks, client, observer.name)] };
+      const request = { cluster: observer.name, via, gzip: false, report };
+      return { kind: 'done', kept: [await saveToPlace(folder, client, request)] };
     }
+    const reply = await client.snapshot({ timeoutMs: IDLE_MS, expect: via });
+    if (reply.kind === 'failed') return resultOf(reply);
     const path = posix.join(statePaths(target.facts.stateDir).snapshots, `${operationId}.db`);
-    const sha256 = await saveOnHost(target.seat.host, path, chunks);
+    const sha256 = await saveOnHost(target.seat.host, path, withProgress(reply, report));
     return { kind: 'done', kept: [{ kind: 'snapshot', host, path, sha256 }] };
   } catch (error) {
     if (error instanceof EtcdError)
-      return { kind: 'later', reason: `the snapshot broke off: ${error.message}` };
+      return ['auth', 'denied'].includes(error.failed.fault)
+        ? resultOf(error.failed)
+        : { kind: 'later', reason: `the snapshot broke off: ${error.message}` };
     if (error instanceof InputError) return { kind: 'failed', reason: error.message };
     throw error;
   }
@@ -95,22 +83,15 @@ export async function saveOnHost(
 }
 
 async function saveToPlace(
-  place: string,
-  chunks: AsyncIterable<Uint8Array>,
+  text: string,
   client: EtcdClient,
-  cluster: string,
+  request: SaveRequest,
 ): Promise<Keepsake> {
-  const options = { timeoutMs: IDLE_MS };
-  const [status, list] = await Promise.all([client.status(options), client.memberList(options)]);
-  if (status.kind === 'failed') throw new EtcdError(status.fault, status.reason);
-  const { backup } = await saveBackup(await openPlace(place), chunks, {
-    cluster,
-    clusterId: status.clusterId,
-    members: list.kind === 'ok' ? list.members : [],
-    etcdVersion: status.version,
-    savedAtMs: Date.now(),
-    gzip: false,
-    revision: status.revision,
-  });
-  return { kind: 'snapshot', path: backup.location, sha256: backup.sidecar.sha256 };
+  const place = await openPlace(text);
+  try {
+    const { backup } = await saveFromMember(place, client, request);
+    return { kind: 'snapshot', path: backup.location, sha256: backup.sidecar.sha256 };
+  } finally {
+    place.close();
+  }
 }

@@ -1,5 +1,6 @@
 import type { Alarm } from '../model/member.ts';
 import type { SettingChanges } from '../model/seat.ts';
+import type { RebuildAction } from './recovery/actions.ts';
 
 /** The member that takes a call, which has to prove that it is this one. */
 export interface Via {
@@ -9,6 +10,7 @@ export interface Via {
 
 /** One thing to do to the world, with every choice already made. Each may be done twice. */
 export type Action =
+  | RebuildAction
   | {
       readonly kind: 'snapshot';
       readonly via: Via;

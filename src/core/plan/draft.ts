@@ -22,7 +22,8 @@ export class Draft {
   readonly #steps: Plan['steps'] = [];
   readonly #notes = new Set<string>();
 
-  constructor(situation: Situation, options: PlanOptions) {
+  /** Only a rebuild, which replaces every copy, may be planned on no history or on several. */
+  constructor(situation: Situation, options: PlanOptions, { acceptsRivals = false } = {}) {
     this.situation = situation;
     this.options = options;
     this.#roster = situation.members.map((state) => ({
@@ -30,6 +31,7 @@ export class Draft {
       member: state.member,
       host: state.host?.name,
     }));
+    if (acceptsRivals) return;
     const { histories, main } = situation;
     if (histories.length > 1) {
       this.refuse(
@@ -84,7 +86,7 @@ export class Draft {
     this.#refusal ??= refusal(reason, next);
   }
 
-  finish(): Planned {
+  finish(particulars: Partial<Pick<Plan, 'clusterId' | 'recovery'>> = {}): Planned {
     if (this.#refusal) return this.#refusal;
     const { situation } = this;
     const plan: Plan = {
@@ -96,6 +98,7 @@ export class Draft {
       basis: basisOf(situation),
       steps: this.#steps,
       notes: this.notes,
+      ...particulars,
     };
     return { kind: 'plan', plan };
   }

@@ -30,7 +30,10 @@ export const Operation = z.object({
 export type Operation = z.infer<typeof Operation>;
 
 export function begin(plan: Plan, origin: Pick<Operation, 'id' | 'by' | 'startedAtMs'>): Operation {
-  const first = plan.steps.findIndex(({ step }) => kindOf(step).commits);
+  // A rebuild has only stopped things until it swaps the data, and `repair` can start those.
+  const first = plan.steps.findIndex(({ step }) =>
+    plan.recovery?.successor === undefined ? kindOf(step).commits : step.kind === 'swap',
+  );
   const pointOfNoReturn = first < 0 ? plan.steps.length : first;
   return { version: 1, ...origin, state: 'running', next: 0, pointOfNoReturn, kept: [], plan };
 }
@@ -49,7 +52,9 @@ export function noteOf({ id, next, plan }: Operation, host: string): JournalNote
     id,
     command: plan.command,
     step: step ? `step ${next + 1} of ${plan.steps.length}, ${describeStep(step)}` : 'its end',
-    joins: plan.steps.some(({ step: one }) => one.kind === 'add-learner' && one.host === host),
+    joins: plan.steps.some(
+      ({ step: one }) => (one.kind === 'add-learner' || one.kind === 'launch') && one.host === host,
+    ),
     hosts: plan.hosts.map(({ name, address }) => ({ name, address })),
   };
 }

@@ -1,21 +1,48 @@
 import { holdersOf } from '../history/describe.ts';
 import { hex } from '../model/id.ts';
-import { fail, refuse, wait } from './step-kind.ts';
-import type { Verdict } from './step-kind.ts';
+import { reachedHost } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import type { Plan } from './plan.ts';
+import { fail, refuse, wait } from './step-kind.ts';
+import type { Verdict } from './step-kind.ts';
 import type { Step } from './steps/all.ts';
 
+/** These go by hosts and recorded IDs, and so hold whichever history looks the likeliest. */
+const FENCING: readonly Step['kind'][] = ['park-api-server', 'fence', 'discard'];
+/** In a rebuild, these speak to the new cluster. */
+const ON_SUCCESSOR: readonly Step['kind'][] = ['start', 'await-member', 'clear-alarms', 'verify'];
+
 /** What stops any step of any plan. */
-export function overriding(
-  plan: Plan,
-  _step: Step,
-  { main, histories }: Situation,
-): Verdict | undefined {
-  if (histories.length > 1) {
-    return refuse(`there is now more than one history: ${histories.map(holdersOf).join('; ')}`);
-  }
-  if (!main) return wait('no copy of the cluster can be seen');
+export function overriding(plan: Plan, step: Step, now: Situation): Verdict | undefined {
+  const { recovery } = plan;
+  if (recovery?.successor !== undefined && step.kind !== 'snapshot')
+    return ON_SUCCESSOR.includes(step.kind) ? unlessRebuilt(recovery.successor, now) : undefined;
+  if (recovery && FENCING.includes(step.kind)) return undefined;
+  if (step.kind === 'start' && holdsDiscarded(plan, step.host, now))
+    return fail(`the data on ${step.host} is to be set aside, and must not be started`);
+
+  const { main, histories } = now;
+  if (histories.length > 1) return refuse(severalHistories(now));
+  // A plan for hosts that hold no data at all has no cluster to see.
+  if (!main) return plan.clusterId === 0n ? undefined : wait('no copy of the cluster can be seen');
   if (main.clusterId === plan.clusterId) return undefined;
   return fail(`this is cluster ${hex(main.clusterId)}, and the plan is for ${hex(plan.clusterId)}`);
+}
+
+const severalHistories = ({ histories }: Situation): string =>
+  `there is now more than one history: ${histories.map(holdersOf).join('; ')}`;
+
+/** Never a refusal, which would close an operation that has to stay resumable. */
+function unlessRebuilt(successor: bigint, now: Situation): Verdict | undefined {
+  if (now.histories.length > 1) return wait(severalHistories(now));
+  return now.main?.clusterId === successor
+    ? undefined
+    : wait(`cluster ${hex(successor)} cannot be seen`);
+}
+
+function holdsDiscarded({ recovery }: Plan, name: string, now: Situation): boolean {
+  const disk = reachedHost(now, name)?.disk;
+  return (recovery?.discards ?? []).some(
+    ({ host, memberId }) => host === name && disk?.kind === 'data' && disk.memberId === memberId,
+  );
 }

@@ -29,6 +29,17 @@ export const Plan = z.object({
   steps: z.array(z.object({ step: Step, before: Tally, after: Tally })),
   /** What the operator should know before saying yes. */
   notes: z.array(z.string()),
+  /** Only on a plan that may discard acknowledged writes. */
+  recovery: z.optional(
+    z.object({
+      /** The hosts whose copies are kept; none in a restore. */
+      keeps: z.array(z.string()),
+      /** The rivals of a side that stays up. They are never started again. */
+      discards: z.array(z.object({ host: z.string(), memberId: Id })),
+      /** The cluster that a rebuild makes. */
+      successor: z.optional(Id),
+    }),
+  ),
 });
 export type Plan = z.infer<typeof Plan>;
 

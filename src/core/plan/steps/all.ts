@@ -6,16 +6,19 @@ import { AwaitMember, awaitMember } from './await-member.ts';
 import { ConfigureJoin, configureJoin } from './configure-join.ts';
 import { Configure, configure } from './configure.ts';
 import { Disarm, disarm } from './disarm.ts';
+import { Discard, discard, Fence, fence } from './fence.ts';
 import { Grace, grace } from './grace.ts';
 import { Harden, harden, KubeadmState, kubeadmState } from './harden.ts';
 import { MoveLeader, moveLeader } from './move-leader.ts';
 import { MoveStray, moveStray } from './move-stray.ts';
 import { Promote, promote } from './promote.ts';
+import { ClearAlarms, clearAlarms, Launch, launch, Stage, stage, Swap, swap } from './rebuild.ts';
 import { RefreshLists, refreshLists } from './refresh-lists.ts';
 import { Remove, remove } from './remove.ts';
 import { SetAside, setAside } from './set-aside.ts';
 import { SetUrl, setUrl } from './set-url.ts';
 import { Snapshot, snapshot } from './snapshot.ts';
+import { Salvage, salvage, Upload, upload } from './source.ts';
 import { Start, start } from './start.ts';
 import { Stop, stop } from './stop.ts';
 import { Verify, verify } from './verify.ts';
@@ -23,12 +26,16 @@ import { Verify, verify } from './verify.ts';
 export const Step = z.discriminatedUnion('kind', [
   AddLearner,
   AwaitMember,
+  ClearAlarms,
   Configure,
   ConfigureJoin,
   Disarm,
+  Discard,
+  Fence,
   Grace,
   Harden,
   KubeadmState,
+  Launch,
   MoveLeader,
   MoveStray,
   ParkApiServer,
@@ -36,11 +43,15 @@ export const Step = z.discriminatedUnion('kind', [
   ReadyApiServer,
   RefreshLists,
   Remove,
+  Salvage,
   SetAside,
   SetUrl,
   Snapshot,
+  Stage,
   Start,
   Stop,
+  Swap,
+  Upload,
   Verify,
 ]);
 export type Step = z.infer<typeof Step>;
@@ -48,12 +59,16 @@ export type Step = z.infer<typeof Step>;
 const KINDS: { readonly [K in Step['kind']]: StepKind<Extract<Step, { kind: K }>> } = {
   'add-learner': addLearner,
   'await-member': awaitMember,
+  'clear-alarms': clearAlarms,
   configure,
   'configure-join': configureJoin,
   disarm,
+  discard,
+  fence,
   grace,
   harden,
   'kubeadm-state': kubeadmState,
+  launch,
   'move-leader': moveLeader,
   'move-stray': moveStray,
   'park-api-server': parkApiServer,
@@ -61,11 +76,15 @@ const KINDS: { readonly [K in Step['kind']]: StepKind<Extract<Step, { kind: K }>
   'ready-api-server': readyApiServer,
   'refresh-lists': refreshLists,
   remove,
+  salvage,
   'set-aside': setAside,
   'set-url': setUrl,
   snapshot,
+  stage,
   start,
   stop,
+  swap,
+  upload,
   verify,
 };
 

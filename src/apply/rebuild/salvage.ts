@@ -1,0 +1,86 @@
+import { posix } from 'node:path';
+import type { RebuildAction } from '../../core/plan/recovery/actions.ts';
+import { readSnapshotFile, verifyDatabase } from '../../etcd/disk/snapshot-file.ts';
+import { commitTail, readWalTail } from '../../etcd/disk/wal-append.ts';
+import { HostError } from '../../host/host.ts';
+import type { Host } from '../../host/host.ts';
+import { runOrThrow } from '../../layout/shell.ts';
+import type { ActionContext, ActionResult } from '../world.ts';
+import { applyLog } from './scratch-etcd.ts';
+import { clearBench, removeWork, snapshotPath, WORK_MS } from './workshop.ts';
+import type { Place } from './workshop.ts';
+
+const LONG = { timeoutMs: WORK_MS };
+
+const COPY = `umask 077
+mkdir -p "$3/member/snap" "$3/member/wal" && cp "$2"/*.wal "$3/member/wal/" || exit
+for file in "$1"/member/snap/db "$1"/member/snap/*.snap "$1"/member/snap/*.snap.db; do
+  [ ! -e "$file" ] || cp "$file" "$3/member/snap/" || exit
+done`;
+
+// With blocks of one byte, dd loses nothing to a short read.
+const PATCH = 'dd of="$1" bs=1 seek="$2" conv=notrunc';
+
+const SUM = `sum() { if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi; }`;
+const TRIM = `${SUM}; dd if=/dev/null of="$1" bs=1 seek="$2" && sum <"$1"`;
+const SEAL = `${SUM}; umask 077
+cat >>"$1" && mkdir -p "\${2%/*}" && mv "$1" "$2.part" && sync "$2.part" && sum <"$2.part" &&
+  mv "$2.part" "$2" || { rm -f "$2.part"; exit 1; }`;
+
+/** Makes a standard snapshot of a stopped member, the tail of its log included. Its data is only read. */
+export async function salvage(
+  { seat, facts }: Place,
+  { host: name, dataDir, walDir }: Extract<RebuildAction, { kind: 'salvage' }>,
+  { operationId, report }: ActionContext,
+): Promise<ActionResult> {
+  const { host } = seat;
+  const bench = await clearBench(seat, dataDir, operationId);
+  const copy = posix.join(bench, 'data');
+  try {
+    report(`copying the data on ${name}`);
+    await runOrThrow(host, `copy ${dataDir}`, COPY, [dataDir, walDir, copy], LONG);
+    const tail = await readWalTail(host, { dataDir: copy });
+    const { file, offset, bytes } = commitTail(tail);
+    await runOrThrow(host, `write ${file}`, PATCH, [file, String(offset)], {
+      ...LONG,
+      input: bytes,
+    });
+    report(`replaying its log, up to index ${tail.last.index}`);
+    await applyLog(seat, bench);
+
+    report('checking the snapshot');
+    const database = posix.join(copy, 'member/snap/db');
+    const { sizeBytes, consistentIndex } = await readSnapshotFile(host, database);
+    // 3.4 records the index of its last write of a key, and later versions that of the last entry.
+    if (consistentIndex < tail.last.index && (await recordsEveryIndex(host, database))) {
+      const reached = `reached index ${consistentIndex} of ${tail.last.index}`;
+      throw new HostError('failed', `${host.label}: the replay of the log ${reached}`);
+    }
+    await verifyDatabase(host, database);
+    const path = snapshotPath(facts, operationId);
+    const sha256 = await seal(host, database, sizeBytes, path);
+    return { kind: 'done', kept: [{ kind: 'snapshot', host: name, path, sha256 }] };
+  } finally {
+    await removeWork(seat, dataDir, operationId);
+  }
+}
+
+async function recordsEveryIndex(host: Host, database: string): Promise<boolean> {
+  const { clusterVersion = '3.0' } = await readSnapshotFile(host, database);
+  return Number(clusterVersion.split('.')[1]) >= 5;
+}
+
+/** A snapshot is the database's pages in use, and then their SHA-256. Gives that of the whole. */
+async function seal(
+  host: Host,
+  database: string,
+  sizeBytes: number,
+  path: string,
+): Promise<string> {
+  const digestIn = (output: Buffer): string => output.toString().slice(0, 64);
+  const body = await runOrThrow(host, `hash ${database}`, TRIM, [database, `${sizeBytes}`], LONG);
+  const input = Buffer.from(digestIn(body), 'hex');
+  return digestIn(
+    await runOrThrow(host, `save ${path}`, SEAL, [database, path], { ...LONG, input }),
+  );
+}

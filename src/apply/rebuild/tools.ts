@@ -1,0 +1,49 @@
+import { listed } from '../../core/model/words.ts';
+import { refusal } from '../../core/plan/plan.ts';
+import type { Plan, Refusal } from '../../core/plan/plan.ts';
+import { withoutBump } from '../../core/plan/recovery/rebuild.ts';
+import type { Observer } from '../../observe/observer.ts';
+import { complaintOf, findRestorer, placeOf } from './workshop.ts';
+
+const TOOL_MS = 60_000;
+const INSTALL = "Install it there, or say where etcd's programs are with `bin` in quorate.yaml.";
+const minorOf = (version: string): number => Number(version.split('.')[1]);
+
+/** A rebuild as the hosts' own tools can carry it out, or why they cannot. */
+export async function fitToTools(plan: Plan, observer: Observer): Promise<Plan | Refusal> {
+  const steps = plan.steps.map(({ step }) => step);
+  const stage = steps.find((step) => step.kind === 'stage');
+  if (!stage) return plan;
+  const hosts = await Promise.all(
+    stage.founders.map(async ({ host }) => {
+      const { seat } = placeOf(observer, host);
+      const [restorer, etcd] = await Promise.all([
+        findRestorer(seat),
+        seat.runTool('etcd', ['--version'], { folders: [], timeoutMs: TOOL_MS }),
+      ]);
+      const version = /etcd Version: (\S+)/.exec(etcd?.stdout.toString() ?? '')?.[1];
+      return { host, restorer, etcd, version };
+    }),
+  );
+  const written = steps.find((step) => step.kind === 'upload')?.version;
+  for (const { host, restorer, etcd, version } of hosts) {
+    if (!restorer) return refusal(`${host} has no etcdutl, and no etcdctl that restores`, INSTALL);
+    // Where no log is replayed, it is enough that the start command knows where etcd is.
+    if (version === undefined && (etcd || plan.recovery?.keeps.includes(host)))
+      return refusal(`etcd does not run on ${host}: ${complaintOf(etcd)}`, INSTALL);
+    if (version && written && minorOf(version) < minorOf(written))
+      return refusal(
+        `the snapshot is from etcd ${written}, and ${host} has the older ${version}`,
+        'Upgrade etcd there, or use an older backup.',
+      );
+  }
+  const minors = hosts.flatMap(({ version }) => (version ? [minorOf(version)] : []));
+  if (Math.max(...minors) - Math.min(...minors) > 1)
+    return refusal(
+      `these cannot form one cluster: ${listed(hosts.map(({ host, version }) => `${version} on ${host}`))}`,
+      'Install one version of etcd on all of them.',
+    );
+  // A bump on only some would make the members differ.
+  const tooOld = hosts.filter(({ restorer }) => !restorer?.bumps).map(({ host }) => host);
+  return tooOld.length > 0 ? withoutBump(plan, tooOld) : plan;
+}

@@ -1,0 +1,85 @@
+import { revisionOf } from '../../history/copy.ts';
+import { holdersOf } from '../../history/describe.ts';
+import type { Member } from '../../model/member.ts';
+import { reachedHosts } from '../../model/observation.ts';
+import type { ReachedHost } from '../../model/observation.ts';
+import { advertisedPeerUrls, fileSettings } from '../../model/settings.ts';
+import { shareEndpoint } from '../../model/url.ts';
+import { listed } from '../../model/words.ts';
+import type { Situation } from '../../situation/situation.ts';
+import { refusal } from '../plan.ts';
+import type { Plan, Planned } from '../plan.ts';
+import { hostsInvolved } from '../recovery/founders.ts';
+import { resolveGone, whyNotAllAccountedFor } from '../recovery/gone.ts';
+import { planRebuild, revisionAfter } from '../recovery/rebuild.ts';
+import type { RebuildOptions } from '../recovery/rebuild.ts';
+
+/** A snapshot that has been read to its end and found sound. */
+export interface Backup {
+  readonly source: string;
+  readonly sha256: string;
+  readonly sizeBytes: number;
+  readonly revision: number;
+  readonly version: string | undefined;
+  readonly members: readonly Member[];
+  readonly warnings: readonly string[];
+}
+
+/** Puts a snapshot in place of whatever the hosts hold. */
+export function planRestore(
+  situation: Situation,
+  backup: Backup,
+  options: RebuildOptions & { readonly again: boolean },
+): Planned {
+  const { source, sha256, version, sizeBytes, revision, warnings } = backup;
+  const repeat = options.again ? undefined : asRepeat(situation, backup, options);
+  if (repeat) return repeat;
+  const gone = resolveGone(situation, options.gone);
+  const unaccounted = whyNotAllAccountedFor(situation, gone);
+  if (unaccounted) return unaccounted;
+  const holders = situation.histories.map(holdersOf).join('; ');
+  const loss = `The cluster goes back to the snapshot, at its revision ${revision}. Every later write is given up`;
+  const notes = [
+    holders ? `${loss}, and stays in the data that is set aside (${holders}).` : `${loss}.`,
+    ...warnings,
+    ...warnIfForeign(situation, backup),
+  ];
+  const step = { kind: 'upload', source, sha256, version } as const;
+  const from = { step, copies: [], sizeBytes, revision, notes };
+  return planRebuild(situation, hostsToRestoreOn(situation), from, gone, options);
+}
+
+export const restoresFile = ({ steps }: Plan, sha256: string): boolean =>
+  steps.some(({ step }) => step.kind === 'upload' && step.sha256 === sha256);
+
+/** A run that was killed just as it ended looks unfinished to whoever runs it again. */
+function asRepeat(
+  { main, histories, hasQuorum }: Situation,
+  backup: Backup,
+  { past }: RebuildOptions,
+): Planned | undefined {
+  const made = past.find(({ plan }) => plan.recovery?.successor === main?.clusterId);
+  if (!main || !hasQuorum || histories.length > 1) return undefined;
+  if (!made || !restoresFile(made.plan, backup.sha256)) return undefined;
+  const done = `cluster was restored from that snapshot, by ${made.by} (operation ${made.id})`;
+  const start = revisionAfter(made.plan) || backup.revision;
+  return main.copies.some((copy) => (revisionOf(copy) ?? 0) > start)
+    ? refusal(`this ${done}, and has taken writes since`, 'To give those up too, add --again.')
+    : { kind: 'nothing', reason: `This ${done}, and no key has changed since.` };
+}
+
+function warnIfForeign({ observation }: Situation, { members }: Backup): string[] {
+  const ours = reachedHosts(observation).flatMap(({ facts }) =>
+    advertisedPeerUrls(fileSettings(facts) ?? {}),
+  );
+  const theirs = members.flatMap(({ peerUrls }) => peerUrls);
+  if (theirs.length === 0 || shareEndpoint(ours, theirs)) return [];
+  return [`The snapshot may be another cluster's: its members were at ${listed(theirs)}.`];
+}
+
+/** A cluster of one may be all that is left of a larger one, so its list decides nothing. */
+function hostsToRestoreOn(situation: Situation): ReachedHost[] {
+  const { histories, retired, observation } = situation;
+  if (histories.some(({ members }) => members.length > 1)) return hostsInvolved(situation);
+  return reachedHosts(observation).filter((host) => !retired.some((copy) => copy.host === host));
+}

@@ -1,0 +1,48 @@
+import * as z from 'zod/mini';
+
+/** A host's place in the cluster that a rebuild makes. */
+export const Founder = z.object({
+  host: z.string(),
+  name: z.string(),
+  peerUrls: z.array(z.string()),
+  dataDir: z.string(),
+  walDir: z.string(),
+});
+export type Founder = z.infer<typeof Founder>;
+
+/**
+ * The actions of a rebuild. `salvage` or `upload` gives the operation its one snapshot, `stage`
+ * restores that beside each host's data, and only `swap` touches anything that etcd reads.
+ */
+export type RebuildAction =
+  /** Makes the snapshot from a copy of a stopped member's data, with its whole log applied. */
+  | {
+      readonly kind: 'salvage';
+      readonly host: string;
+      readonly dataDir: string;
+      readonly walDir: string;
+    }
+  /** Takes the snapshot from the operator's file, which must still have this checksum. */
+  | {
+      readonly kind: 'upload';
+      readonly host: string;
+      readonly source: string;
+      readonly sha256: string;
+    }
+  /** Replaces whatever was staged before. With a `revision`, the new cluster starts at about that. */
+  | {
+      readonly kind: 'stage';
+      readonly founders: readonly Founder[];
+      readonly token: string;
+      readonly clusterId: bigint;
+      readonly revision: number | undefined;
+    }
+  /**
+   * On each host that still has staged data: stops etcd, sets its data aside and moves the staged
+   * data in. Then, on each, records the clusters as superseded.
+   */
+  | {
+      readonly kind: 'swap';
+      readonly founders: readonly Founder[];
+      readonly supersedes: readonly bigint[];
+    };

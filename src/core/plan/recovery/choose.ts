@@ -1,0 +1,97 @@
+import { compare } from '../../history/compare.ts';
+import type { Copy } from '../../history/copy.ts';
+import { holdersOf } from '../../history/describe.ts';
+import type { History } from '../../history/histories.ts';
+import { InputError } from '../../model/input-error.ts';
+import { listed } from '../../model/words.ts';
+import type { Situation } from '../../situation/situation.ts';
+import { refusal } from '../plan.ts';
+import type { Refusal } from '../plan.ts';
+
+const TO_RESTORE = 'Restore a backup with `quorate restore SNAPSHOT`.';
+const TO_KEEP = 'Compare the copies, then name the one to keep with --keep HOST.';
+
+export interface Choice {
+  readonly kind: 'chosen';
+  readonly history: History;
+  /** The copy that the operator named. */
+  readonly named: Copy | undefined;
+}
+
+/** The history to keep: the operator's choice, or the only one that is not an impostor. */
+export function choose(situation: Situation, keep: string | undefined): Choice | Refusal {
+  const { histories, blank, observation } = situation;
+  if (keep !== undefined) return named(situation, keep);
+  if (histories.length === 0) {
+    const unseen = observation.hosts.filter(
+      (host) =>
+        host.kind !== 'reached' ||
+        host.disk.kind === 'unreadable' ||
+        host.facts.volume?.mounted === false,
+    );
+    const first = `First look on ${listed(unseen.map(({ name }) => name))}, which could not be read.`;
+    return refusal(
+      'no host that could be read holds a usable copy of the data',
+      unseen.length > 0 ? `${first} Failing that: ${TO_RESTORE}` : TO_RESTORE,
+    );
+  }
+  if (histories.every(({ members }) => members.length === 1) && histories.length + blank.length > 1)
+    return refusal(
+      'each copy is blank, or a cluster of one that lists no other, so all may have lost their data',
+      `${TO_RESTORE} If one of them does hold the data, name it with --keep HOST.`,
+    );
+  const [history, ...rivals] = histories.filter(({ impostor }) => !impostor);
+  if (history && rivals.length === 0) return { kind: 'chosen', history, named: undefined };
+  const sides = (history ? [history, ...rivals] : histories).map(holdersOf).join('; ');
+  return refusal(`more than one history could be the real one (${sides})`, TO_KEEP);
+}
+
+function named(situation: Situation, keep: string): Choice | Refusal {
+  const { histories, retired, observation } = situation;
+  for (const history of histories) {
+    const copy = history.copies.find(({ label }) => label === keep);
+    if (copy) return { kind: 'chosen', history, named: copy };
+  }
+  const holders = listed(histories.flatMap(({ copies }) => copies.map(({ label }) => label)));
+  const next = holders ? `The copies are on ${holders}.` : TO_RESTORE;
+  const host = observation.hosts.find(({ name }) => name === keep);
+  if (!host) throw new InputError(`--keep names no host: ${JSON.stringify(keep)}`, next);
+  if (host.kind !== 'reached') return refusal(`${keep} cannot be reached: ${host.reason}`, next);
+  if (!retired.some((copy) => copy.host === host))
+    return refusal(`${keep} holds no usable copy of the data`, next);
+  return refusal(
+    `${keep} holds the data of a member that was removed, or left behind by a recovery`,
+    `${next} To go back to that data all the same, give its member/snap/db to \`quorate restore\`.`,
+  );
+}
+
+/** The copies that are proven to be one history with this one, which is among them. */
+export function provenWith(anchor: Copy, copies: readonly Copy[]): Copy[] {
+  const proven = new Set([anchor]);
+  for (const known of proven)
+    for (const copy of copies) if (compare(known, copy).kind === 'same') proven.add(copy);
+  return copies.filter((copy) => proven.has(copy));
+}
+
+/** The copies that a rebuild may start from, the freshest first. Only proven ones can be ranked. */
+export function sourcesOf(
+  { history, named: anchor }: Choice,
+  isUsable: (copy: Copy) => boolean,
+): Copy[] | Refusal {
+  const proven = (copy: Copy): Copy[] => provenWith(copy, history.copies).filter(isUsable);
+  const usable = history.copies.filter(isUsable);
+  const first = anchor ?? usable[0];
+  const sources = first ? proven(first) : [];
+  if (sources.length === 0)
+    return refusal(
+      `a rebuild works on a host's disk, and that of ${anchor?.label ?? holdersOf(history)} cannot be used`,
+      'Give access with --ssh or quorate.yaml, and do not name that host with --gone.',
+    );
+  const unproven = usable.filter((copy) => !sources.includes(copy));
+  if (anchor || unproven.length === 0) return sources;
+  const labels = (copies: Copy[]): string => listed(copies.map(({ label }) => label));
+  return refusal(
+    `nothing proves that ${labels(unproven)} and ${labels(sources)} hold one history, so neither can be called the fresher`,
+    TO_KEEP,
+  );
+}

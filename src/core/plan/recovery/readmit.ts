@@ -1,0 +1,131 @@
+import type { Copy } from '../../history/copy.ts';
+import type { History } from '../../history/histories.ts';
+import { reachedHosts } from '../../model/observation.ts';
+import type { ClientProbe, HostObservation, ReachedHost } from '../../model/observation.ts';
+import { advertisedClientUrls, liveSettings } from '../../model/settings.ts';
+import { shareEndpoint } from '../../model/url.ts';
+import { listed, unique } from '../../model/words.ts';
+import { hasForceFlag } from '../../rules/force-new-cluster-set.ts';
+import { isStartable } from '../../rules/remedies.ts';
+import { assess } from '../../situation/assess.ts';
+import { memberOn, membersIn, reachedHost, reachedHostOf } from '../../situation/situation.ts';
+import type { Situation } from '../../situation/situation.ts';
+import { Draft } from '../draft.ts';
+import { blankHosts } from '../guards/blank.ts';
+import { shortfall } from '../guards/quorum.ts';
+import { parkApiServer } from '../moves/api-server.ts';
+import { joinHost } from '../moves/join.ts';
+import { removeMember } from '../moves/leave.ts';
+import { takeSnapshot } from '../moves/snapshot.ts';
+import { reconfigure, startEtcd } from '../moves/supervise.ts';
+import { wrapUp } from '../moves/wrap-up.ts';
+import { basisOf } from '../plan.ts';
+import type { Planned, PlanOptions } from '../plan.ts';
+import type { Side } from '../steps/fence.ts';
+import { canBeFenced } from './gone.ts';
+import type { Gone } from './gone.ts';
+
+const rivalsOf = ({ histories }: Situation, kept: History): Copy[] =>
+  histories.filter((history) => history !== kept).flatMap(({ copies }) => copies);
+
+/** The cluster as it will be once every other history is stopped and set aside. */
+export function withoutRivals(situation: Situation, kept: History): Situation {
+  const { observation } = situation;
+  const rivals = rivalsOf(situation, kept);
+  const isRival = (name: string | undefined): boolean =>
+    rivals.some(({ host }) => host !== undefined && host.name === name);
+  const emptied = (host: HostObservation): HostObservation =>
+    host.kind === 'reached' && isRival(host.name)
+      ? { ...host, disk: { kind: 'empty' }, facts: { ...host.facts, process: { kind: 'none' } } }
+      : host;
+  const isKept = ({ host, result }: ClientProbe): boolean =>
+    result.kind === 'failed' ||
+    (!isRival(host) &&
+      kept.copies.some((c) => c.clusterId === result.clusterId && c.memberId === result.memberId));
+  return assess({
+    ...observation,
+    hosts: observation.hosts.map(emptied),
+    clients: observation.clients.filter(isKept),
+    peers: observation.peers.filter(({ host }) =>
+      kept.copies.some((c) => host && c.label === host),
+    ),
+  });
+}
+
+/** The kept side stays up, or is started; the others are set aside, and join it as new members. */
+export function planReadmission(
+  situation: Situation,
+  kept: History,
+  gone: Gone,
+  options: PlanOptions,
+): Planned {
+  const after = withoutRivals(situation, kept);
+  const draft = new Draft(after, options);
+  const rivals = rivalsOf(situation, kept);
+  const side: Side = { clusterId: kept.clusterId, memberIds: kept.copies.map((c) => c.memberId) };
+  const isUp = !shortfall(after.tally);
+  const leads = ({ answer, memberId }: Copy): number => Number(answer?.leaderId === memberId);
+  const hosts = unique([
+    ...blankHosts(after).filter(({ name }) => !rivals.some(({ label }) => label === name)),
+    // One that leads could refill the others from its own data.
+    ...rivals
+      .toSorted((a, b) => leads(b) - leads(a))
+      .flatMap(({ host }) => (host && reachedHost(after, host.name)) || []),
+    ...membersIn(after, 'data-corrupt').flatMap((state) => reachedHostOf(state) ?? []),
+    ...reachedHosts(after.observation).filter((host) => gone.hasHost(host)),
+  ]).filter(canBeFenced);
+
+  for (const host of hosts) {
+    parkApiServer(draft, host);
+    draft.add({ kind: 'fence', host: host.name, spares: isUp ? side : undefined });
+  }
+  for (const { name, facts, disk } of hosts) {
+    const { dataDir, walDir, volume } = facts;
+    if (dataDir !== undefined && disk.kind !== 'unreadable' && volume?.mounted !== false)
+      draft.add({ kind: 'discard', host: name, dataDir, walDir, inFavourOf: side });
+  }
+  startKept(draft, gone);
+  takeSnapshot(draft);
+  const leaving = hosts.map(({ name }) => memberOn(after, name));
+  for (const state of after.members)
+    if (leaving.includes(state) || gone.hasMember(state)) removeMember(draft, state);
+  for (const host of hosts.filter((one) => !gone.hasHost(one))) joinHost(draft, host);
+  restartClients(draft, rivals);
+  if (rivals.length > 0)
+    draft.note(
+      `What was written only to ${listed(rivals.map(({ label }) => label).sort())} is given up, and stays in the data that is set aside.`,
+    );
+
+  const planned = wrapUp(draft);
+  if (planned.kind !== 'plan') return planned;
+  const recovery = {
+    keeps: kept.copies.map(({ label }) => label),
+    discards: rivals.map(({ label, memberId }) => ({ host: label, memberId })),
+  };
+  return { kind: 'plan', plan: { ...planned.plan, basis: basisOf(situation), recovery } };
+}
+
+function startKept(draft: Draft, gone: Gone): void {
+  const stopped = draft.situation.members
+    .filter((state) => isStartable(state) && !gone.hasMember(state))
+    .flatMap((state) => reachedHostOf(state) ?? []);
+  for (const host of stopped.filter(hasForceFlag))
+    reconfigure(draft, host, { 'force-new-cluster': null });
+  startEtcd(
+    draft,
+    stopped.map(({ name }) => name),
+  );
+}
+
+/** An API server that lists several members may have cached what a rival told it. */
+function restartClients(draft: Draft, rivals: readonly Copy[]): void {
+  const urls = rivals.flatMap(({ host }) =>
+    advertisedClientUrls((host && liveSettings(host.facts)) ?? {}),
+  );
+  const mayHaveAsked = ({ name, facts }: ReachedHost): boolean =>
+    facts.apiServer?.inService === true &&
+    shareEndpoint(facts.apiServer.etcdServers, urls) &&
+    !draft.steps.some((step) => step.kind === 'park-api-server' && step.host === name);
+  for (const { name } of reachedHosts(draft.situation.observation).filter(mayHaveAsked))
+    draft.add({ kind: 'ready-api-server', host: name, restart: true });
+}

@@ -1,0 +1,227 @@
+import { copiesOf, revisionOf } from '../../history/copy.ts';
+import type { Copy } from '../../history/copy.ts';
+import { reachedHosts } from '../../model/observation.ts';
+import type { ReachedHost } from '../../model/observation.ts';
+import type { SettingChanges } from '../../model/seat.ts';
+import { fileSettings, isStrict } from '../../model/settings.ts';
+import { bytes, listed, unique } from '../../model/words.ts';
+import { hasForceFlag } from '../../rules/force-new-cluster-set.ts';
+import { reachedHost } from '../../situation/situation.ts';
+import type { Situation } from '../../situation/situation.ts';
+import { changing, Draft } from '../draft.ts';
+import type { Expected } from '../draft.ts';
+import { takeSnapshot } from '../moves/snapshot.ts';
+import type { Operation } from '../operation.ts';
+import type { Plan, Planned, PlanOptions } from '../plan.ts';
+import type { Step } from '../steps/all.ts';
+import { isConfigured } from '../steps/configure.ts';
+import { listOf } from '../steps/rebuild.ts';
+import type { Founder } from './actions.ts';
+import { enlist } from './founders.ts';
+import { canBeFenced, everyPlacement } from './gone.ts';
+import type { Gone } from './gone.ts';
+
+/** Covers the revisions that no witness is left of: a week of 1500 writes a second. */
+const BUMP = 1_000_000_000;
+/** etcd preallocates two WAL segments, and by default keeps five full ones. */
+const [NEW_WAL_BYTES, OLD_WAL_BYTES] = [128_000_000, 384_000_000];
+
+export interface RebuildOptions extends PlanOptions {
+  /** The hosts, or members, that the operator has given up. */
+  readonly gone: readonly string[];
+  /** A token never used before, and the cluster ID that etcd will derive from it. */
+  readonly mint: (founders: readonly Founder[]) => { token: string; clusterId: bigint };
+  /** The earlier rebuilds that the hosts remember, oldest first. */
+  readonly past: readonly Operation[];
+}
+
+export interface Source {
+  readonly step:
+    | Extract<Step, { kind: 'salvage' }>
+    | Omit<Extract<Step, { kind: 'upload' }>, 'host'>;
+  /** The copies that it is made from. */
+  readonly copies: readonly Copy[];
+  readonly sizeBytes: number;
+  readonly revision: number;
+  readonly notes: readonly string[];
+}
+
+/** Makes a new cluster on these hosts from one snapshot: the course of `restore`, and of `recover` at worst. */
+export function planRebuild(
+  situation: Situation,
+  hosts: readonly ReachedHost[],
+  source: Source,
+  gone: Gone,
+  options: RebuildOptions,
+): Planned {
+  const draft = new Draft(situation, options, { acceptsRivals: true });
+  for (const note of source.notes) draft.note(note);
+  const founders = enlist(draft, hosts, gone);
+  const [lead] = founders;
+  if (!lead) return draft.finish();
+  checkSpace(draft, founders, source);
+
+  const { token, clusterId } = options.mint(founders);
+  const copies = copiesOf(situation.observation);
+  const seen = [
+    source.revision,
+    ...options.past.map(({ plan }) => revisionAfter(plan)),
+    ...copies.map((c) => revisionOf(c) ?? 0),
+  ];
+  const stage: Step = {
+    kind: 'stage',
+    founders,
+    token,
+    clusterId,
+    revision: Math.max(...seen) + BUMP,
+  };
+  if (source.step.kind === 'upload') {
+    if (situation.histories.length === 1 && situation.hasQuorum) takeSnapshot(draft);
+    // Whatever is wrong with the file or the tools shows while the old cluster still runs.
+    draft.add({ ...source.step, host: lead.host });
+    draft.add(stage);
+  }
+  const fenced = fenceAll(draft, founders, source.copies, gone);
+  if (source.step.kind === 'salvage') {
+    draft.add(source.step);
+    draft.add(stage);
+  }
+  // Before the swap, so that a reboot just after it can neither force nor found a cluster.
+  for (const founder of founders) configure(draft, founder, founders);
+  const supersedes = unique(copies.map((copy) => copy.clusterId));
+  draft.add({ kind: 'swap', founders, clusterId, supersedes }, () => founders.map(expected));
+  bringUp(draft, founders, fenced, clusterId);
+
+  const keeps = source.copies.map(({ label }) => label);
+  return draft.finish({
+    clusterId: source.copies[0]?.clusterId ?? situation.main?.clusterId ?? clusterId,
+    recovery: { keeps, discards: [], successor: clusterId },
+  });
+}
+
+/** The revision at which a plan's new cluster starts; 0 if it is not bumped. */
+export const revisionAfter = ({ steps }: Plan): number =>
+  Math.max(0, ...steps.map(({ step }) => (step.kind === 'stage' && step.revision) || 0));
+
+const expected = ({ host, name, peerUrls }: Founder): Expected => ({
+  member: { id: 0n, name, peerUrls, clientUrls: [], learner: false },
+  host,
+  voter: true,
+  up: false,
+});
+
+function checkSpace(draft: Draft, founders: readonly Founder[], source: Source): void {
+  for (const { host } of founders) {
+    const { freeBytes, stateFreeBytes, stateDir, dataDir } =
+      reachedHost(draft.situation, host)?.facts ?? {};
+    const isCopied = source.copies.some(({ label }) => label === host);
+    const holdsSnapshot = isCopied || (source.copies.length === 0 && host === founders[0]?.host);
+    // The snapshot and the restored data; before that, a copy of the old data.
+    const needs = [
+      [dataDir, freeBytes, 2 * source.sizeBytes + (isCopied ? OLD_WAL_BYTES : NEW_WAL_BYTES)],
+      [stateDir, stateFreeBytes, holdsSnapshot ? source.sizeBytes : 0],
+    ] as const;
+    for (const [folder, free, needed] of needs) {
+      if (free === undefined || free >= needed) continue;
+      draft.refuse(
+        `${host} has ${bytes(free)} free in ${folder}, and a rebuild needs ${bytes(needed)}`,
+        'Free some space; `quorate status` lists what was set aside.',
+      );
+    }
+  }
+}
+
+/** Blank members first, as any election could let one in; then rivals; the freshest kept copy last. */
+function fenceAll(
+  draft: Draft,
+  founders: readonly Founder[],
+  kept: readonly Copy[],
+  gone: Gone,
+): ReachedHost[] {
+  const { situation } = draft;
+  const held = situation.histories.flatMap(({ copies }) => copies);
+  const placed = everyPlacement(situation);
+  const rank = (host: ReachedHost): number => {
+    const at = kept.findIndex((copy) => copy.host === host);
+    return at < 0 ? Number(held.some((copy) => copy.host === host)) : 1 + kept.length - at;
+  };
+  const hosts = reachedHosts(situation.observation)
+    .filter(canBeFenced)
+    .filter(
+      (host) =>
+        gone.hasHost(host) ||
+        founders.some((founder) => founder.host === host.name) ||
+        [...held, ...placed].some((one) => one.host === host),
+    )
+    .toSorted((a, b) => rank(a) - rank(b));
+  for (const { name, facts } of hosts)
+    if (facts.apiServer) draft.add({ kind: 'park-api-server', host: name });
+  for (const { name } of hosts)
+    draft.add({ kind: 'fence', host: name }, changing(name, { up: false }));
+  return hosts;
+}
+
+function configure(draft: Draft, founder: Founder, founders: readonly Founder[]): void {
+  const host = reachedHost(draft.situation, founder.host);
+  const settings = host && fileSettings(host.facts);
+  if (!host || !settings) return;
+  // etcd takes no list beside a discovery setting, and a strict host keeps its list of one.
+  const discovers = Object.keys(settings).some((flag) => flag.startsWith('discovery'));
+  const wanted: SettingChanges = {
+    ...(hasForceFlag(host) && { 'force-new-cluster': null }),
+    ...(!discovers && {
+      'initial-cluster': listOf(isStrict(settings) ? [founder] : founders),
+      'initial-cluster-state': 'existing',
+    }),
+  };
+  const changes = Object.entries(wanted).filter(
+    ([flag, to]) => !isConfigured(host, { [flag]: to }),
+  );
+  if (changes.length > 0)
+    draft.add({ kind: 'configure', host: host.name, changes: Object.fromEntries(changes) });
+}
+
+/** Every API server starts anew, since its caches hold revisions that the new cluster has not. */
+function bringUp(
+  draft: Draft,
+  founders: readonly Founder[],
+  fenced: readonly ReachedHost[],
+  clusterId: bigint,
+): void {
+  const withApiServer = reachedHosts(draft.situation.observation).filter(
+    ({ facts }) => facts.apiServer,
+  );
+  const isFounder = ({ name }: ReachedHost): boolean => founders.some(({ host }) => host === name);
+  for (const { host } of founders) draft.add({ kind: 'launch', host, clusterId });
+  for (const { host } of founders)
+    draft.add({ kind: 'await-member', host }, changing(host, { up: true }));
+  draft.add({ kind: 'clear-alarms' });
+  draft.add({ kind: 'verify' });
+  for (const host of withApiServer.filter((one) => isFounder(one) || !fenced.includes(one)))
+    draft.add({ kind: 'ready-api-server', host: host.name, restart: !isFounder(host) });
+
+  const leftOut = withApiServer.filter((host) => fenced.includes(host) && !isFounder(host));
+  if (leftOut.length > 0)
+    draft.note(
+      `The API server on ${listed(leftOut.map(({ name }) => name))} stays out of service.`,
+    );
+  if (withApiServer.length === 0)
+    draft.note(
+      'Afterwards, restart whatever caches this data, such as Kubernetes API servers: quorate sees none on these hosts.',
+    );
+}
+
+/** The same plan for hosts whose tools cannot bump the revision. */
+export function withoutBump(plan: Plan, hosts: readonly string[]): Plan {
+  return {
+    ...plan,
+    steps: plan.steps.map(({ step, ...tallies }) => ({
+      ...tallies,
+      step: step.kind === 'stage' ? { ...step, revision: undefined } : step,
+    })),
+    notes: unique([
+      ...plan.notes,
+      `The revision is not bumped: etcd's tools on ${listed(hosts)} are too old (it takes 3.4.27 or 3.5.10). Clients may see it go back, so restart every one that watches or caches.`,
+    ]),
+  };
+}

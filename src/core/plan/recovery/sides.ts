@@ -1,0 +1,23 @@
+import { holdersOf } from '../../history/describe.ts';
+import type { History } from '../../history/histories.ts';
+import type { Situation } from '../../situation/situation.ts';
+
+/** Why a history is, or is not, taken for the real one. */
+export function judgeHistory(
+  history: History,
+  { histories }: Situation,
+  kept: History | undefined,
+  isNamed: boolean,
+): string {
+  const others = histories.filter((other) => other !== history);
+  if (history === kept && isNamed) return 'it was named with --keep';
+  if (history.impostor)
+    return 'it was founded anew on an empty disk, and has never known the side that still lists it';
+  if (others.length === 0) return 'it is the only history';
+  if (others.every(({ impostor }) => impostor))
+    return 'every other side was founded anew, on a machine that it still lists';
+  if (kept) return `${holdersOf(kept)} was chosen in its place`;
+  return history.members.length === 1
+    ? 'it is a cluster of one that lists no other; nothing proves it real or false'
+    : 'nothing proves it real or false';
+}
