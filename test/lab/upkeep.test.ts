@@ -143,8 +143,15 @@ test('prune refuses without a quorum, and status names a host that it could not 
 test('prune then deletes the rest, and leaves the history and every key', async () => {
   await lab().powerOn('cp1', { start: false });
   await lab().start('cp1', 'cp2');
-  const { deleted } = (await run('prune', '--yes', '--json')).json().clusters[0];
-  expect(deleted.map(({ kind }) => kind).sort()).toEqual(['data', 'snapshot']);
+  const parked = plant(`${lab().host('cp1').folder}.parked-by-quorate/etcd.yaml`);
+  const env = { XDG_STATE_HOME: join(lab().folder, 'operator') };
+  const own = join(env.XDG_STATE_HOME, 'quorate/snapshots');
+  await run('backup', 'save', '--to', own);
+  const pruned = await quorate(['prune', '--yes', '--json', ...target()], { env });
+  const { deleted, kept } = pruned.json().clusters[0];
+  expect(deleted.map(({ kind }) => kind).sort()).toEqual(['data', 'snapshot', 'snapshot']);
+  expect(kept).toContainEqual(expect.objectContaining({ kind: 'parked', path: parked }));
+  expect(fs.readdirSync(own)).toEqual([]);
   expect(
     deleted.filter(({ path }) => fs.existsSync(path) || fs.existsSync(`${path}.part`)),
   ).toEqual([]);
