@@ -41,7 +41,7 @@ export async function openBucket(Bucket: string, prefix: string): Promise<Place>
       const Body =
         bytes instanceof Uint8Array ? bytes : Readable.from(bytes, { objectMode: false });
       const params = { Bucket, Key: prefix + name, Body };
-      await new Upload({ client, params, partSize: PART_BYTES, queueSize: 2 })
+      await new Upload({ client, params, partSize: PART_BYTES, queueSize: 1 })
         .done()
         .catch(explain('write to'));
     },

@@ -28,7 +28,7 @@ import {
   takeSnapshot,
 } from '../../src/backup/testdata/real-snapshot.ts';
 import { verifySnapshot } from '../../src/backup/verify.ts';
-import { sharedLab } from '../support/lab.ts';
+import { quorate, sharedLab } from '../support/lab.ts';
 import { findSeaweed, startS3 } from '../support/s3.ts';
 
 const weed = await findSeaweed();
@@ -136,6 +136,20 @@ describe.runIf(weed)('backups in S3', () => {
     vi.stubEnv('AWS_ENDPOINT_URL_S3', 'localhost:9000');
     await refused(open('denied'), 'is no URL', 'https://');
     expect(await objects('denied/')).toEqual([]);
+  });
+
+  test('the commands save, rotate, list and verify', async () => {
+    const place = `s3://${s3.bucket}/commands`;
+    const backup = async (...args) => (await quorate(['backup', ...args, '--json'])).json();
+    const flags = ['--to', place, '--keep', '1', '--config', lab().config, '--timeout', '10s'];
+    const [first] = (await backup('save', ...flags)).clusters;
+    const [second] = (await backup('save', '--gzip', ...flags)).clusters;
+    const { name, location } = second.backup;
+    expect(second.deleted).toEqual([first.backup.location]);
+    expect(await objects('commands/')).toEqual([`commands/${name}`, `commands/${name}.json`]);
+    expect((await backup('list', place)).backups).toEqual([second.backup]);
+    const { revision, keyCount } = snapshot.facts;
+    expect(await backup('verify', location)).toMatchObject({ status: 'ok', revision, keyCount });
   });
 
   test('etcd restores what was saved', async () => {
