@@ -272,6 +272,7 @@ export const MEMBERS: Row[] = [
   { ...orphan, suite: 'trixie' },
   {
     scenario: 'recreated-in-place',
+    needsBareMachine: true,
     outcome: 'removed, so that the new machine can join',
     finds: ['critical member-orphaned cp3@cp3'],
     async act(incident) {

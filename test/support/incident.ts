@@ -23,6 +23,8 @@ export interface Row {
   readonly suite?: Suite;
   /** A member accepts connections and never answers, so every look waits out the time-out. */
   readonly hangs?: true;
+  /** A lab's host is this machine, so it cannot look bare while that has an etcd of its own. */
+  readonly needsBareMachine?: true;
   /** Every finding above info, as "severity code member@host". */
   readonly finds: readonly string[];
   readonly byEndpoints?: readonly string[];
@@ -33,7 +35,10 @@ export interface Row {
 /** Stages each row's scenario, holds `check` to its findings, and lets the row go on from there. */
 export function testRows(rows: readonly Row[]) {
   for (const row of rows) {
-    test(`${row.scenario}${row.suite ? ` on ${row.suite}'s etcd` : ''}: ${row.outcome}`, async () => {
+    test(`${row.scenario}${row.suite ? ` on ${row.suite}'s etcd` : ''}: ${row.outcome}`, async ({
+      skip,
+    }) => {
+      skip(row.needsBareMachine === true && hasOwnEtcd(), 'this machine has an etcd of its own');
       const incident = await Incident.stage(row);
       await incident.unchanged(async () => {
         if (row.byEndpoints) await incident.finds(row.byEndpoints, incident.endpoints());
@@ -235,4 +240,16 @@ function secretsOf(lab: Lab): string[] {
   const privateKey = readFileSync(lab.tls.key, 'utf8').split('\n')[1]!;
   const encoded = ['base64', 'hex'].map((form) => Buffer.from(key).toString(form as 'hex'));
   return ['PRIVATE KEY', privateKey, key, ...encoded, ...[lab.state.rootPassword ?? []].flat()];
+}
+
+function hasOwnEtcd(): boolean {
+  const isUnit = (pid: string) => {
+    try {
+      return /\/etcd([-@].*)?\.service$/m.test(readFileSync(`/proc/${pid}/cgroup`, 'utf8'));
+    } catch {
+      return false;
+    }
+  };
+  const hasData = ['member', 'default'].some((name) => existsSync(`/var/lib/etcd/${name}`));
+  return hasData || (existsSync('/proc/self') && readdirSync('/proc').some(isUnit));
 }
