@@ -1,5 +1,5 @@
 import { messageOf } from '../core/model/input-error.ts';
-import type { LockResult } from '../host/host.ts';
+import type { Host, LockResult } from '../host/host.ts';
 import { ifAllowed } from '../layout/shell.ts';
 import { statePaths } from '../observe/journal.ts';
 import type { Post } from '../observe/post.ts';
@@ -8,26 +8,37 @@ export type LockTrouble =
   | { readonly kind: 'taken'; readonly host: string; readonly holder: string }
   | { readonly kind: 'failed'; readonly reason: string };
 
+const MAX_LOCK_BYTES = 2 ** 16;
+
 /** The locks of a cluster's reachable hosts. Each is held by a shell that ends when this run does. */
 export class Locks {
   readonly #posts: readonly Post[];
   readonly #holder: string;
   readonly #held = new Map<Post, Extract<LockResult, { kind: 'held' }>>();
+  /** What this run knows of the operation is out of date for good. */
+  #overtaken: LockTrouble | undefined;
 
   constructor(posts: readonly Post[], holder: string) {
     // Two runs that lock in one order cannot each end up with half.
     this.#posts = posts.toSorted((a, b) => (a.name < b.name ? -1 : 1));
-    this.#holder = holder;
+    this.#holder = holder.replace(/\p{Cc}+/gu, ' ');
   }
 
-  /** Also takes again any lock that went with a dropped connection. */
+  /** Also takes again any lock that went with a dropped connection, unless a rival came between. */
   async take(): Promise<LockTrouble | undefined> {
+    if (this.#overtaken) return this.#overtaken;
+    const wasUnguarded = !this.#holdsOne();
     let failure: string | undefined;
     for (const post of this.#posts) {
       const { seat, facts } = post.reached ?? {};
       if (!seat || !facts || this.#held.get(post)?.isHeld()) continue;
+      const path = statePaths(facts.stateDir).lock;
       try {
-        const lock = await seat.host.lock(statePaths(facts.stateDir).lock, this.#holder);
+        // A lost lock still names its holder, until another run takes it.
+        const last = wasUnguarded && this.#held.has(post) && (await lastHolder(seat.host, path));
+        if (last && last !== this.#holder)
+          return (this.#overtaken = { kind: 'taken', host: post.name, holder: last });
+        const lock = await seat.host.lock(path, this.#holder);
         if (lock.kind === 'held') this.#held.set(post, lock);
         // Members that share a machine may share its state folder too.
         else if (lock.holder !== this.#holder)
@@ -36,14 +47,24 @@ export class Locks {
         failure ??= messageOf(error);
       }
     }
-    const holdsOne = [...this.#held.values()].some((lock) => lock.isHeld());
-    return failure !== undefined && !holdsOne ? { kind: 'failed', reason: failure } : undefined;
+    return failure === undefined || this.#holdsOne()
+      ? undefined
+      : { kind: 'failed', reason: failure };
+  }
+
+  #holdsOne(): boolean {
+    return [...this.#held.values()].some((lock) => lock.isHeld());
   }
 
   async release(): Promise<void> {
     await Promise.allSettled([...this.#held.values()].map((lock) => lock.release()));
     this.#held.clear();
   }
+}
+
+async function lastHolder(host: Host, path: string): Promise<string> {
+  const text = await host.read(path, MAX_LOCK_BYTES);
+  return text?.toString().split('\n')[0] || 'another run, which has since ended';
 }
 
 /** Who is changing the cluster, found without taking anything. */

@@ -7,9 +7,9 @@ import { Dice } from './dice.ts';
 import { INCIDENTS } from './incidents.ts';
 import { asideFolders, copiesAside, lostWrites, membershipFaults } from './judge.ts';
 import { Trial } from './trial.ts';
+import type { Setup } from './trial.ts';
 
-export interface ChaosOptions {
-  readonly cli: string;
+export interface ChaosOptions extends Setup {
   readonly seed: number;
   readonly incidents: number;
   readonly kinds?: readonly string[] | undefined;
@@ -48,21 +48,21 @@ export async function runChaos(options: ChaosOptions): Promise<Summary> {
 async function runOnOneCluster(
   hand: readonly string[],
   first: number,
-  { cli, seed, log }: ChaosOptions,
+  { seed, log, ...setup }: ChaosOptions,
   summary: Summary,
 ): Promise<number> {
   const dice = new Dice(`${seed} cluster ${first}`);
   const size = dice.pick([3, 3, 3, 5]);
   const strict = dice.pick(['true', 'false']);
   // Raft snapshots come often, so that most logs are read from one.
-  const settings = { 'strict-reconfig-check': strict, 'snapshot-count': '1000' };
+  const settings = { 'strict-reconfig-check': strict, 'snapshot-count': '200' };
   log(`a new cluster of ${size}, with strict-reconfig-check=${strict}`);
   const lab = await Lab.up({ size, settings, endsWithProcess: true });
   const forfeited = new Set<string>();
   try {
     for (const [at, kind] of hand.entries()) {
       const number = first + at;
-      const trial = new Trial(cli, lab, new Dice(`${seed} incident ${number}`), forfeited);
+      const trial = new Trial(setup, lab, new Dice(`${seed} incident ${number}`), forfeited);
       const readsBack = (at + 1) % READ_BACK_EVERY === 0 || at === hand.length - 1;
       const startedMs = performance.now();
       const faults = await suffer(trial, kind, readsBack).catch((error) => [messageOf(error)]);

@@ -9,16 +9,18 @@ export async function main(cli: string, args: string[]): Promise<number> {
     options: {
       seed: { type: 'string', default: String(randomInt(1e6)) },
       incidents: { type: 'string', default: '30' },
+      rate: { type: 'string', default: '25' },
       kinds: { type: 'string' },
     },
   });
   const [seed, incidents] = [wholeNumber(values.seed), wholeNumber(values.incidents)];
+  const rate = Math.max(1, wholeNumber(values.rate));
   const kinds = values.kinds?.split(',');
   if (kinds?.some((kind) => !INCIDENTS.has(kind)))
     throw new Error(`--kinds takes some of ${[...INCIDENTS.keys()].join(',')}`);
 
   console.log(`seed ${seed}`);
-  const summary = await runChaos({ cli, seed, incidents, kinds, log: console.log });
+  const summary = await runChaos({ cli, rate, seed, incidents, kinds, log: console.log });
   const mix = Object.entries(summary.mix).map(([kind, times]) => `${kind} ${times}`);
   console.log(`
 seed ${seed}: ${incidents} incidents, ${summary.failures.length} failed

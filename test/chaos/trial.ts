@@ -7,6 +7,13 @@ import { operationsOn } from './judge.ts';
 /** Nothing was changed, and quorate asks for another try: an election came between its two looks. */
 const RUN_AGAIN = /Refused, and nothing was changed: the cluster has changed/;
 
+export interface Setup {
+  /** The path of the built CLI. */
+  readonly cli: string;
+  /** Writes a second. */
+  readonly rate: number;
+}
+
 /** One incident on one cluster: its dice, its writer, and the operator who runs quorate. */
 export class Trial {
   readonly lab: Lab;
@@ -17,10 +24,12 @@ export class Trial {
   kills = 0;
   retries = 0;
   readonly #cli: string;
+  readonly #rate: number;
   #writer: Writer | undefined;
 
-  constructor(cli: string, lab: Lab, dice: Dice, forfeited: Set<string>) {
+  constructor({ cli, rate }: Setup, lab: Lab, dice: Dice, forfeited: Set<string>) {
     this.#cli = cli;
+    this.#rate = rate;
     this.lab = lab;
     this.dice = dice;
     this.forfeited = forfeited;
@@ -41,7 +50,7 @@ export class Trial {
 
   async writeThrough(on?: readonly string[]): Promise<void> {
     await this.stopWriting();
-    this.#writer = this.lab.startWriter({ on, timeoutMs: 2000 });
+    this.#writer = this.lab.startWriter({ on, timeoutMs: 2000, paceMs: 1000 / this.#rate });
   }
 
   async stopWriting(): Promise<void> {
