@@ -86,7 +86,9 @@ export class Estate {
     const located = await Promise.all(
       scope.hosts.map(async (host) => ({ host, seats: await this.#locate(host) })),
     );
-    const found = unique(located.flatMap(({ seats }) => seats.map(({ cluster }) => cluster)));
+    const found = unique(located.flatMap(({ seats }) => seats.map(({ cluster }) => cluster))).sort(
+      (a, b) => Number(b === 'main') - Number(a === 'main'),
+    );
     // Endpoints name one cluster, so the hosts are looked at for that one alone.
     const names =
       found.length === 0 || (scope.endpoints.length > 0 && found.includes('main'))

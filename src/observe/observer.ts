@@ -13,6 +13,7 @@ import { mayStillSettle } from '../core/situation/links.ts';
 import { hostsAreStrangers } from '../core/situation/strangers.ts';
 import type { Seat } from '../layout/seat.ts';
 import { askHashes } from './ask-member.ts';
+import { findClues } from './clues.ts';
 import { ApiServers, holdsNodes, podEndpoints } from './kubernetes.ts';
 import type { Post } from './post.ts';
 import { discoveredPost } from './posts.ts';
@@ -116,6 +117,8 @@ export class Observer {
     for (let turn = 1; ; turn++) {
       for (const post of this.#posts) if (!looks.has(post)) looks.set(post, look(post));
       const hosts = await Promise.all(looks.values());
+      // So that the report is the same whichever host the others were found from.
+      if (scope.inventory === undefined) hosts.sort((a, b) => (a.name < b.name ? -1 : 1));
       for (const url of scope.endpoints) round.callEndpoint(url);
       const onDisk = hosts.flatMap((host) =>
         host.kind === 'reached' && host.disk.kind === 'data' ? host.disk.members : [],
@@ -145,10 +148,17 @@ export class Observer {
         kube: kube?.onThisEtcd ? kube : await this.#judgeKubernetes(views, gathered),
       };
 
-      const leads =
-        turn < MAX_DISCOVERY_ROUNDS && !hurried ? leadsOf(gathered, trustKubernetes) : [];
-      if (!this.follow(leads)) return { round, gathered };
+      const mayGoOn = turn < MAX_DISCOVERY_ROUNDS && !hurried;
+      if (!mayGoOn || !(await this.#discover(gathered, trustKubernetes)))
+        return { round, gathered };
     }
+  }
+
+  /** Says whether any new host was taken in. */
+  async #discover(observation: Observation, trustNodes: boolean): Promise<boolean> {
+    if (!this.scope.reach || this.scope.inventory !== undefined) return false;
+    const clues = await findClues(this.#posts, observation, this.switchboard);
+    return this.follow(leadsOf(observation, trustNodes, clues));
   }
 
   async #judgeKubernetes(

@@ -11,8 +11,18 @@ export interface Lead {
   readonly address: string;
 }
 
+/** A machine that was heard of outside the observation. */
+export interface Clue {
+  readonly name: string;
+  readonly address?: string | undefined;
+}
+
 /** The machines that are named anywhere, and are not yet among the hosts. */
-export function leadsOf(observation: Observation, trustNodes: boolean): Lead[] {
+export function leadsOf(
+  observation: Observation,
+  trustNodes: boolean,
+  clues: readonly Clue[] = [],
+): Lead[] {
   const { histories, retired } = traceLineage(observation);
   const reached = reachedHosts(observation);
   // An old list may name machines that now serve someone else, so a current one is preferred.
@@ -37,6 +47,7 @@ export function leadsOf(observation: Observation, trustNodes: boolean): Lead[] {
       name,
       address: hostsOf(peerUrls)[0],
     })),
+    ...clues,
     ...unfinishedWork(observation).flatMap(({ hosts }) => hosts),
     ...nodes.map(({ name, addresses }) => ({ name, address: addresses[0] })),
   ].flatMap(({ name, address }) =>

@@ -1,0 +1,13 @@
+import { expect, test } from 'vitest';
+import { remoteAddresses } from './callers.ts';
+
+test('each remote machine is named once, and listeners and loopback not at all', () => {
+  const table = `   4: 0C0112C6:094C 00000000:0000 0A 00000000:00000000
+  32: 0C0112C6:094C 0B0112C6:D4CE 01 00000000:00000000
+ 119: 0C0112C6:094C 0B0112C6:9D4E 06 00000000:00000000
+ 120: 0100007F:094C 0100007F:9D4F 01 00000000:00000000
+   0: 0000000000000000FFFF00000C0112C6:094C 0000000000000000FFFF00000D0112C6:94D0 01 0
+   1: B80D0120000000000000000002000000:094C B80D0120000000000000000001000000:94D0 01 0
+   2: torn`;
+  expect(remoteAddresses(table)).toEqual(['198.18.1.11', '198.18.1.13', '2001:db8::1']);
+});
