@@ -2,7 +2,6 @@ import { posix } from 'node:path';
 import type { RebuildAction } from '../../core/plan/recovery/actions.ts';
 import { readSnapshotFile, verifyDatabase } from '../../etcd/disk/snapshot-file.ts';
 import { commitTail, readWalTail } from '../../etcd/disk/wal-append.ts';
-import { HostError } from '../../host/host.ts';
 import type { Host } from '../../host/host.ts';
 import { runOrThrow } from '../../layout/shell.ts';
 import type { ActionContext, ActionResult } from '../world.ts';
@@ -50,12 +49,7 @@ export async function salvage(
 
     report('checking the snapshot');
     const database = posix.join(copy, 'member/snap/db');
-    const { sizeBytes, consistentIndex } = await readSnapshotFile(host, database);
-    // 3.4 records the index of its last write of a key, and later versions that of the last entry.
-    if (consistentIndex < tail.last.index && (await recordsEveryIndex(host, database))) {
-      const reached = `reached index ${consistentIndex} of ${tail.last.index}`;
-      throw new HostError('failed', `${host.label}: the replay of the log ${reached}`);
-    }
+    const { sizeBytes } = await readSnapshotFile(host, database);
     await verifyDatabase(host, database);
     const path = snapshotPath(facts, operationId);
     const sha256 = await seal(host, database, sizeBytes, path);
@@ -63,11 +57,6 @@ export async function salvage(
   } finally {
     await removeWork(seat, dataDir, operationId);
   }
-}
-
-async function recordsEveryIndex(host: Host, database: string): Promise<boolean> {
-  const { clusterVersion = '3.0' } = await readSnapshotFile(host, database);
-  return Number(clusterVersion.split('.')[1]) >= 5;
 }
 
 /** A snapshot is the database's pages in use, and then their SHA-256. Gives that of the whole. */

@@ -22,10 +22,11 @@ exec 4<&0
 { read -r _ <&4; } &
 reader=$!
 while kill -0 $reader 2>/dev/null && [ $((ticks -= 1)) -gt 0 ]; do
-  if [ -z "$applied" ] && grep -qs 'published local member' "$log"; then applied=1; signal TERM; fi
+  if [ -z "$applied" ] && grep -qs 'published local member' "$log"; then applied=1; nap; signal TERM; fi
   nap
 done
-[ "$ticks" -gt 0 ] && wait $reader && { [ -n "$applied" ]; exit; }
+# Only an orderly stop is sure to have written its last batch.
+[ "$ticks" -gt 0 ] && wait $reader && { [ -n "$applied" ] && grep -qs 'closed etcd server' "$log"; exit; }
 # Its container may be still to start.
 ticks=300
 until signal KILL || [ -s "$log" ] || [ $((ticks -= 1)) -eq 0 ]; do nap; done

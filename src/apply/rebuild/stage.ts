@@ -33,15 +33,16 @@ const TRAILER_BYTES = 32;
 const FINISH = `data=$1 wal=$2 bench=$3 work=$4 staged=$5 unit=$6
 owner_of() { [ -e "$1" ] && ls -ldnL "$1" | awk '{ print $3 ":" $4 }'; }
 mode_of() { stat -L -c %a "$1" 2>/dev/null || stat -L -f %Lp "$1" 2>/dev/null || echo 700; }
-user=$([ -z "$unit" ] || systemctl show -p User "$unit" 2>/dev/null | sed 's/^User=//')
-uid=$([ -z "$user" ] || id -u "$user" 2>/dev/null)
-if [ -n "$uid" ]; then owner=$uid:$(id -g "$user")
-else owner=$(owner_of "$data/member" || owner_of "$data"); fi
+unit_owner() {
+  user=$([ -z "$unit" ] || systemctl show -p User "$unit" 2>/dev/null | sed 's/^User=//')
+  [ -n "$user" ] && uid=$(id -u "$user" 2>/dev/null) && echo "$uid:$(id -g "$user")"
+}
+owner=$(owner_of "$data/member" || unit_owner || owner_of "$data")
 new=$bench/data
 chmod "$(mode_of "$data/member")" "$new/member" && chmod "$(mode_of "$wal")" "$new/member/wal" || exit
 if [ "$(id -u)" = 0 ]; then
   chown -R "$owner" "$new" || exit
-  [ "$(owner_of "$data")" != 0:0 ] || chown "$owner" "$data/" || exit
+  [ -e "$data/member" ] || [ "$(owner_of "$data")" != 0:0 ] || chown "$owner" "$data/" || exit
 fi
 chcon -R --reference="$data/" "$new" 2>/dev/null
 case $wal in

@@ -3,11 +3,20 @@ import { Lab } from '../../lab/lab.ts';
 import { scenarioNamed } from '../../lab/scenarios/catalogue.ts';
 import { paintFor, wrap } from '../render/text.ts';
 import { check } from './check.ts';
+import { recover } from './recover.ts';
 import { repair } from './repair.ts';
 
+const REPAIR = { words: 'repair --yes --grace 2s', run: repair };
+const RECOVER = { words: 'recover --yes', run: recover };
+
 const INCIDENTS = [
-  ['orphan', 'The machine of cp4 is deleted, and nobody removes its member.'],
-  ['wiped', 'cp3 loses its disk.'],
+  ['orphan', 'The machine of cp4 is deleted, and nobody removes its member.', REPAIR],
+  ['wiped', 'cp3 loses its disk.', REPAIR],
+  [
+    'split-joiner',
+    'An upgrade leaves each member listing only itself. Then cp3 loses its disk again, founds an empty cluster, and takes writes. Every health check passes.',
+    RECOVER,
+  ],
 ] as const;
 
 const KEYS_EACH = 100;
@@ -27,7 +36,7 @@ export async function demo(): Promise<number> {
     process.chdir(lab.folder);
     const target = { timeout: 5000 };
     let keys = 0;
-    for (const [scenario, story] of INCIDENTS) {
+    for (const [scenario, story, remedy] of INCIDENTS) {
       keys += (await lab.write(KEYS_EACH)).length;
       say(story);
       await scenarioNamed(scenario).stage(lab);
@@ -39,10 +48,10 @@ export async function demo(): Promise<number> {
         hashes: true,
         ignore: ['amnesia-possible'],
       });
-      type('repair --yes --grace 2s');
-      const mended = await repair({ ...target, yes: true, grace: 2000, snapshot: true });
+      type(remedy.words);
+      const mended = await remedy.run({ ...target, yes: true, grace: 2000, snapshot: true });
       if (found !== CRITICAL || mended !== 0)
-        return failed(`check exited with ${found}, and repair with ${mended}`);
+        return failed(`check exited with ${found}, and ${remedy.words} with ${mended}`);
     }
     const missing = Object.entries(await lab.missingKeys());
     const lacking = missing.find(([, lost]) => lost.length > 0);

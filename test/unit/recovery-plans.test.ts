@@ -1,0 +1,170 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { describe, expect, test } from 'vitest';
+import { OBSERVATION_FILE } from '../../src/cli/commands/check.ts';
+import { readStored } from '../../src/cli/stored.ts';
+import { planRecover } from '../../src/core/plan/goals/recover.ts';
+import { planRestore } from '../../src/core/plan/goals/restore.ts';
+import { begin } from '../../src/core/plan/operation.ts';
+import { overriding } from '../../src/core/plan/overriding.ts';
+import { Plan } from '../../src/core/plan/plan.ts';
+import { rewound } from '../../src/core/plan/recovery/resume.ts';
+import { kindOf } from '../../src/core/plan/steps/all.ts';
+import { assess } from '../../src/core/situation/assess.ts';
+
+// Real observations of each scenario, changed where a test says so.
+const FOLDER = join(import.meta.dirname, 'testdata/observations');
+const NAMES = readdirSync(FOLDER).map((file) => file.replace(/\.json$/, ''));
+const SUCCESSOR = 0xabcn;
+
+async function seen(name: string, alter = (_hosts) => {}) {
+  const { clusters } = await readStored(join(FOLDER, `${name}.json`), OBSERVATION_FILE);
+  const { observation } = clusters[0];
+  alter(Object.fromEntries(observation.hosts.map((host) => [host.name, host])));
+  return assess(observation);
+}
+
+const options = {
+  command: 'recover',
+  graceMs: 0,
+  allowDowntime: false,
+  snapshot: {},
+  gone: [],
+  past: [],
+  mint: () => ({ token: 'new', clusterId: SUCCESSOR }),
+};
+const recover = (now, more = {}) => planRecover(now, { ...options, keep: undefined, ...more });
+const backup = {
+  source: '/s.db',
+  sha256: 'a',
+  sizeBytes: 1,
+  revision: 9,
+  members: [],
+  warnings: [],
+};
+const restore = (now, more = {}) => planRestore(now, backup, { ...options, again: false, ...more });
+const stepsOf = ({ plan }) => plan.steps.map(({ step }) => step);
+const hostsAt = (planned, kind) => stepsOf(planned).flatMap((s) => (s.kind === kind ? s.host : []));
+
+function route(planned) {
+  if (planned.kind !== 'plan') return planned.kind;
+  const { recovery } = planned.plan;
+  if (!recovery) return 'start';
+  return `${recovery.successor ? 'rebuild' : 'readmit'} ${recovery.keeps.toSorted().join()}`;
+}
+
+test('left to itself, recover gives up data only in the scenarios that prove which', async () => {
+  const routes = {};
+  for (const name of NAMES) routes[name] = route(recover(await seen(name)));
+  expect(Object.fromEntries(Object.entries(routes).filter(([, to]) => to !== 'nothing'))).toEqual({
+    'all-lost': 'refused',
+    'moved-all': 'rebuild cp1,cp2,cp3',
+    'quorum-lost': 'rebuild cp1',
+    'rival-restore': 'refused',
+    'seen-from-outside': 'refused',
+    spliced: 'refused',
+    'spliced.endpoints': 'refused',
+    'split-founder.endpoints': 'refused',
+    'split-majority.endpoints': 'refused',
+    'split-founder': 'readmit cp2,cp3',
+    'split-joiner': 'readmit cp1,cp2',
+    'split-majority': 'rebuild cp3',
+    'stale-and-blank': 'refused',
+    'stale-survivor': 'rebuild cp1,cp2',
+    'stopped-two': 'start',
+    'typo-add': 'rebuild cp1',
+  });
+});
+
+test('never ranks copies that are not proven to be one history', async () => {
+  const now = await seen('stale-survivor', (hosts) => {
+    for (const host of Object.values(hosts)) delete host.fingerprints;
+  });
+  expect(recover(now).reason).toMatch(/nothing proves/);
+  expect(route(recover(now, { keep: 'cp1' }))).toBe('rebuild cp1');
+});
+
+test.for([
+  ['an unreadable disk', (host) => (host.disk = { kind: 'unreadable', reason: 'denied' })],
+  ['no volume', ({ facts }) => (facts.volume = { path: '/v', declaredBy: 'x', mounted: false })],
+  ['no way to stop etcd', ({ facts }) => (facts.supervisor.controllable = false)],
+])('a voter with %s has to be named gone', async ([, alter]) => {
+  const now = await seen('quorum-lost', ({ cp3 }) => alter(cp3));
+  for (const plan of [recover, restore]) {
+    expect(plan(now).next).toMatch(/--gone cp3\./);
+    expect(hostsAt(plan(now, { gone: ['cp3'] }), 'launch')).toEqual(['cp1', 'cp2']);
+  }
+  expect(() => recover(now, { gone: ['cp9'] })).toThrow(/names no host or member/);
+});
+
+test('--gone does not cover a copy that is seen to serve', async () => {
+  const now = await seen('split-joiner', ({ cp3 }) => (cp3.facts.supervisor.controllable = false));
+  expect(recover(now, { gone: ['cp3'] }).reason).toMatch(/cp3 is serving clients/);
+  expect(recover(await seen('split-joiner'), { gone: ['cp1'] }).kind).toBe('plan');
+});
+
+test('too little space is found before anything is stopped', async () => {
+  const now = await seen('split-majority', ({ cp3 }) => (cp3.facts.freeBytes = 200e6));
+  expect(recover(now).reason).toMatch(/cp3 has 191 MiB free/);
+});
+
+test('with static pods, API servers go first and come back last', async () => {
+  const now = await seen('split-majority', (hosts) => {
+    for (const { facts } of Object.values(hosts)) {
+      facts.supervisor.restartsOnEdit = true;
+      facts.apiServer = {
+        manifest: '/m',
+        etcdServers: ['https://127.0.0.1:2379'],
+        inService: true,
+      };
+    }
+  });
+  const planned = recover(now);
+  expect([...new Set(stepsOf(planned).map(({ kind }) => kind))].join(' ')).toBe(
+    'park-api-server fence salvage stage configure swap launch await-member clear-alarms verify ready-api-server',
+  );
+  expect(hostsAt(planned, 'fence').at(-1)).toBe('cp3');
+  expect(hostsAt(planned, 'ready-api-server')).toHaveLength(3);
+  expect(z.decode(Plan, JSON.parse(JSON.stringify(z.encode(Plan, planned.plan))))).toEqual(
+    planned.plan,
+  );
+});
+
+describe('an interrupted rebuild', () => {
+  const at = (planned, kind) => ({
+    ...begin(planned.plan, { id: 'x', by: 'me', startedAtMs: 0 }),
+    next: stepsOf(planned).findLastIndex((step) => step.kind === kind),
+  });
+  const resumesAt = (operation, now) =>
+    operation.plan.steps[rewound(operation, now).next].step.kind;
+
+  test('takes a new snapshot only while no host has the new data', async () => {
+    const now = await seen('moved-all');
+    const planned = recover(now);
+    expect(['stage', 'swap', 'verify'].map((kind) => resumesAt(at(planned, kind), now))).toEqual([
+      'fence',
+      'fence',
+      'launch',
+    ]);
+    for (const alter of [
+      ({ cp2 }) => (cp2.disk.clusterId = SUCCESSOR),
+      ({ cp2 }) => (cp2.disk = { kind: 'empty' }),
+      ({ cp2 }) => Object.assign(cp2, { kind: 'unreachable', fault: 'unreachable', reason: '' }),
+    ])
+      expect(resumesAt(at(planned, 'swap'), await seen('moved-all', alter))).toBe('swap');
+  });
+
+  test('is never closed by a refusal past its point of no return, whatever is seen', async () => {
+    const planned = recover(await seen('quorum-lost'));
+    const rest = stepsOf(planned).slice(at(planned, 'swap').pointOfNoReturn);
+    for (const name of NAMES) {
+      const now = await seen(name);
+      for (const step of rest) {
+        const verdict = overriding(planned.plan, step, now) ?? kindOf(step).next(step, now);
+        expect(verdict.kind, `${step.kind} in ${name}`).not.toBe('refuse');
+        expect(verdict.action?.kind, `${step.kind} in ${name}`).not.toBe('start');
+      }
+    }
+  });
+});
