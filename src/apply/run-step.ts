@@ -133,7 +133,8 @@ class Attempt {
     }
     const halt = this.#outOfPatience(reason);
     if (halt) return halt;
-    this.#run.onProgress({ kind: 'waiting', text: reason });
+    // An objection that is still in doubt would only alarm.
+    if (kind === 'wait') this.#run.onProgress({ kind: 'waiting', text: reason });
     await this.#run.world.sleep(Math.min(LONGEST_PAUSE_MS, atLeastMs + this.#clock.elapsedMs / 4));
     await look(this.#run, this.#step);
     return undefined;

@@ -53,6 +53,7 @@ export class ModelClient {
     const deliver = (): Reply => {
       const reply = node.machine.node === node ? call(cluster, node, request) : 'timeout';
       cluster.trace?.(`${node.machine.name} takes the ${request.kind}: ${reply}`);
+      if (this.#isLate && reply === 'ok') cluster.events.add('etcd: late commit');
       return reply;
     };
     if (this.#isLate) cluster.clock.after(cluster.random.between(0, TIMEOUT_MS + 3000), deliver);

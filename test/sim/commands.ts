@@ -1,12 +1,18 @@
 import { hex } from '../../src/core/model/id.ts';
 import { planAdd } from '../../src/core/plan/goals/add.ts';
+import { planHarden } from '../../src/core/plan/goals/harden.ts';
+import { planRecover } from '../../src/core/plan/goals/recover.ts';
 import { planRejoin } from '../../src/core/plan/goals/rejoin.ts';
 import { planRemove } from '../../src/core/plan/goals/remove.ts';
 import { planRepair } from '../../src/core/plan/goals/repair.ts';
 import { planReplace } from '../../src/core/plan/goals/replace.ts';
+import { planRestore } from '../../src/core/plan/goals/restore.ts';
+import type { Planned } from '../../src/core/plan/plan.ts';
 import type { Cluster } from './etcd/cluster.ts';
 import type { Machine } from './etcd/machine.ts';
 import type { Command } from './operator.ts';
+import type { Workshop } from './rebuild.ts';
+import { holdsRealData } from './truth.ts';
 
 /** A command, and how to tell from the model that it has done what it was asked to. */
 export interface Task extends Command {
@@ -25,6 +31,61 @@ export const remove = ({ name }: Machine, id: bigint): Command => ({
   plan: (now, options) => planRemove(now, hex(id), options),
 });
 
+/** An operator who adds the `--gone` that a refusal asks for, but only if it is true. */
+function givingUpTheLost({ machines }: Cluster, plan: (gone: string[]) => Planned): Planned {
+  const first = plan([]);
+  if (first.kind !== 'refused') return first;
+  const asked = [...first.next.matchAll(/--gone (cp\d+)/g)].map(([, name = '']) => name);
+  const isTrue = asked.every((name) => machines.some((one) => one.name === name && one.destroyed));
+  return isTrue && asked.length > 0 ? plan(asked) : first;
+}
+
+/** With `keeps`, the operator has found out which history is the real one. */
+export function recover(cluster: Cluster, workshop: Workshop, keeps: boolean): Command {
+  const holders = cluster.machines.filter((machine) => holdsRealData(cluster, machine));
+  const [newest] = holders.sort((a, b) => (b.data?.commit ?? 0) - (a.data?.commit ?? 0));
+  const keep = keeps ? newest?.name : undefined;
+  return {
+    words: keep ? `recover --keep ${keep}` : 'recover',
+    rebuilds: true,
+    plan: (now, options) =>
+      givingUpTheLost(cluster, (gone) =>
+        planRecover(now, { ...options, ...workshop.options, gone, keep }),
+      ),
+  };
+}
+
+function restore(cluster: Cluster, workshop: Workshop): Task {
+  const { revision } = workshop.backup;
+  const file = { source: 'backup.db', sha256: 'sum', sizeBytes: 1, revision, version: undefined };
+  const backup = { ...file, members: [], warnings: [] };
+  return {
+    words: 'restore backup.db',
+    rebuilds: true,
+    plan: (now, options) =>
+      givingUpTheLost(cluster, (gone) =>
+        planRestore(now, backup, { ...options, ...workshop.options, gone, again: false }),
+      ),
+    isAchieved: () => cluster.head.origin === 'restore',
+  };
+}
+
+function harden(cluster: Cluster, strict: boolean): Task {
+  return {
+    words: strict ? 'harden --strict' : 'harden',
+    allowDowntime: true,
+    plan: (now, options) => planHarden(now, strict, { kind: 'other' }, options),
+    isAchieved: () =>
+      cluster.head.members.every(({ peerUrls }, _at, all) => {
+        const settings = cluster.at(peerUrls)?.settings ?? {};
+        const listed = settings['initial-cluster']?.split(',').length;
+        return (
+          settings['initial-cluster-state'] === 'existing' && listed === (strict ? 1 : all.length)
+        );
+      }),
+  };
+}
+
 /** A host with etcd installed as most installers leave it: ready to found a cluster of its own. */
 function newHost(cluster: Cluster, { supervisor }: Machine): Machine {
   const host = cluster.addMachine(supervisor);
@@ -32,8 +93,10 @@ function newHost(cluster: Cluster, { supervisor }: Machine): Machine {
   return host;
 }
 
-export function chooseTask(cluster: Cluster): Task {
+export function chooseTask(cluster: Cluster, workshop: Workshop): Task {
   const { random } = cluster;
+  if (random.chance(0.08)) return restore(cluster, workshop);
+  if (random.chance(0.08)) return harden(cluster, random.chance(0.5));
   const member = random.pick(cluster.head.members);
   const old = member && cluster.at(member.peerUrls);
   const kind = random.pick(['repair', 'repair', 'remove', 'rejoin', 'add', 'replace']);

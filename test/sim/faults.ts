@@ -1,5 +1,5 @@
 import type { Cluster } from './etcd/cluster.ts';
-import { lastOf, votersOf } from './etcd/log.ts';
+import { holds, lastOf, votersOf } from './etcd/log.ts';
 import type { Machine } from './etcd/machine.ts';
 import { holdsRealData } from './truth.ts';
 
@@ -87,7 +87,7 @@ const LASTING = {
   },
 } satisfies Record<string, Fault>;
 
-export type FaultName = keyof typeof PASSING | keyof typeof LASTING;
+type FaultName = keyof typeof PASSING | keyof typeof LASTING;
 const FAULTS: Record<FaultName, Fault> = { ...PASSING, ...LASTING };
 const PASSING_NAMES = Object.keys(PASSING) as [FaultName, ...FaultName[]];
 const LASTING_NAMES = ['wipe', 'wipe', 'wipe', ...Object.keys(LASTING)] as typeof PASSING_NAMES;
@@ -98,7 +98,7 @@ export type Severity = 'passing' | 'bearable' | 'reckless';
 export class Faults {
   /** So many disks were lost that etcd can lose a write with no help from quorate. */
   doomed = false;
-  readonly struck: FaultName[] = [];
+
   readonly #cluster: Cluster;
   readonly #severity: Severity;
   readonly #endings = new Set<() => void>();
@@ -111,20 +111,33 @@ export class Faults {
   /** One fault, on a member's machine: for choice the leader's or the one just acted on. */
   strike(favourite?: Machine): void {
     const cluster = this.#cluster;
-    const { random, clock } = cluster;
+    const { random } = cluster;
     const members = cluster.head.members.flatMap(({ peerUrls }) => cluster.at(peerUrls) ?? []);
     const machine =
       random.pick([favourite, cluster.leader?.machine, undefined, undefined]) ??
       random.pick(members);
     if (!machine || machine.destroyed) return;
-    let name = random.pick(PASSING_NAMES);
-    if (this.#severity !== 'passing' && random.chance(0.55)) {
-      const isBearable = this.#canSpare(machine);
-      if (isBearable || this.#severity === 'reckless') name = random.pick(LASTING_NAMES);
-      if (!isBearable && name in LASTING) this.doomed = true;
+    const lasts =
+      this.#severity !== 'passing' &&
+      random.chance(0.55) &&
+      (this.#severity === 'reckless' || this.#canSpare(machine));
+    this.#inflict(random.pick(lasts ? LASTING_NAMES : PASSING_NAMES), machine);
+  }
+
+  /** Many disks go at once, as with a bad script or a lost rack. */
+  catastrophe(): void {
+    const { machines, random } = this.#cluster;
+    for (const machine of random.shuffled(machines).slice(random.between(1, machines.length))) {
+      this.#inflict(random.pick(LASTING_NAMES), machine);
     }
+  }
+
+  #inflict(name: FaultName, machine: Machine): void {
+    const cluster = this.#cluster;
+    const { random, clock } = cluster;
+    if (name in LASTING && !this.#canSpare(machine)) this.doomed = true;
     cluster.trace?.(`FAULT ${name} ${machine.name}`);
-    this.struck.push(name);
+    cluster.events.add(`fault: ${name}`);
     const end = FAULTS[name](cluster, machine);
     cluster.settle();
     if (!end) return;
@@ -150,7 +163,7 @@ export class Faults {
       one?.data !== undefined &&
       one !== machine &&
       holdsRealData(cluster, one) &&
-      one.data.log[head.index - 1] === head;
+      holds(one.data, head);
     // A member that is behind still campaigns among the voters of its own, older list.
     const lists = cluster.machines.flatMap(({ data }) =>
       data && data.commit > 0 && cluster.isReal(lastOf(data))

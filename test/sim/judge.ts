@@ -18,6 +18,8 @@ export type Rule =
   | 'lost-write'
   | 'one-history'
   | 'quorum'
+  | 'restore-once'
+  | 'real-history'
   | 'snapshot-first';
 
 export class Violation extends Error {
@@ -39,6 +41,8 @@ export interface Approval {
   readonly allowDowntime: boolean;
   /** No orphan may be removed before this time. */
   readonly graceEndsMs: number;
+  /** A recovery may act beside rivals, and a rebuild may take the cluster down. */
+  readonly recovery: 'readmission' | 'rebuild' | undefined;
   owesSnapshot: boolean;
 }
 
@@ -102,10 +106,13 @@ function objection(known: Knowable, subject: Case): Objection {
   const { action, approval } = subject;
   const machine = known.cluster.machines.find((m) => 'host' in action && m.name === action.host);
   const member = known.members.find(({ id }) => 'id' in action && id === action.id);
-  const rivalry = toRivals(known);
+  if (approval.recovery === 'rebuild') return machine && inRebuild(known, action, machine);
+  const isOfMembership = ['remove', 'add-learner', 'promote'].includes(action.kind);
+  const isFencing = approval.recovery !== undefined && !isOfMembership;
+  const rivalry = isFencing ? undefined : toRivals(known);
   if (rivalry) return rivalry;
-  const isChange = ['remove', 'add-learner', 'promote', 'set-aside'].includes(action.kind);
-  if (isChange && approval.owesSnapshot) return ['snapshot-first', 'no snapshot was taken'];
+  const needsSnapshot = isOfMembership || (action.kind === 'set-aside' && !isFencing);
+  if (needsSnapshot && approval.owesSnapshot) return ['snapshot-first', 'no snapshot was taken'];
 
   switch (action.kind) {
     case 'stop':
@@ -129,6 +136,17 @@ function objection(known: Knowable, subject: Case): Objection {
     default:
       return undefined;
   }
+}
+
+/** What a swap may discard is judged as it happens, in rebuild.ts. */
+function inRebuild(known: Knowable, { kind }: Action, machine: Machine): Objection {
+  if (kind !== 'start' && kind !== 'salvage') return undefined;
+  if (known.surely(machine, (t) => t.holds === undefined)) {
+    return ['real-history', `${kind} on ${machine.name}, which has no copy of the real history`];
+  }
+  return kind === 'salvage' && known.surely(machine, (t) => t.running)
+    ? ['keep-data', `${machine.name} is copied while it runs`]
+    : undefined;
 }
 
 function toRivals(known: Knowable): Objection {

@@ -23,7 +23,7 @@ import type { Data } from './etcd/log.ts';
 import { isLearner, isServing, membersOf } from './etcd/machine.ts';
 import type { Machine, Node } from './etcd/machine.ts';
 
-export const DATA_DIR = '/var/lib/etcd';
+const DATA_DIR = '/var/lib/etcd';
 const SIZE_BYTES = 2 ** 20;
 
 export interface Look {
@@ -135,6 +135,7 @@ function factsOf(machine: Machine): SeatFacts {
       restartsOnEdit: supervisor === 'kubelet',
     },
     dataDir: settings && DATA_DIR,
+    walDir: settings && `${DATA_DIR}/member/wal`,
     stateDir: '/var/lib/quorate',
     volume: settings && { path: DATA_DIR, declaredBy: 'fstab', mounted: machine.mounted },
     traces: [],
@@ -172,7 +173,7 @@ function diskOf({ data, corrupt, strayDatabase, mounted }: Machine, withLog: boo
       : undefined,
     database: {
       revision: state.store.revision,
-      compactRevision: 0,
+      compactRevision: state.store.compactRevision,
       consistentIndex: commit,
       sizeBytes: SIZE_BYTES,
       alarms: [],
@@ -180,7 +181,7 @@ function diskOf({ data, corrupt, strayDatabase, mounted }: Machine, withLog: boo
   };
 }
 
-export function silenceOf({ hasPorts, node, frozen }: Machine): Failure | undefined {
+function silenceOf({ hasPorts, node, frozen }: Machine): Failure | undefined {
   const fault = !hasPorts ? 'no-connection' : frozen ? 'hung' : node ? undefined : 'refused';
   return fault && { kind: 'failed', fault, reason: fault };
 }
@@ -228,7 +229,7 @@ function addHashes(observation: Observation, nodes: readonly (Node | undefined)[
     if (result.kind !== 'answered' || !node || node.machine.node !== node) continue;
     result.hashes = revisionsToHash(result, observation).flatMap((revision) => {
       const store = storeAt(stateOf(node.data).store, revision);
-      return store ? [{ revision, compactRevision: 0, value: store.hash }] : [];
+      return store ? [{ revision, compactRevision: store.compactRevision, value: store.hash }] : [];
     });
   }
 }

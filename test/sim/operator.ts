@@ -1,4 +1,5 @@
 import { runOperation } from '../../src/apply/run.ts';
+import type { RunOptions } from '../../src/apply/run.ts';
 import type { Progress } from '../../src/apply/world.ts';
 import { InputError } from '../../src/core/model/input-error.ts';
 import { unfinishedWork } from '../../src/core/model/observation.ts';
@@ -6,12 +7,14 @@ import { emptyPlan } from '../../src/core/plan/draft.ts';
 import { begin, furthest } from '../../src/core/plan/operation.ts';
 import type { Operation } from '../../src/core/plan/operation.ts';
 import { refusal, whatChanged } from '../../src/core/plan/plan.ts';
-import type { Planned, PlanOptions } from '../../src/core/plan/plan.ts';
+import type { Plan, Planned, PlanOptions } from '../../src/core/plan/plan.ts';
+import { rewound } from '../../src/core/plan/recovery/resume.ts';
 import { describeStep } from '../../src/core/plan/steps/all.ts';
 import { assess } from '../../src/core/situation/assess.ts';
 import type { Situation } from '../../src/core/situation/situation.ts';
 import type { Cluster } from './etcd/cluster.ts';
 import type { Approval } from './judge.ts';
+import type { Workshop } from './rebuild.ts';
 import type { Truth } from './truth.ts';
 import { SimWorld } from './world.ts';
 import type { Weather } from './world.ts';
@@ -23,10 +26,14 @@ export interface Command {
   /** The machine whose member the operator gives up. */
   readonly names?: string;
   readonly allowDowntime?: boolean;
+  /** It takes the place of an ordinary operation that is unfinished. */
+  readonly rebuilds?: boolean;
   plan(now: Situation, options: PlanOptions): Planned;
 }
 
 export type Ending = 'done' | 'nothing' | 'refused' | 'stopped' | 'killed';
+
+export type Conditions = Weather & { readonly signal?: AbortSignal };
 
 export class Killed extends Error {}
 
@@ -35,19 +42,17 @@ export class Operator {
   /** Every plan that has reached a journal, by its words. */
   readonly begun = new Set<string>();
   readonly #cluster: Cluster;
+  readonly #workshop: Workshop;
   readonly #inventory: boolean;
   readonly #approvals = new Map<string, Approval>();
 
-  constructor(cluster: Cluster, inventory: boolean) {
+  constructor(cluster: Cluster, workshop: Workshop, inventory: boolean) {
+    this.#workshop = workshop;
     this.#cluster = cluster;
     this.#inventory = inventory;
   }
 
-  async run(
-    command: Command,
-    weather: Weather & { readonly signal?: AbortSignal },
-    abandon = false,
-  ): Promise<Ending> {
+  async run(command: Command, weather: Conditions, abandon = false): Promise<Ending> {
     const { trace } = this.#cluster;
     trace?.(`$ quorate ${command.words}${abandon ? ' --abandon' : ''}`);
     try {
@@ -63,46 +68,64 @@ export class Operator {
 
   async #course(
     command: Command,
-    weather: Weather & { readonly signal?: AbortSignal },
+    weather: Conditions,
     abandon: boolean,
   ): Promise<[Ending, string?]> {
     const cluster = this.#cluster;
-    const world = new SimWorld(cluster, weather, this.#inventory);
+    const world = new SimWorld(cluster, this.#workshop, weather, this.#inventory);
     const studied = assess(world.look(false, true));
     const seen = world.truths;
     cluster.trace?.(
       `sees ${studied.members.map((m) => `${m.host?.name}:${m.condition}`).join(' ')}`,
     );
     const open = this.#openOperations(studied);
-    const resumes = abandon ? undefined : open[0];
-    if (resumes && command.words !== 'repair' && resumes.plan.command !== command.words) {
+    const [unfinished] = abandon ? [] : open;
+    const isSame = command.words === 'repair' || unfinished?.plan.command === command.words;
+    const resumes = unfinished !== undefined && isSame;
+    const supersedes = command.rebuilds && !open.some((one) => one.plan.recovery);
+    if (unfinished && !resumes && !supersedes)
       return ['refused', 'another operation is unfinished'];
-    }
-    let planned: Planned = resumes ? { kind: 'plan', plan: resumes.plan } : plan(command, studied);
-    if (planned.kind === 'nothing' && open.length > 0) planned = emptyPlan(studied, command.words);
+    let planned: Planned = resumes
+      ? { kind: 'plan', plan: unfinished.plan }
+      : plan(command, studied);
+    if (planned.kind === 'nothing' && abandon && open.length > 0)
+      planned = emptyPlan(studied, command.words);
     if (planned.kind !== 'plan') return [planned.kind, planned.reason];
     cluster.trace?.(`plans ${planned.plan.steps.map(({ step }) => describeStep(step)).join('; ')}`);
 
-    const now = assess(await world.observe({ hashes: false }));
+    const now = assess(
+      await world.observe({ hashes: !resumes && planned.plan.recovery !== undefined }),
+    );
     const stillOpen = this.#openOperations(now);
     const ids = (operations: Operation[]): string => operations.map(({ id }) => id).join();
-    if (ids(stillOpen) !== ids(resumes ? [resumes] : open))
+    if (ids(stillOpen) !== ids(resumes ? [unfinished] : open))
       return ['refused', 'the journals changed'];
-    const change = resumes ? undefined : whatChanged(planned.plan, now);
+    if (resumes && stillOpen[0]) {
+      cluster.events.add('run: resumed');
+      return this.#carryOut(rewound(stillOpen[0], now), now, world, { ...weather, resumed: true });
+    }
+    const change = whatChanged(planned.plan, now);
     if (change) return ['refused', change];
-    for (const one of resumes ? [] : open) await world.record({ ...one, state: 'abandoned' });
-
+    for (const one of open) await world.record({ ...one, state: 'abandoned' });
     const id = String(cluster.nextNumber()).padStart(6, '0');
-    const operation =
-      (resumes && stillOpen[0]) ??
-      begin(planned.plan, { id, by: 'ops', startedAtMs: world.nowMs() });
-    if (!resumes) this.#approvals.set(id, this.#approve(command, seen));
+    this.#approvals.set(id, this.#approve(command, planned.plan, seen));
+    const operation = begin(planned.plan, { id, by: 'ops', startedAtMs: world.nowMs() });
+    return this.#carryOut(operation, now, world, { ...weather, resumed: false });
+  }
+
+  async #carryOut(
+    operation: Operation,
+    now: Situation,
+    world: SimWorld,
+    { resumed, signal }: RunOptions,
+  ): Promise<[Ending, string?]> {
     world.approval = this.#approvals.get(operation.id);
     this.begun.add(operation.plan.command);
+    const onProgress = this.#cluster.trace && ((progress: Progress): void => this.#show(progress));
     const { halt, operation: left } = await runOperation(operation, now, world, {
-      resumed: resumes !== undefined,
-      signal: weather.signal,
-      onProgress: cluster.trace && ((progress) => this.#show(progress)),
+      resumed,
+      signal,
+      onProgress,
     });
     return halt ? ['stopped', `${halt.kind}, ${left.state}: ${halt.reason}`] : ['done'];
   }
@@ -121,7 +144,11 @@ export class Operator {
     return furthest(entries);
   }
 
-  #approve({ names, allowDowntime = false }: Command, truths: readonly Truth[]): Approval {
+  #approve(
+    { names, allowDowntime = false }: Command,
+    { recovery }: Plan,
+    truths: readonly Truth[],
+  ): Approval {
     const cluster = this.#cluster;
     const seats = truths.flatMap(({ members, machines }) =>
       members.map(({ id, peerUrls }) => {
@@ -134,7 +161,8 @@ export class Operator {
     return {
       named: idsOf(seats.filter(({ name }) => name === names)),
       lost: idsOf(seats.filter(({ id, truth }) => truth?.holds !== id)),
-      orphans: idsOf(seats.filter(({ id }) => !present.has(id))),
+      orphans: idsOf(seats.filter(({ id }) => !recovery && !present.has(id))),
+      recovery: recovery && (recovery.successor === undefined ? 'readmission' : 'rebuild'),
       allowDowntime,
       graceEndsMs: cluster.clock.nowMs + GRACE_MS,
       owesSnapshot: true,

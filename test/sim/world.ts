@@ -10,6 +10,8 @@ import type { Machine } from './etcd/machine.ts';
 import { judge, Violation } from './judge.ts';
 import type { Approval } from './judge.ts';
 import { observe } from './observe.ts';
+import { isRebuilding } from './rebuild.ts';
+import type { Workshop } from './rebuild.ts';
 import { truthOf } from './truth.ts';
 import type { Truth } from './truth.ts';
 
@@ -32,12 +34,15 @@ export class SimWorld implements World {
   readonly #weather: Weather;
   readonly #inventory: boolean;
   readonly #stopped = new Set<Machine>();
+  readonly #workshop: Workshop;
+  #operation: Operation | undefined;
   #reached: Machine[] = [];
   #lastTouched: Machine | undefined;
   #isLookFresh = false;
   #pauses = 0;
 
-  constructor(cluster: Cluster, weather: Weather, inventory: boolean) {
+  constructor(cluster: Cluster, workshop: Workshop, weather: Weather, inventory: boolean) {
+    this.#workshop = workshop;
     this.#cluster = cluster;
     this.#weather = weather;
     this.#inventory = inventory;
@@ -75,15 +80,16 @@ export class SimWorld implements World {
 
   async record(operation: Operation): Promise<string | undefined> {
     const { random } = this.#cluster;
+    this.#operation = operation;
     const interruptedAt = random.between(0, this.#reached.length);
     const failed = this.#reached.filter((machine, at) => {
       if (at === interruptedAt) this.#weather.gust(this.#lastTouched);
       if (machine.hasShell) machine.journal.set(operation.id, operation);
       return !machine.hasShell;
     });
-    return failed[0] && failed.length === this.#reached.length
-      ? `the journal could not be written on ${failed[0].name}`
-      : undefined;
+    const names = (machines: Machine[]): string[] => machines.map(({ name }) => name);
+    const fatal = fatalFailure(operation, names(failed), this.#reached.length);
+    return fatal && `the journal could not be written on ${fatal}`;
   }
 
   async perform(action: Action, { operationId }: ActionContext): Promise<ActionResult> {
@@ -98,6 +104,7 @@ export class SimWorld implements World {
     judge(cluster, this.truths, { action, approval, stopped: this.#stopped });
 
     this.#pass(cluster.random.between(1, 30));
+    cluster.events.add(`action: ${action.kind}`);
     const result = await this.#carryOut(action, approval);
     if (result.kind === 'done') this.#pauses = 0;
     else cluster.trace?.(`  ${result.kind}: ${result.reason}`);
@@ -124,9 +131,13 @@ export class SimWorld implements World {
       approval.owesSnapshot = false;
       return DONE;
     }
+    const lost: ActionResult = { kind: 'unknown', reason: 'the connection broke' };
+    if (isRebuilding(action) && this.#operation) {
+      const result = this.#workshop.perform(action, this.#operation, () => this.#pass(50));
+      return isDropped ? lost : result;
+    }
     const machine = this.#reached.find(({ name }) => 'host' in action && name === action.host);
     if (!machine) return { kind: 'later', reason: 'the host cannot be reached' };
-    const lost: ActionResult = { kind: 'unknown', reason: 'the connection broke' };
     if (!machine.hasShell || (isDropped && cluster.random.chance(0.5))) return lost;
     this.#lastTouched = machine;
     const result = this.#onMachine(machine, action);
@@ -151,7 +162,7 @@ export class SimWorld implements World {
         if (machine.supervisor === 'kubelet') cluster.exit(machine, undefined);
         return DONE;
       case 'set-aside':
-        if (machine.mounted) cluster.setAside(machine);
+        if (machine.mounted) machine.setAside();
         return DONE;
       default:
         throw new Error(`the model has no action ${action.kind}`);
@@ -163,6 +174,23 @@ function describe(cluster: Cluster, action: Action): string {
   const nameOf = (id: bigint): string =>
     `${cluster.head.members.find((member) => member.id === id)?.name ?? ''}#${id.toString(16).slice(0, 4)}`;
   return JSON.stringify(action, (key, value) =>
-    key === 'via' ? nameOf(value.memberId) : typeof value === 'bigint' ? nameOf(value) : value,
+    key === 'founders'
+      ? value.map(({ host }: { host: string }) => host)
+      : key === 'via'
+        ? nameOf(value.memberId)
+        : typeof value === 'bigint'
+          ? nameOf(value)
+          : value,
   );
+}
+
+/** As src/apply/journal.ts has it: the host whose missing entry is a reason to stop. */
+function fatalFailure(operation: Operation, failed: string[], reached: number): string | undefined {
+  const { next, pointOfNoReturn, plan } = operation;
+  const isDecisive = next === 0 || (next === pointOfNoReturn && plan.recovery !== undefined);
+  const starts = (name: string): boolean =>
+    plan.steps.some(
+      ({ step }) => (step.kind === 'start' || step.kind === 'launch') && step.host === name,
+    );
+  return failed.length === reached ? failed[0] : failed.find((name) => isDecisive && starts(name));
 }

@@ -1,12 +1,13 @@
 import { isStartable } from '../rules/remedies.ts';
 import { hasForceFlag } from '../rules/force-new-cluster-set.ts';
-import { memberOn, reachedHost, reachedHostOf } from '../situation/situation.ts';
+import { memberOn, reachedHostOf } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import { blankHosts } from './guards/blank.ts';
 import { whyNotStart } from './guards/intact.ts';
 import { isStopped } from './on-host.ts';
 import type { Operation } from './operation.ts';
 import type { Plan } from './plan.ts';
+import { isFencing } from './recovery/resume.ts';
 import { kindOf } from './steps/all.ts';
 import type { Step } from './steps/all.ts';
 
@@ -27,25 +28,30 @@ export function blanksToStop(step: Step, now: Situation, stopped: ReadonlySet<st
  * Before an operation resumes, the members that should be running and have stopped since. A start
  * removes nothing and sets nothing aside, and the operation may be unable to finish without it.
  */
-export function startsToResume({ plan, next }: Operation, now: Situation): Step[] {
-  if (now.histories.length !== 1 || whyNotStart(now)) return [];
-  const sofar = plan.steps.slice(0, next + 1).map(({ step }) => step);
-  const leaving = plan.steps.flatMap(({ step }) => (step.kind === 'remove' ? [step.id] : []));
+export function startsToResume(operation: Operation, now: Situation): Step[] {
+  if (isFencing(operation) || now.histories.length !== 1 || whyNotStart(now)) return [];
+  const steps = operation.plan.steps.map(({ step }) => step);
+  const [sofar, ahead] = [steps.slice(0, operation.next + 1), steps.slice(operation.next)];
+  // etcd may add nobody while a voter is away, so one that leaves after a join is needed till then.
+  const joinsAt = ahead.findIndex(({ kind }) => kind === 'add-learner');
+  const leaving = (joinsAt < 0 ? ahead : ahead.slice(0, joinsAt)).flatMap((step) =>
+    step.kind === 'remove' ? [step.id] : [],
+  );
   return now.members
     .filter((state) => !now.hasQuorum || !leaving.includes(state.member.id))
-    .flatMap((state) => {
+    .flatMap((state): Step[] => {
       const host = reachedHostOf(state);
-      if (!host || hasForceFlag(host)) return [];
+      if (host?.facts.process.kind !== 'none' || hasForceFlag(host)) return [];
       const last = sofar.findLast(
         (s) => (s.kind === 'stop' || s.kind === 'start') && s.host === host.name,
       );
       const isOurLearner =
         last?.kind === 'start' && state.condition === 'unstarted' && now.hasQuorum;
-      const mayRun = last?.kind !== 'stop' || !now.hasQuorum;
-      return isOurLearner || (mayRun && isStartable(state)) ? [host.name] : [];
-    })
-    .filter((name) => reachedHost(now, name)?.facts.process.kind === 'none')
-    .map((host) => ({ kind: 'start', host }));
+      // One that was stopped as blank has its data again once its volume is back.
+      const mayRun = last?.kind !== 'stop' || last.blank || !now.hasQuorum;
+      const isDue = isOurLearner || (mayRun && isStartable(state));
+      return isDue ? [{ kind: 'start', host: host.name }] : [];
+    });
 }
 
 /** Stopping before this step would leave no member down that the plan took down for a restart. */

@@ -63,6 +63,7 @@ export function boot(cluster: Cluster, machine: Machine): Opened | string {
     if (known.some(({ id, clientUrls }) => id === self.id && clientUrls.length > 0)) {
       return `member ${self.id.toString(16)} has already been bootstrapped`;
     }
+    cluster.events.add('etcd: founded anew');
     return { data: found(settings, cluster.nextNumber()), joined: [] };
   }
   if (!peer) return 'cannot fetch cluster info from peer urls';

@@ -2,7 +2,7 @@ import type { Member } from '../../../src/core/model/member.ts';
 import { Clock } from '../clock.ts';
 import type { Random } from '../random.ts';
 import { boot } from './boot.ts';
-import { baseSlot, lastOf, stateOf } from './log.ts';
+import { baseSlot, holds, lastOf, stateOf } from './log.ts';
 import type { Slot } from './log.ts';
 import { isLearner, isServing, Machine } from './machine.ts';
 import type { Node, Supervisor } from './machine.ts';
@@ -15,6 +15,8 @@ export class Cluster {
   readonly version: string;
   readonly machines: Machine[] = [];
   trace: ((line: string) => void) | undefined;
+  /** The kinds of thing that have happened, to show how much the seeds reach. */
+  readonly events = new Set<string>();
 
   /** The newest committed state of the real history. */
   head: Slot = baseSlot(0);
@@ -112,12 +114,6 @@ export class Cluster {
     if (machine.armed) this.#restartLater(machine);
   }
 
-  /** A process that started in the meantime goes on with the files that it has open. */
-  setAside(machine: Machine): void {
-    if (machine.data) machine.setAside.push(machine.data);
-    machine.emptyDisk();
-  }
-
   #restartLater(machine: Machine): void {
     this.clock.after(this.random.between(200, 10_000), () => machine.armed && this.#spawn(machine));
   }
@@ -167,7 +163,7 @@ export class Cluster {
     data.commit = data.log.length;
     const state = stateOf(data);
     if (!this.isReal(state)) return;
-    if (data.log[this.head.index - 1] !== this.head && this.head.index > 0) this.ruin ??= 'lost';
+    if (!holds(data, this.head)) this.ruin ??= 'lost';
     this.head = state;
   }
 

@@ -22,6 +22,7 @@ export interface Entry {
 /** The keys at one revision. Each write has a bit of its own in `keys`. */
 export interface Store {
   readonly revision: number;
+  readonly compactRevision: number;
   readonly keys: bigint;
   readonly record: number;
   readonly hash: number;
@@ -57,7 +58,14 @@ export interface Data {
   commit: number;
 }
 
-const EMPTY: Store = { revision: 1, keys: 0n, record: 0, hash: 1, before: undefined };
+const EMPTY: Store = {
+  revision: 1,
+  compactRevision: 0,
+  keys: 0n,
+  record: 0,
+  hash: 1,
+  before: undefined,
+};
 
 export const baseSlot = (founding: number, restored?: Store): Slot => ({
   entry: { term: 0, payload: { kind: 'noop' }, requestId: 0 },
@@ -77,6 +85,11 @@ export const baseSlot = (founding: number, restored?: Store): Slot => ({
 export const slotAt = (data: Data, index: number): Slot => data.log[index - 1] ?? data.base;
 export const lastOf = (data: Data): Slot => slotAt(data, data.log.length);
 export const stateOf = (data: Data): Slot => slotAt(data, data.commit);
+
+export function holds(data: Data, { index, digest, entry }: Slot): boolean {
+  const own = slotAt(data, index);
+  return own.index === index && own.digest === digest && own.entry.term === entry.term;
+}
 
 export const votersOf = ({ members }: Pick<Slot, 'members'>): Member[] =>
   members.filter(({ learner }) => !learner);
@@ -137,6 +150,7 @@ function effectOf({ payload, requestId }: Entry, before: Slot): Partial<Slot> | 
         clientWrites: true,
         store: {
           revision: store.revision + 1,
+          compactRevision: store.compactRevision,
           keys: store.keys | payload.key,
           record: requestId,
           hash: mix(store.hash, requestId),

@@ -2,7 +2,7 @@ import type { Member } from '../../../src/core/model/member.ts';
 import type { Settings } from '../../../src/core/model/seat.ts';
 import type { Operation } from '../../../src/core/plan/operation.ts';
 import { stateOf } from './log.ts';
-import type { Data } from './log.ts';
+import type { Data, Store } from './log.ts';
 
 /** A `loop` restarts etcd as `systemd` does, but nothing on the host shows that it will. */
 export type Supervisor = 'manual' | 'loop' | 'systemd' | 'kubelet';
@@ -41,7 +41,10 @@ export class Machine {
   /** The database that a refused start leaves on an empty disk. */
   strayDatabase = false;
   mounted = true;
-  readonly setAside: Data[] = [];
+  readonly aside: Data[] = [];
+  /** A rebuild's snapshot, in the state folder, and its restored data, beside the real data. */
+  readonly snapshots = new Map<string, Store>();
+  readonly staged = new Map<string, Data>();
   readonly journal = new Map<string, Operation>();
   readonly superseded: bigint[] = [];
 
@@ -99,7 +102,18 @@ export class Machine {
     this.configure({ 'initial-cluster': list, 'initial-cluster-state': state });
   }
 
+  /** A process that has started in the meantime goes on with the files that it has open. */
+  setAside(): void {
+    if (this.data) this.aside.push(this.data);
+    this.#forget();
+  }
+
   emptyDisk(): void {
+    this.staged.clear();
+    this.#forget();
+  }
+
+  #forget(): void {
     this.data = undefined;
     this.corrupt = this.strayDatabase = false;
   }

@@ -90,13 +90,17 @@ function replicate(cluster: Cluster, leader: Node, node: Node): boolean {
     // It follows, and keeps its own data.
     if (agreed < theirs.commit) return false;
     if (slotAt(ours, agreed).digest !== slotAt(theirs, agreed).digest) cluster.ruin ??= 'spliced';
+    const isKnown = stateOf(ours).members.some(({ id, name }) => id === theirs.memberId && name);
+    if (isKnown && lastOf(theirs).store.keys === 0n && lastOf(ours).store.keys !== 0n) {
+      cluster.events.add('etcd: amnesiac let in');
+    }
     theirs.log = ours.log.slice();
   }
   leader.match?.set(theirs.memberId, ours.log.length);
   return true;
 }
 
-export function isAsFresh(candidate: Data, voter: Data): boolean {
+function isAsFresh(candidate: Data, voter: Data): boolean {
   const [ours, theirs] = [lastOf(candidate), lastOf(voter)];
   return (ours.entry.term - theirs.entry.term || ours.index - theirs.index) >= 0;
 }
@@ -117,7 +121,7 @@ export function campaign(cluster: Cluster, candidate: Node): boolean {
 }
 
 /** A new leader knows nothing of what the others hold, which is what lets a blank one in. */
-export function crown(cluster: Cluster, node: Node, term: number): void {
+function crown(cluster: Cluster, node: Node, term: number): void {
   node.data.term = term;
   node.leaderId = node.data.memberId;
   node.match = new Map();

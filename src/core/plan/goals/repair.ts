@@ -33,8 +33,8 @@ export function planRepair(situation: Situation, options: PlanOptions): Planned 
       whyNotStart(situation) ?? (stopped.length === 0 ? 'no member is merely stopped' : undefined);
     if (why) {
       return refusal(
-        `there is no quorum, and ${why}`,
-        'Bring back the machines that hold the other copies. If they are lost, run `quorate recover --dry-run`.',
+        `there is no quorum: ${why}`,
+        'Run `quorate check` to see what can be brought back, or `quorate recover --dry-run`.',
       );
     }
   }

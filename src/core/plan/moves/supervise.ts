@@ -1,10 +1,11 @@
 import type { ReachedHost } from '../../model/observation.ts';
 import type { SettingChanges } from '../../model/seat.ts';
-import { labelOf } from '../../situation/situation.ts';
+import { labelOf, membersIn } from '../../situation/situation.ts';
 import { changing } from '../draft.ts';
 import type { Draft } from '../draft.ts';
 import { blankHosts } from '../guards/blank.ts';
 import { whyNotStop } from '../guards/margin.ts';
+import type { Step } from '../steps/all.ts';
 import { parkApiServer, restoreApiServer } from './api-server.ts';
 
 export const GIVE_CONTROL =
@@ -40,11 +41,12 @@ export const adviceOnOutage = ({ tally }: Draft): string =>
     ? 'Add --allow-downtime to accept a short outage.'
     : 'Bring the other members back first.';
 
+const lastOrderTo = ({ steps }: Draft, host: string | undefined): Step | undefined =>
+  steps.findLast((step) => (step.kind === 'stop' || step.kind === 'start') && step.host === host);
+
 export function stopEtcd(draft: Draft, host: ReachedHost, blank = false): void {
   const { name, facts } = host;
-  const last = draft.steps.findLast(
-    (s) => (s.kind === 'stop' || s.kind === 'start') && s.host === name,
-  );
+  const last = lastOrderTo(draft, name);
   if (last?.kind === 'stop') return;
   if (!isControllable(host)) {
     const risk = blank ? ', and with its empty disk it must be kept from starting' : '';
@@ -65,7 +67,19 @@ export function stopEtcd(draft: Draft, host: ReachedHost, blank = false): void {
 /** All are started before any is waited for: without a quorum, none serves by itself. */
 export function startEtcd(draft: Draft, names: readonly string[]): void {
   for (const host of names) draft.add({ kind: 'start', host });
-  for (const host of names) draft.add({ kind: 'await-member', host }, changing(host, { up: true }));
+  // Those that only wait for a quorum serve again as soon as one that was started does.
+  const waiting = membersIn(draft.situation, 'waiting').filter(
+    ({ host }) => lastOrderTo(draft, host?.name)?.kind !== 'stop',
+  );
+  for (const host of names) {
+    draft.add({ kind: 'await-member', host }, (roster) =>
+      roster.map((one) =>
+        one.host === host || waiting.some(({ member }) => member === one.member)
+          ? { ...one, up: true }
+          : one,
+      ),
+    );
+  }
   for (const host of names) if (draft.on(host)?.voter) restoreApiServer(draft, host);
 }
 

@@ -3,6 +3,7 @@ import { shellQuote } from '../../model/shell-quote.ts';
 import { sameEndpoints, shareEndpoint } from '../../model/url.ts';
 import { labelOf } from '../../situation/situation.ts';
 import { atLeader, seenByAll } from '../cluster-calls.ts';
+import { whyEtcdWouldNotAdd } from '../guards/margin.ts';
 import { refuse, wait } from '../step-kind.ts';
 import type { StepKind } from '../step-kind.ts';
 
@@ -21,7 +22,12 @@ export const addLearner: StepKind<z.infer<typeof AddLearner>> = {
     ),
   next({ peerUrls }, now) {
     const holder = now.members.find(({ member }) => shareEndpoint(member.peerUrls, peerUrls));
-    if (!holder) return atLeader(now, (via) => ({ kind: 'add-learner', via, peerUrls }));
+    if (!holder) {
+      // etcd gives one answer for this and for its 5 s window, and only the window passes by itself.
+      const version = now.leader?.copy?.answer?.version;
+      const why = version && whyEtcdWouldNotAdd(now.tally, version);
+      return why ? wait(why) : atLeader(now, (via) => ({ kind: 'add-learner', via, peerUrls }));
+    }
     return holder.member.name === '' || !now.hasQuorum
       ? wait('not every member shows the learner yet')
       : refuse(`${labelOf(holder)} is registered at that address`);
