@@ -15,7 +15,9 @@ export type BareLayout = 'debian' | 'rhel' | 'external';
 export type RigShape = { nodes?: number; full?: boolean } | { bare: BareLayout[] };
 
 export interface RunOptions {
-  input?: string;
+  input?: string | Buffer;
+  /** Holds `input` back until this is printed, as a person at a prompt would. */
+  prompt?: string;
   env?: Record<string, string>;
   timeoutMs?: number;
 }
@@ -71,11 +73,9 @@ export const rig = {
     return must(['admin', 'kubectl', '--request-timeout=20s', ...server, ...args]);
   },
 
-  etcdctl(on: string, args: string[]) {
-    const client = join(RUN, 'pki/healthcheck-client');
-    const tls = [`--cacert=${RUN}/pki/ca.crt`, `--cert=${client}.crt`, `--key=${client}.key`];
+  etcdctl(on: string, args: string[]): Promise<string> {
     const endpoint = `--endpoints=https://${rig.address(on)}:2379`;
-    return must(['admin', 'etcdctl', ...tls, endpoint, ...args]);
+    return must(['admin', 'etcdctl', ...rig.etcdTls, endpoint, ...args]);
   },
 
   /** The built CLI, as admin, in an empty folder and with no kubeconfig but what `env` gives. */
@@ -97,6 +97,15 @@ export const rig = {
   /** Where etcd and the API server listen; the node's name resolves to its other interface. */
   address: (node: string) => `198.18.1.${10 + Number(node.slice(2))}`,
   kubeconfig: join(RUN, 'admin.conf'),
+  etcdTls: [
+    `--cacert=${RUN}/pki/ca.crt`,
+    `--cert=${RUN}/pki/healthcheck-client.crt`,
+    `--key=${RUN}/pki/healthcheck-client.key`,
+  ],
+  /** Holds `config`, `id_ed25519` and `known_hosts`. */
+  sshFolder: join(RUN, 'ssh'),
+  /** The script itself, whose `exec NODE` is to a node what `docker exec -i` is to a container. */
+  program: RIG,
 
   /** For `connectHost` in the test's own process: ssh as ops, who has to use sudo. */
   access: (node: string): Access => ({
@@ -111,14 +120,22 @@ async function must(args: string[], options?: RunOptions) {
   return stdout;
 }
 
-async function run(args: string[], { input, env, timeoutMs = 540_000 }: RunOptions = {}) {
+async function run(args: string[], { input, prompt, env, timeoutMs = 540_000 }: RunOptions = {}) {
   const options = { env: { ...process.env, ...env }, timeout: timeoutMs };
   const child = spawn(RIG, args, { ...options, killSignal: 'SIGKILL' });
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr'] as const) {
     child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));
   }
-  child.stdin.on('error', () => {}).end(input);
+  child.stdin.on('error', () => {});
+  if (prompt === undefined) child.stdin.end(input);
+  else {
+    child.stdout.on('data', function answer() {
+      if (!output.stdout.includes(prompt)) return;
+      child.stdout.off('data', answer);
+      child.stdin.write(input ?? '');
+    });
+  }
   const code = await new Promise<number | null>((done, fail) => {
     child.on('error', fail).on('close', done);
   });

@@ -1,0 +1,140 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { expect, inject, onTestFinished, test } from 'vitest';
+import {
+  check,
+  eventually,
+  expectWhole,
+  from,
+  loseDisk,
+  makeLeader,
+  memberIds,
+  NODES,
+  onEach,
+  PATIENT,
+  quorate,
+  serves,
+} from '../../support/rig-operator.ts';
+import { rig } from '../../support/rig.ts';
+import {
+  bootstrapFlags,
+  expectNoFault,
+  leaveMark,
+  MANIFEST,
+  podReadiness,
+  withKubectlWorking,
+} from './witness.ts';
+
+const PLAYBOOK = resolve(import.meta.dirname, '../../../contrib/ansible/harden.yml');
+const hasAnsible = (): boolean =>
+  spawnSync('sh', ['-c', 'command -v ansible-playbook']).status === 0;
+
+/** Gives how many tasks changed something. */
+async function runPlaybook() {
+  const folder = mkdtempSync(join(tmpdir(), 'quorate-ansible-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const bin = join(folder, 'quorate');
+  const cli = `#!/bin/sh\nexec "${process.execPath}" "${inject('quorate')}" "$@"\n`;
+  writeFileSync(bin, cli, { mode: 0o755 });
+  writeFileSync(
+    join(folder, 'hosts'),
+    `[etcd]\n${NODES.join('\n')}\n[etcd:vars]\nansible_user=ops\n`,
+  );
+  const variables = JSON.stringify({ quorate_bin: bin, quorate_args: PATIENT });
+  // Ansible refuses to write to a socket, which is what a child's output is here.
+  const { code, stdout } = await rig.admin([
+    ...['env', `HOME=${folder}`, `XDG_STATE_HOME=${folder}`, 'LC_ALL=C.UTF-8'],
+    ...['bash', '-o', 'pipefail', '-c', 'ansible-playbook "$@" </dev/null 2>&1 | cat', '-'],
+    ...['-i', join(folder, 'hosts'), '-e', variables, PLAYBOOK],
+  ]);
+  expect(code, stdout).toBe(0);
+  return Number(/changed=(\d+)/.exec(stdout)?.[1]);
+}
+
+export function hardening() {
+  test('harden gives every node the full list, while kubectl goes on working', async () => {
+    await withKubectlWorking(async () => {
+      if (hasAnsible()) expect(await runPlaybook()).toBe(1);
+      else await quorate(['harden', '--yes', ...from('cp2')]);
+    });
+    for (const node of NODES)
+      expect(await bootstrapFlags(node), node).toEqual({ names: NODES, state: 'existing' });
+    await expectWhole();
+    await eventually(async () => (await check(from('cp2'))).found).toEqual([]);
+  });
+
+  test('the playbook changes nothing the second time', async ({ skip }) => {
+    skip(!hasAnsible(), 'Ansible is not installed');
+    const state = () => onEach(NODES, `pgrep -x etcd; stat -c %y ${MANIFEST}`);
+    const before = await state();
+    expect(await runPlaybook()).toBe(0);
+    expect(await state()).toEqual(before);
+  });
+
+  test('a wiped follower crash-loops while its pod reads 1/1, and repair brings it back', async () => {
+    const expectMark = await leaveMark();
+    await makeLeader('cp1');
+    const before = await memberIds('cp1');
+    await loseDisk('cp3');
+
+    await eventually(async () => (await check(from('cp3'))).about('member-data-lost')).toMatch(
+      /tocommit|already been bootstrapped/,
+    );
+    expect(await podReadiness('etcd-cp3', 'cp1')).toBe('1/1');
+    const report = await check(from('cp3'));
+    expect(report.found.slice(0, 2)).toEqual(['member-data-lost cp3', 'false-healthy cp3']);
+    expect(report.exitCode).toBe(2);
+
+    await quorate(['repair', '--yes', ...from('cp3')]);
+    await expectMark();
+    await expectWhole();
+    expect((await memberIds('cp1'))['cp3']).not.toBe(before['cp3']);
+  });
+
+  test('the state outlives kubeadm upgrade node', async () => {
+    await rig.exec(
+      'cp3',
+      `cd /etc/kubernetes/manifests
+      cp /root/parked/* .
+      kubeadm upgrade node --certificate-renewal=false
+      rm kube-scheduler.yaml kube-controller-manager.yaml`,
+    );
+    expect(await bootstrapFlags('cp3')).toEqual({ names: ['cp3'], state: 'existing' });
+    await expectWhole();
+    await eventually(async () => (await check(from('cp2'))).found).toEqual([]);
+  });
+}
+
+export function strictHardening() {
+  test('with --strict, a wiped leader stays out until repair, and is strict again after', async () => {
+    const expectMark = await leaveMark();
+    await quorate(['harden', '--strict', '--yes', ...from('cp2')]);
+    for (const node of NODES)
+      expect(await bootstrapFlags(node), node).toEqual({ names: [node], state: 'existing' });
+    await makeLeader('cp2');
+    await loseDisk('cp2');
+
+    await eventually(async () => (await check(from('cp1'))).about('member-data-lost')).toContain(
+      'cannot fetch cluster info',
+    );
+    expect(await Promise.all(NODES.map(serves))).toEqual([true, false, true]);
+    await quorate(['repair', '--yes', ...from('cp1')]);
+    await expectWhole();
+    await expectMark();
+    expect(await bootstrapFlags('cp2')).toEqual({ names: ['cp2'], state: 'existing' });
+  });
+}
+
+export function strayManifest() {
+  test('a stray etcd.yaml.bak is reported, and repair moves it out', async () => {
+    await rig.exec('cp3', `cp ${MANIFEST} ${MANIFEST}.bak`);
+    expect((await check(from('cp2'))).found).toContain('stray-manifest cp3');
+    await quorate(['repair', '--yes', ...from('cp2')]);
+    expect(await rig.exec('cp3', 'ls /etc/kubernetes/manifests')).not.toContain('.bak');
+    await rig.exec('cp3', 'ls /var/lib/quorate/kept/*/cp3/etcd.yaml.bak');
+    await expectWhole();
+    await expectNoFault();
+  });
+}
