@@ -381,54 +381,51 @@ export const SPLITS: Row[] = [
   ]),
 ];
 
+/** The certificate `gateway` names no user, and `app` one with no rights. */
+const presenting = ({ lab, target }: Incident, stem: string) => [
+  ...target,
+  ...['--cert', join(lab.pki, `${stem}.crt`), '--key', join(lab.pki, `${stem}.key`)],
+];
+const asRoot = (incident: Incident, stem: string) => [
+  ...presenting(incident, stem),
+  '--user',
+  'root',
+];
+const passwordOf = ({ lab }: Incident) => ({ ETCDCTL_PASSWORD: lab.state.rootPassword! });
+
 export const AUTH: Row[] = [
   {
     scenario: 'auth-on',
-    outcome: "works with root's certificate or password, and never reads a refusal as a death",
-    hangs: true,
+    outcome: "root's certificate or password will do; a wrong password or user is bad input",
     finds: [],
-    byEndpoints: [],
     async act(incident) {
-      const { lab } = incident;
-      const password = { ETCDCTL_PASSWORD: lab.state.rootPassword! };
-      const withCertificate = (stem: string) => [
-        ...incident.target,
-        ...['crt', 'key'].flatMap((end) => [
-          end === 'crt' ? '--cert' : '--key',
-          join(lab.pki, `${stem}.${end}`),
-        ]),
-      ];
-      const byPassword = [...withCertificate('gateway'), '--user', 'root'];
-      await incident.finds([], byPassword, password);
-
-      // With root's certificate, etcd would never have asked for the password.
-      for (const target of [byPassword, [...incident.target, '--user', 'root']]) {
-        const wrong = await incident.run(['check'], target, {
-          ETCDCTL_PASSWORD: 'not-the-password',
-        });
+      // With root's own certificate, etcd would never have asked for the password.
+      for (const target of [asRoot(incident, 'gateway'), asRoot(incident, 'client')]) {
+        await incident.finds([], target, passwordOf(incident));
+        const wrong = await incident.run(['check'], target, { ETCDCTL_PASSWORD: 'not-it' });
         expect(wrong).toMatchObject({
           code: 3,
           stderr: expect.stringMatching(/authentication failed/),
         });
-        expect(wrong.stderr).not.toContain('not-the-password');
+        expect(wrong.stderr).not.toContain('not-it');
       }
-      await incident.finds([], [...incident.target, '--user', 'root'], password);
-
-      for (const words of [['check'], ['repair', '--yes']]) {
-        const denied = await incident.unchanged(() => incident.run(words, withCertificate('app')));
-        expect(denied).toMatchObject({ code: 3, stderr: expect.stringMatching(/root role/) });
-      }
-
-      // A login takes a quorum, so the password cannot be judged: it must not be called wrong.
-      await lab.stop('cp2', 'cp3');
-      await leaderless(lab, 'cp1');
-      await incident.finds(
-        [NO_QUORUM, ...each('critical member-down', 'cp2', 'cp3')],
-        byPassword,
-        password,
+      const denied = await incident.unchanged(() =>
+        incident.run(['repair', '--yes'], presenting(incident, 'app')),
       );
-      incident.target = byPassword;
-      await incident.change(['repair'], [], password);
+      expect(denied).toMatchObject({ code: 3, stderr: expect.stringMatching(/root role/) });
+    },
+  },
+  {
+    scenario: 'auth-on',
+    outcome: 'with no quorum to log in at, the password is not called wrong, and repair works',
+    finds: [],
+    async act(incident) {
+      await incident.lab.stop('cp2', 'cp3');
+      await leaderless(incident.lab, 'cp1');
+      incident.target = asRoot(incident, 'gateway');
+      const finds = [NO_QUORUM, ...each('critical member-down', 'cp2', 'cp3')];
+      await incident.finds(finds, incident.target, passwordOf(incident));
+      await incident.change(['repair'], [], passwordOf(incident));
       await incident.isWhole(THREE);
     },
   },

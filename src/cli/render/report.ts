@@ -54,9 +54,7 @@ function margin({
   if (!hasQuorum) {
     const isSure = findings.some(({ code }) => code === 'no-quorum');
     const needed = `it takes ${quorumOf(voters)} of ${count(voters, 'voter')}`;
-    return isSure
-      ? `has no quorum, and accepts no write (${needed})`
-      : `was not seen to have a quorum (${needed})`;
+    return isSure ? `has no quorum (${needed})` : `was not seen to have a quorum (${needed})`;
   }
   return `survives ${tolerates === 0 ? 'no further failure' : count(tolerates, 'more failure')} (${numbers})`;
 }

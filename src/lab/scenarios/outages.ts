@@ -125,21 +125,27 @@ async function dieWithTail(lab: Lab): Promise<boolean> {
     Promise.allSettled(
       keys.map((key) => {
         const body = { key: Buffer.from(key).toString('base64') };
-        return http(`${leader.clientUrl}/v3/kv/${method}`, { body, agent, timeoutMs: 500 });
+        return http(`${leader.clientUrl}/v3/kv/${method}`, { body, agent, timeoutMs: 10_000 });
       }),
     );
+  const isLogged = (): boolean => {
+    const wal = readWal(leader);
+    return keys.every((key) => wal.includes(key));
+  };
   try {
+    const followers = ['cp1', 'cp2'].flatMap((name) => lab.host(name).pid() ?? []);
     await ledBy(lab, 'cp3');
     await callAll('range'); // Opens the connections beforehand.
-    await lab.kill('cp1', 'cp2');
-    await callAll('put');
+    // On a busy machine the stop script would take longer than the leader lasts.
+    for (const pid of followers) process.kill(pid, 'SIGKILL');
+    void callAll('put');
+    await waitFor('the entries', isLogged, 5000).catch(() => undefined);
+    await lab.kill('cp1', 'cp2', 'cp3');
   } finally {
     agent?.destroy();
   }
-  await lab.kill('cp3');
   await lab.start('cp1', 'cp2');
-  const wal = readWal(leader);
-  if (keys.every((key) => wal.includes(key))) return true;
+  if (isLogged()) return true;
   await lab.start('cp3');
   return false;
 }
