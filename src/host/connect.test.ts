@@ -64,7 +64,8 @@ test('a lost connection fails what is under way, and later calls connect again',
   const lock = await host.lock(join(folder, 'lock'), 'me');
   const download = host.download(big)[Symbol.asyncIterator]();
   await download.next();
-  for (const pid of readFileSync(pids, 'utf8').trim().split('\n')) process.kill(-pid, 'SIGKILL');
+  for (const pid of readFileSync(pids, 'utf8').trim().split('\n'))
+    process.kill(-Number(pid), 'SIGKILL');
   const drain = async () => {
     while (!(await download.next()).done);
   };

@@ -6,7 +6,7 @@ import { FrameReader, Mark } from './frames.ts';
 test('frames come out the same wherever the stream is split', async () => {
   const mark = new Mark();
   const nearMiss = mark.bytes.subarray(0, -1).toString();
-  const bytes = Buffer.from(`${nearMiss}-${mark.bytes}007\n${mark.bytes}000\ncut`);
+  const bytes = Buffer.from(`${nearMiss}-${String(mark.bytes)}007\n${String(mark.bytes)}000\ncut`);
   for (let at = 0; at <= bytes.length; at++) {
     const source = new PassThrough();
     const reader = new FrameReader(source, async () => new Error('ended'));

@@ -187,8 +187,8 @@ describe('a credential plugin', () => {
   test('may give a certificate', async () => {
     const api = await startApiServer(pki);
     const status = {
-      clientCertificateData: `${pki.admin.cert}`,
-      clientKeyData: `${pki.admin.key}`,
+      clientCertificateData: pki.admin.cert.toString(),
+      clientKeyData: pki.admin.key.toString(),
     };
     const kube = await open(api.url, {
       user: plugin('printf %s "$1"', JSON.stringify({ status })),

@@ -36,7 +36,7 @@ export function seatFor(cluster: string, seats: readonly Seat[], isOnlyCluster: 
 
 export interface Locator {
   readonly connections: Connections;
-  pick(seats: readonly Seat[]): Seat;
+  readonly pick: (seats: readonly Seat[]) => Seat;
 }
 
 export function namedPost(

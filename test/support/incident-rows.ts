@@ -384,7 +384,8 @@ export const SPLITS: Row[] = [
 /** The certificate `gateway` names no user, and `app` one with no rights. */
 const presenting = ({ lab, target }: Incident, stem: string) => [
   ...target,
-  ...['--cert', join(lab.pki, `${stem}.crt`), '--key', join(lab.pki, `${stem}.key`)],
+  `--cert=${join(lab.pki, `${stem}.crt`)}`,
+  `--key=${join(lab.pki, `${stem}.key`)}`,
 ];
 const asRoot = (incident: Incident, stem: string) => [
   ...presenting(incident, stem),

@@ -148,7 +148,10 @@ Match User walled
 }
 
 function writeClient(folder: string, port: number, inside: string[]): string {
-  writeFileSync(join(folder, 'known_hosts'), `box ${readFileSync(join(folder, 'host_key.pub'))}`);
+  writeFileSync(
+    join(folder, 'known_hosts'),
+    `box ${readFileSync(join(folder, 'host_key.pub'), 'utf8')}`,
+  );
   const config = join(folder, 'ssh_config');
   writeFileSync(
     config,

@@ -18,7 +18,7 @@ function over(...logins) {
   const document = parse(readFileSync(lab.config, 'utf8'));
   const [cluster] = document.clusters;
   delete cluster.tls;
-  cluster.hosts = cluster.hosts.map(({ local: _, ...host }, at) => ({ ...host, ssh: logins[at] }));
+  cluster.hosts = cluster.hosts.map((host, at) => ({ ...host, local: undefined, ssh: logins[at] }));
   const path = join(lab.folder, 'ssh.yaml');
   writeFileSync(path, stringify(document));
   return ['--config', path, '--ssh-config', sshd.config, '--timeout', '10s'];

@@ -117,7 +117,7 @@ test('a jump host is used', async () => {
 test("a failed login is explained in ssh's own words", async () => {
   const closed = String(await freePort());
   const stale = join(scratch(), 'known_hosts');
-  fs.writeFileSync(stale, `box ${fs.readFileSync(join(sshd.folder, 'user_key.pub'))}`);
+  fs.writeFileSync(stale, `box ${fs.readFileSync(join(sshd.folder, 'user_key.pub'), 'utf8')}`);
   const refused = /ssh: connect to host 127.0.0.1 port \d+: Connection refused$/;
   const cases = [
     [['barred@box'], failure('login', /barred@127.0.0.1: Permission denied \(publickey\)/)],

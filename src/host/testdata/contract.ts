@@ -286,7 +286,7 @@ export function hostContract(access, options = {}) {
     expect(shell).toMatchObject({ stdout: expect.stringMatching(/^\d+\n$/), stderr: '' });
     expect(await host.lockHolder(lock)).toBe('the holder');
 
-    process.kill(-child.pid, 'SIGKILL');
+    process.kill(-child.pid!, 'SIGKILL');
     await eventually(() => host.lockHolder(lock)).toBeUndefined();
     await eventually(() => isRunning(Number(shell.stdout))).toBe(false);
     const next = await host.lock(lock, 'next');

@@ -36,7 +36,7 @@ async function runPlaybook() {
   const folder = mkdtempSync(join(tmpdir(), 'quorate-ansible-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const bin = join(folder, 'quorate');
-  const cli = `#!/bin/sh\nexec "${process.execPath}" "${inject('quorate')}" "$@"\n`;
+  const cli = `#!/bin/sh\nexec "${process.execPath}" "${String(inject('quorate'))}" "$@"\n`;
   writeFileSync(bin, cli, { mode: 0o755 });
   writeFileSync(
     join(folder, 'hosts'),
@@ -44,11 +44,17 @@ async function runPlaybook() {
   );
   const variables = JSON.stringify({ quorate_bin: bin, quorate_args: PATIENT });
   // Ansible refuses to write to a socket, which is what a child's output is here.
-  const { code, stdout } = await rig.admin([
-    ...['env', `HOME=${folder}`, `XDG_STATE_HOME=${folder}`, 'LC_ALL=C.UTF-8'],
-    ...['bash', '-o', 'pipefail', '-c', 'ansible-playbook "$@" </dev/null 2>&1 | cat', '-'],
-    ...['-i', join(folder, 'hosts'), '-e', variables, PLAYBOOK],
-  ]);
+  const piped = [
+    'bash',
+    '-o',
+    'pipefail',
+    '-c',
+    'ansible-playbook "$@" </dev/null 2>&1 | cat',
+    '-',
+  ];
+  const env = ['env', `HOME=${folder}`, `XDG_STATE_HOME=${folder}`, 'LC_ALL=C.UTF-8'];
+  const args = ['-i', join(folder, 'hosts'), '-e', variables, PLAYBOOK];
+  const { code, stdout } = await rig.admin([...env, ...piped, ...args]);
   expect(code, stdout).toBe(0);
   return Number(/changed=(\d+)/.exec(stdout)?.[1]);
 }

@@ -75,7 +75,7 @@ export function totalLoss() {
     onTestFinished(() => rmSync(folder, { recursive: true }));
     const expectMark = await leaveMark();
     await quorate(['backup', 'save', '--to', folder, ...from('cp2')]);
-    const snapshot = readdirSync(folder, { recursive: true }).find((name) => /\.db$/.test(name));
+    const snapshot = readdirSync(folder, { recursive: true }).find((name) => name.endsWith('.db'));
 
     const lost = [];
     for (const nodes of [['cp2', 'cp3'], ['cp1']]) {
