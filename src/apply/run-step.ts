@@ -111,7 +111,11 @@ class Attempt {
   async #follow(verdict: Verdict): Promise<Halt | undefined> {
     if (verdict.kind !== 'act') return this.#hold(verdict, SHORTEST_PAUSE_MS);
     const result = await perform(this.#run, verdict.action);
-    if (result.kind === 'failed') return result;
+    if (result.kind === 'failed') {
+      // It may have been half done, and a roll-back or the next step goes by this look.
+      await look(this.#run, this.#step);
+      return result;
+    }
     if (result.kind !== 'done')
       return this.#hold({ kind: 'wait', reason: result.reason }, TURNED_AWAY_PAUSE_MS);
     this.#clock.note(verdict);

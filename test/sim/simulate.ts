@@ -1,6 +1,8 @@
 import { chooseTask, recover, remove, repair } from './commands.ts';
 import type { Task } from './commands.ts';
 import { Cluster } from './etcd/cluster.ts';
+import { stateOf } from './etcd/log.ts';
+import type { Machine } from './etcd/machine.ts';
 import { setUp } from './etcd/set-up.ts';
 import { Faults } from './faults.ts';
 import type { Severity } from './faults.ts';
@@ -124,8 +126,12 @@ class Story {
     if (cluster.ruin === 'lost' && !this.#faults.doomed) {
       throw new Violation('lost-write', 'a leader without a committed entry has committed');
     }
-    if (cluster.ruin || !cluster.machines.some((one) => holdsRealData(cluster, one)))
-      throw new Ruined();
+    // A copy that knows of its own removal is only ever used by hand, through `restore`.
+    const isUsable = (one: Machine): boolean =>
+      holdsRealData(cluster, one) &&
+      one.data !== undefined &&
+      stateOf(one.data).members.some(({ id }) => id === one.data?.memberId);
+    if (cluster.ruin || !cluster.machines.some(isUsable)) throw new Ruined();
   }
 
   #storm(): Conditions {

@@ -27,11 +27,20 @@ export const isWildcard = (host: string): boolean => host === '0.0.0.0' || host 
 
 export const isIpAddress = (host: string): boolean => host.includes(':') || /^[\d.]+$/.test(host);
 
+/** Every look compares every pair of a few URLs, and parsing them was a tenth of its cost. */
+const keys = new Map<string, string>();
+const MOST_KEYS = 4096;
+
 /** Equal for two spellings of one host and port. */
 export function endpointKey(url: string): string {
+  const known = keys.get(url);
+  if (known !== undefined) return known;
   const address = addressOf(url);
-  if (!address) return url;
-  return `${address.host === 'localhost' ? '127.0.0.1' : address.host}:${address.port}`;
+  const host = address?.host === 'localhost' ? '127.0.0.1' : address?.host;
+  const key = address ? `${host}:${address.port}` : url;
+  if (keys.size >= MOST_KEYS) keys.clear();
+  keys.set(url, key);
+  return key;
 }
 
 export const shareEndpoint = (a: readonly string[], b: readonly string[]): boolean =>

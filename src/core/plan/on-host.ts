@@ -3,6 +3,7 @@ import { memberOn, reachedHost } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import { handOver, standingOf } from './cluster-calls.ts';
 import { whyNotStop } from './guards/margin.ts';
+import { shortfall } from './guards/quorum.ts';
 import { fail, wait } from './step-kind.ts';
 import type { Verdict } from './step-kind.ts';
 
@@ -32,8 +33,9 @@ export function beforeOutage(
 ): Verdict | undefined {
   const state = memberOn(now, host);
   if (!state) return undefined;
-  // One that waits for a quorum is not up, yet the cluster cannot come back without it.
-  if (state.condition === 'waiting' && !allowDowntime)
+  // One that lags or waits is not counted as up, yet the others may have no quorum without it.
+  const mayVote = !state.up && !state.member.learner && state.copy?.running;
+  if (mayVote && shortfall(now.tally) && !allowDowntime)
     return wait(`${host} is needed for a quorum`);
   const why = allowDowntime ? undefined : whyNotStop(now.tally, standingOf(state));
   return why ? wait(`${host} cannot be spared: ${why}`) : handOver(state, now);

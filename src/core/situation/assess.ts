@@ -20,7 +20,9 @@ export function assess(observation: Observation): Situation {
     .map((placement): MemberState => {
       const answer = placement.copy?.answer;
       const up = answer?.learner ? answer.leaderId !== undefined : (answer?.serving ?? false);
-      return { ...placement, ...judge(placement, context), up };
+      const { member, host, copy } = placement;
+      const { condition, evidence } = judge(placement, context);
+      return { member, host, copy, condition, evidence, up };
     })
     .sort((a, b) => byName.compare(labelOf(a), labelOf(b)));
   const voters = members.filter(({ member }) => !member.learner);
@@ -30,7 +32,9 @@ export function assess(observation: Observation): Situation {
     .sort((a, b) => (b.copy?.answer?.term ?? 0) - (a.copy?.answer?.term ?? 0));
   const tolerates = Math.max(0, tally.up - quorumOf(tally.voters));
   return {
-    ...lineage,
+    histories: lineage.histories,
+    blank: lineage.blank,
+    retired: lineage.retired,
     observation,
     main,
     members,

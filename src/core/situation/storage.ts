@@ -8,7 +8,9 @@ const DIED_OF_DAMAGE =
   /crc mismatch|wal: (file not found|max entry size)|failed to recover v3 backend|freepages: |invalid database|invalid page type|page \d+ already freed/i;
 const DIED_OF_AMNESIA = /tocommit\(\d+\) is out of range/;
 
-function lastWordsMatch({ facts }: ReachedHost, pattern: RegExp): boolean {
+function lastWordsMatch({ facts, disk }: ReachedHost, pattern: RegExp): boolean {
+  // Restored data is at term 1 until it has run, so the log speaks of the data that it replaced.
+  if (disk.kind === 'data' && disk.log?.origin === 'restore' && disk.log.term <= 1) return false;
   return facts.process.kind === 'none' && pattern.test(facts.lastWords?.line ?? '');
 }
 

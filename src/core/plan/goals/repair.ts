@@ -1,14 +1,13 @@
 import type { ReachedHost } from '../../model/observation.ts';
 import { reachedHosts } from '../../model/observation.ts';
-import { listed } from '../../model/words.ts';
 import { hasForceFlag } from '../../rules/force-new-cluster-set.ts';
 import { isStartable } from '../../rules/remedies.ts';
 import { labelOf, memberOn, membersIn, reachedHostOf } from '../../situation/situation.ts';
-import type { MemberState, Situation } from '../../situation/situation.ts';
+import type { Situation } from '../../situation/situation.ts';
 import { Draft } from '../draft.ts';
 import { whyNotStart } from '../guards/intact.ts';
-import { joinHost, whyClusterCannotTake, whyHostCannotJoin } from '../moves/join.ts';
-import { clearHost, removeMember, whyNotLeave } from '../moves/leave.ts';
+import { canReturn, joinHost, whyHostCannotJoin } from '../moves/join.ts';
+import { clearHost, removeMember, removeOrphans, whyNotLeave } from '../moves/leave.ts';
 import { takeSnapshot } from '../moves/snapshot.ts';
 import {
   adviceOnOutage,
@@ -80,16 +79,6 @@ function tidy(draft: Draft, host: ReachedHost): void {
   reconfigure(draft, host, hasForceFlag(host) ? { 'force-new-cluster': null } : {});
 }
 
-function removeOrphans(draft: Draft): void {
-  const orphans = membersIn(draft.situation, 'orphaned');
-  const forMs = draft.options.graceMs;
-  if (orphans.length > 0 && forMs > 0) {
-    const ids = orphans.map(({ member }) => member.id);
-    draft.add({ kind: 'grace', ids, names: listed(orphans.map(labelOf)), forMs });
-  }
-  for (const orphan of orphans) removeMember(draft, orphan, true);
-}
-
 function promoteLearners(draft: Draft): void {
   const fit = draft.situation.members.filter(
     (state) => state.condition === 'healthy' || isStartable(state),
@@ -140,14 +129,4 @@ function rejoinBroken(draft: Draft): ReachedHost[] {
     rejoined.push(host);
   }
   return rejoined;
-}
-
-/** A member is never removed for a rejoin that could not be finished. */
-function canReturn(draft: Draft, host: ReachedHost, leaving: readonly MemberState[]): boolean {
-  const staying = draft.roster.filter(
-    (one) => !leaving.some(({ member }) => member === one.member),
-  );
-  const no = whyClusterCannotTake(draft, host, staying);
-  if (no) draft.note(`${no.reason}. ${no.next}`);
-  return no === undefined;
 }

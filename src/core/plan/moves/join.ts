@@ -12,6 +12,7 @@ import {
 import { hostsOf, isLoopback, shareEndpoint } from '../../model/url.ts';
 import { bytes, listed } from '../../model/words.ts';
 import { certificateFaults } from '../../situation/certificates.ts';
+import type { MemberState } from '../../situation/situation.ts';
 import { changing } from '../draft.ts';
 import type { Draft, Expected } from '../draft.ts';
 import { whyEtcdWouldNotAdd } from '../guards/margin.ts';
@@ -104,6 +105,20 @@ export function whyClusterCannotTake(
   const version = draft.situation.members.map(({ copy }) => copy?.answer?.version).find(Boolean);
   const why = shortfall(tally) ?? whyEtcdWouldNotAdd(tally, version ?? '3.4.0');
   return why ? no(why, 'Bring back or remove the members that are down first.') : undefined;
+}
+
+/** A member is never removed for a rejoin that could not be finished. */
+export function canReturn(
+  draft: Draft,
+  host: ReachedHost,
+  leaving: readonly MemberState[],
+): boolean {
+  const staying = draft.roster.filter(
+    (one) => !leaving.some(({ member }) => member === one.member),
+  );
+  const no = whyClusterCannotTake(draft, host, staying);
+  if (no) draft.note(`${no.reason}. ${no.next}`);
+  return no === undefined;
 }
 
 const newcomer = (settings: Settings): Member => ({

@@ -1,5 +1,6 @@
 import type { ReachedHost } from '../../model/observation.ts';
-import { labelOf, reachedHostOf } from '../../situation/situation.ts';
+import { listed } from '../../model/words.ts';
+import { labelOf, membersIn, reachedHostOf } from '../../situation/situation.ts';
 import type { MemberState } from '../../situation/situation.ts';
 import { isBare } from '../../situation/orphan.ts';
 import type { Draft } from '../draft.ts';
@@ -29,6 +30,18 @@ export function removeMember(draft: Draft, state: MemberState, orphan = false): 
   draft.add({ kind: 'remove', id: member.id, name, orphan }, (roster) =>
     roster.filter((one) => one.member !== member),
   );
+}
+
+export function removeOrphans(draft: Draft): void {
+  const orphans = membersIn(draft.situation, 'orphaned').filter((state) =>
+    draft.roster.some(({ member }) => member === state.member),
+  );
+  const forMs = draft.options.graceMs;
+  if (orphans.length > 0 && forMs > 0) {
+    const ids = orphans.map(({ member }) => member.id);
+    draft.add({ kind: 'grace', ids, names: listed(orphans.map(labelOf)), forMs });
+  }
+  for (const orphan of orphans) removeMember(draft, orphan, true);
 }
 
 /** Leaves a former member's host with no etcd running, and none that could start on old data. */

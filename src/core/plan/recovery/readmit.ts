@@ -9,13 +9,13 @@ import { hasForceFlag } from '../../rules/force-new-cluster-set.ts';
 import { isStartable } from '../../rules/remedies.ts';
 import { assess } from '../../situation/assess.ts';
 import { memberOn, membersIn, reachedHost, reachedHostOf } from '../../situation/situation.ts';
-import type { Situation } from '../../situation/situation.ts';
+import type { MemberState, Situation } from '../../situation/situation.ts';
 import { Draft } from '../draft.ts';
 import { blankHosts } from '../guards/blank.ts';
 import { shortfall } from '../guards/quorum.ts';
 import { parkApiServer } from '../moves/api-server.ts';
-import { joinHost } from '../moves/join.ts';
-import { removeMember } from '../moves/leave.ts';
+import { canReturn, joinHost, whyHostCannotJoin } from '../moves/join.ts';
+import { removeMember, removeOrphans } from '../moves/leave.ts';
 import { takeSnapshot } from '../moves/snapshot.ts';
 import { reconfigure, startEtcd } from '../moves/supervise.ts';
 import { wrapUp } from '../moves/wrap-up.ts';
@@ -86,10 +86,12 @@ export function planReadmission(
   }
   startKept(draft, gone);
   takeSnapshot(draft);
-  const leaving = hosts.map(({ name }) => memberOn(after, name));
-  for (const state of after.members)
-    if (leaving.includes(state) || gone.hasMember(state)) removeMember(draft, state);
-  for (const host of hosts.filter((one) => !gone.hasHost(one))) joinHost(draft, host);
+  for (const state of after.members) if (gone.hasMember(state)) removeMember(draft, state);
+  removeOrphans(draft);
+  rejoin(
+    draft,
+    hosts.filter((host) => !gone.hasHost(host)),
+  );
   restartClients(draft, rivals);
   if (rivals.length > 0)
     draft.note(
@@ -103,6 +105,25 @@ export function planReadmission(
     discards: rivals.map(({ label, memberId }) => ({ host: label, memberId })),
   };
   return { kind: 'plan', plan: { ...planned.plan, basis: basisOf(situation), recovery } };
+}
+
+/** A host that cannot join yet stays fenced: ending the split must not wait for that. */
+function rejoin(draft: Draft, hosts: readonly ReachedHost[]): void {
+  const statesOn = (some: readonly ReachedHost[]): MemberState[] =>
+    some.flatMap(({ name }) => memberOn(draft.situation, name) ?? []);
+  const ready = hosts.filter((host) => {
+    const unfit = whyHostCannotJoin(draft, host);
+    if (unfit) draft.note(`${unfit.reason}. ${unfit.next}`);
+    return !unfit;
+  });
+  const joining = ready.filter((host) => canReturn(draft, host, statesOn(ready)));
+  for (const state of statesOn(joining)) removeMember(draft, state);
+  for (const host of joining) joinHost(draft, host);
+  const waiting = hosts.filter((host) => !joining.includes(host)).map(({ name }) => name);
+  if (waiting.length > 0)
+    draft.note(
+      `etcd stays stopped on ${listed(waiting)}. \`quorate check\` then says what is next.`,
+    );
 }
 
 function startKept(draft: Draft, gone: Gone): void {

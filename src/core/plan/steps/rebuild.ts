@@ -120,8 +120,14 @@ export const launch: StepKind<z.infer<typeof Launch>> = {
   },
   next: ({ host: name, clusterId }, now) =>
     onHost(now, name, (host) => {
-      if (hasForceFlag(host)) return fail(`force-new-cluster is set on ${name}`);
-      if (holdsCluster(host, clusterId)) return act({ kind: 'start', host: name });
+      // Whoever set it since the plan was made, the new cluster must never start with it.
+      if (hasForceFlag(host))
+        return first({ kind: 'configure', host: name, changes: { 'force-new-cluster': null } });
+      // A start on a lost disk leaves a log with the new cluster's ID, and nothing in it.
+      const isBlank = now.blank.some(
+        (copy) => copy.host === host && copy.log?.origin !== 'restore',
+      );
+      if (holdsCluster(host, clusterId) && !isBlank) return act({ kind: 'start', host: name });
       return fail(
         `${name} no longer holds the restored data; \`quorate recover --abandon\` goes on from the others`,
       );
