@@ -7,6 +7,9 @@ import type { TargetOptions } from './options.ts';
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
+/** The daemon reads its targets again and again, and asks for a password once. */
+const typed = new Map<string, string>();
+
 /** A flag outranks quorate.yaml, which outranks etcdctl's variables. */
 export async function tlsOf(
   options: TargetOptions,
@@ -56,8 +59,10 @@ export async function loginOf(
       'Put it in ETCDCTL_PASSWORD, or name a passwordFile in quorate.yaml.',
     );
   }
-  return {
-    user: given,
-    password: await (await import('./prompts.ts')).askSecret(`etcd password for ${given}`),
-  };
+  const asked = `${target?.name} ${given}`;
+  const password =
+    typed.get(asked) ??
+    (await (await import('./prompts.ts')).askSecret(`etcd password for ${given}`));
+  typed.set(asked, password);
+  return { user: given, password };
 }

@@ -35,7 +35,7 @@ export async function withEstate<T>(
   }
 }
 
-async function scopesOf(options: TargetOptions): Promise<Scope[]> {
+export async function scopesOf(options: TargetOptions): Promise<Scope[]> {
   const { config, ssh, exec, endpoints, kubeconfig, context, cluster } = options;
   const isBare = [config, ssh, exec, endpoints, kubeconfig, context].every(
     (flag) => flag === undefined,

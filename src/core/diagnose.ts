@@ -6,6 +6,7 @@ import type { Member } from './model/member.ts';
 import type { ReachedHost } from './model/observation.ts';
 import { statusOf } from './model/report.ts';
 import type { ClusterReport, Finding, MemberReport, Remedy, Report, Role } from './model/report.ts';
+import { shellQuote } from './model/shell-quote.ts';
 import { shareEndpoint } from './model/url.ts';
 import { RULES } from './rules/all.ts';
 import { duringSplit, underOwner } from './rules/remedies.ts';
@@ -64,6 +65,22 @@ export function combine(clusters: readonly ClusterReport[]): Report {
   const order = ['critical', 'unknown', 'warning', 'ok'] as const;
   const status = order.find((one) => clusters.some((cluster) => cluster.status === one));
   return { schemaVersion: 1, status: status ?? 'unknown', clusters };
+}
+
+/** With several clusters, a remedy's command has to say which it is for. */
+export function withClusterFlags(report: Report): Report {
+  if (report.clusters.length < 2) return report;
+  const clusters = report.clusters.map((cluster) => ({
+    ...cluster,
+    findings: cluster.findings.map(({ remedy, ...finding }) => ({
+      ...finding,
+      remedy: {
+        ...remedy,
+        command: remedy.command && `${remedy.command} --cluster ${shellQuote(cluster.name)}`,
+      },
+    })),
+  }));
+  return { ...report, clusters };
 }
 
 function findingsOf(situation: Situation): Finding[] {

@@ -76,7 +76,7 @@ export class Observer {
       return this.observe({ depth, hashMs });
     }
     let observation = hurried ? gathered : await this.#settle(gathered, round);
-    observation = await this.#withHashes(observation, hashMs);
+    observation = await this.withHashes(observation, hashMs);
     observation = await this.#withLogs(observation, hurried);
     return { ...observation, gaps: [...observation.gaps, ...this.#gaps(observation)] };
   }
@@ -84,6 +84,14 @@ export class Observer {
   close(): void {
     this.switchboard.close();
     this.apiServers.close();
+  }
+
+  /** Takes over these hosts and their logins, with every certificate and kubeconfig read anew. */
+  renewed(scope: Scope, posts: readonly Post[]): Observer {
+    this.close();
+    const next = new Observer(this.name, scope, [...posts], this.#locator, this.timeoutMs);
+    next.#rejected = this.#rejected;
+    return next;
   }
 
   #seats(): Seat[] {
@@ -208,7 +216,7 @@ export class Observer {
     }
   }
 
-  async #withHashes(observation: Observation, hashMs: number): Promise<Observation> {
+  async withHashes(observation: Observation, hashMs: number): Promise<Observation> {
     if (hashMs === 0) return observation;
     const troubles: string[] = [];
     const clients = await Promise.all(

@@ -16,6 +16,7 @@ const VIOLATIONS = {
   'src/layout/looks-up.ts': "export { x } from '../observe/post.ts';",
   'src/observe/looks-up.ts': "export { x } from '../apply/run.ts';",
   'src/apply/looks-up.ts': "export { x } from '../cli/main.ts';",
+  'src/watch/looks-up.ts': "export { x } from '../cli/main.ts';",
 };
 const ALLOWED = { 'src/apply/looks-down.ts': "export { x } from '../observe/post.ts';" };
 

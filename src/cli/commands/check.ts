@@ -1,14 +1,13 @@
 import * as z from 'zod/mini';
-import { combine, diagnose } from '../../core/diagnose.ts';
+import { combine, diagnose, withClusterFlags } from '../../core/diagnose.ts';
 import { isFindingCode } from '../../core/model/codes.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import { Observation } from '../../core/model/observation.ts';
 import type { Report, Severity } from '../../core/model/report.ts';
-import { shellQuote } from '../../core/model/shell-quote.ts';
+import { renderPrometheus } from '../../core/prometheus.ts';
 import { assess } from '../../core/situation/assess.ts';
 import { rejectBadInput } from '../../observe/bad-input.ts';
 import type { TargetOptions } from '../options.ts';
-import { renderPrometheus } from '../render/prometheus.ts';
 import { renderCluster } from '../render/report.ts';
 import { paintFor, printJson } from '../render/text.ts';
 import { readStored, writeStored } from '../stored.ts';
@@ -106,22 +105,6 @@ function renderText({ clusters }: Report, options: CheckOptions): string {
   return clusters
     .map((cluster) => renderCluster(cluster, flagsFor(cluster.name), paint))
     .join('\n\n\n');
-}
-
-/** With several clusters, a remedy's command has to say which it is for. */
-function withClusterFlags(report: Report): Report {
-  if (report.clusters.length < 2) return report;
-  const clusters = report.clusters.map((cluster) => ({
-    ...cluster,
-    findings: cluster.findings.map(({ remedy, ...finding }) => ({
-      ...finding,
-      remedy: {
-        ...remedy,
-        command: remedy.command && `${remedy.command} --cluster ${shellQuote(cluster.name)}`,
-      },
-    })),
-  }));
-  return { ...report, clusters };
 }
 
 function exitCodeFor({ status, clusters }: Report, failOn: Severity): number {

@@ -39,6 +39,7 @@ export function showProgress(stream: NodeJS.WriteStream): {
     end() {
       if (isLive && step)
         stream.write(`${CLEAR_LINE}${printable(step)} ${paint('red', 'stopped')}\n`);
+      step = '';
     },
   };
 }

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { parseDuration, withJson, withTargets } from '../options.ts';
 import { examples, run } from './define.ts';
 
-function parseKeep(text: string): number {
+export function parseKeep(text: string): number {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number, 1 or more.');
 }

@@ -1,5 +1,6 @@
 /** Every finding's code, root causes first: a report lists equal severities in this order. */
 export const FINDING_CODES = [
+  'history-replaced',
   'split-brain',
   'data-diverged',
   'no-quorum',
@@ -29,6 +30,7 @@ export const FINDING_CODES = [
   'apiserver-endpoints-stale',
   'cert-expiring',
   'quota-near',
+  'backup-stale',
   'even-size',
   'version-skew',
   'clock-skew',

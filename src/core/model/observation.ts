@@ -3,6 +3,7 @@ import { Disk, Fingerprints } from './disk.ts';
 import { KubeView } from './kube.ts';
 import { Alarm, Id, Member } from './member.ts';
 import { SeatFacts } from './seat.ts';
+import { Watched } from './watched.ts';
 
 export const Failure = z.object({
   kind: z.literal('failed'),
@@ -175,6 +176,7 @@ export const Observation = z.object({
     }),
   ),
   gaps: z.array(Gap),
+  watched: z.optional(Watched),
 });
 export type Observation = z.infer<typeof Observation>;
 

@@ -3,7 +3,7 @@ import { diagnose } from '../diagnose.ts';
 import { FINDING_CODES, type FindingCode } from '../model/codes.ts';
 import type { Certificate } from '../model/seat.ts';
 import { assess } from '../situation/assess.ts';
-import { memberOf, NOW_MS, puts, Scene } from '../testdata/scene.ts';
+import { CLUSTER_ID, memberOf, NOW_MS, puts, Scene } from '../testdata/scene.ts';
 
 type Edit = (scene: Scene) => unknown;
 
@@ -111,7 +111,43 @@ const unresolved =
       },
     });
 
+const watched =
+  (known: object): Edit =>
+  (s) =>
+    (s.watched = { accept: 'quorate watch accept', ...known });
+const remembering = (memory: object) =>
+  watched({ memory: { clusterId: CLUSTER_ID, revision: 2, atMs: NOW_MS, ...memory } });
+const backedUp = (backup: object) =>
+  watched({ backup: { place: '/backups', everyMs: DAY_MS, ...backup } });
+
 const CASES: Record<FindingCode, Cases> = {
+  'history-replaced': {
+    raised: {
+      'another cluster ID': remembering({ clusterId: 7n }),
+      'a lower revision': remembering({ revision: 9999 }),
+      'a revision that went back, and has since caught up': remembering({
+        replacedBy: { clusterId: CLUSTER_ID, revision: 1, atMs: NOW_MS },
+      }),
+    },
+    nearMisses: {
+      'the same cluster, further on': remembering({}),
+      'a survivor that is behind': (s) => remembering({ revision: 9999 })(s.stop('cp2 cp3')),
+      'an impostor beside the real one': (s) => remembering({})(s.foundAgain('cp3', 5)),
+      'the real one, back after another': remembering({
+        replacedBy: { clusterId: 7n, revision: 1, atMs: NOW_MS },
+      }),
+    },
+  },
+  'backup-stale': {
+    raised: {
+      'two are overdue': backedUp({ newestAtMs: NOW_MS - 2 * DAY_MS - 1 }),
+      'the very first has failed': backedUp({ failure: 'the disk is full' }),
+    },
+    nearMisses: {
+      'one has failed': backedUp({ newestAtMs: NOW_MS - DAY_MS, failure: 'the disk is full' }),
+      'the first is under way': backedUp({}),
+    },
+  },
   'split-brain': {
     raised: { 'a member founded its own cluster': (s) => s.foundAgain('cp3', 5) },
     nearMisses: {

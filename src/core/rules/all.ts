@@ -2,6 +2,7 @@ import type { FindingCode } from '../model/codes.ts';
 import { alarm } from './alarm.ts';
 import { amnesiaPossible } from './amnesia-possible.ts';
 import { apiserverEndpointsStale } from './apiserver-endpoints-stale.ts';
+import { backupStale } from './backup-stale.ts';
 import { certExpiring } from './cert-expiring.ts';
 import { certInvalid } from './cert-invalid.ts';
 import { clockSkew } from './clock-skew.ts';
@@ -12,6 +13,7 @@ import { evenSize } from './even-size.ts';
 import { evidenceMissing } from './evidence-missing.ts';
 import { falseHealthy } from './false-healthy.ts';
 import { forceNewClusterSet } from './force-new-cluster-set.ts';
+import { historyReplaced } from './history-replaced.ts';
 import { initialClusterStale } from './initial-cluster-stale.ts';
 import { learnerStuck } from './learner-stuck.ts';
 import { memberDataCorrupt } from './member-data-corrupt.ts';
@@ -40,6 +42,7 @@ export const RULES: Readonly<Record<FindingCode, Rule>> = {
   alarm: alarm,
   'amnesia-possible': amnesiaPossible,
   'apiserver-endpoints-stale': apiserverEndpointsStale,
+  'backup-stale': backupStale,
   'cert-expiring': certExpiring,
   'cert-invalid': certInvalid,
   'clock-skew': clockSkew,
@@ -50,6 +53,7 @@ export const RULES: Readonly<Record<FindingCode, Rule>> = {
   'evidence-missing': evidenceMissing,
   'false-healthy': falseHealthy,
   'force-new-cluster-set': forceNewClusterSet,
+  'history-replaced': historyReplaced,
   'initial-cluster-stale': initialClusterStale,
   'learner-stuck': learnerStuck,
   'member-data-corrupt': memberDataCorrupt,

@@ -58,6 +58,7 @@ export interface Machine {
 
 /** A healthy, hardened cluster to break. Hashes and digests are taken where the core asks for them. */
 export class Scene {
+  watched: Observation['watched'];
   readonly machines: Machine[];
   inventory: string | undefined = 'quorate.yaml';
   kube: Observation['kube'];
@@ -201,6 +202,7 @@ export class Scene {
         .map((m) => ({ url: `https://${m.address}:2380`, host: own(m), result: { kind: 'answered', clusterId: m.clusterId, members: m.lists } })),
       kube: this.kube,
       gaps: [],
+      watched: this.watched,
     };
     for (const [at, { result }] of observation.clients.entries()) {
       if (result.kind === 'answered') result.hashes = hashesOf(this.machines[at]!, revisionsToHash(result, observation));

@@ -1,6 +1,6 @@
-import type { Report } from '../../core/model/report.ts';
+import type { Report } from './model/report.ts';
 
-type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
+export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
 
 const STATUS_CODES = { ok: 0, warning: 1, critical: 2, unknown: 3 };
 
@@ -11,12 +11,13 @@ const escape = (value: string): string =>
     .replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, ' ');
 
 /** Prometheus rejects a whole file over one repeated series. */
-function gauge(name: string, help: string, samples: readonly Sample[]): string {
+export function metric(name: string, help: string, samples: readonly Sample[]): string {
+  const type = name.endsWith('_total') ? 'counter' : 'gauge';
   const lines = samples.map(([labels, value]) => {
     const pairs = Object.entries(labels).map(([key, text]) => `${key}="${escape(text)}"`);
     return `${name}{${pairs.join(',')}} ${value}`;
   });
-  return [`# HELP ${name} ${help}`, `# TYPE ${name} gauge`, ...new Set(lines)].join('\n');
+  return [`# HELP ${name} ${help}`, `# TYPE ${name} ${type}`, ...new Set(lines)].join('\n');
 }
 
 /** The text format, as node_exporter's textfile collector reads it. */
@@ -24,17 +25,17 @@ export function renderPrometheus({ clusters }: Report, observedAtMs: readonly nu
   const each = (value: (cluster: Report['clusters'][number], at: number) => number): Sample[] =>
     clusters.map((cluster, at) => [{ cluster: cluster.name }, value(cluster, at)]);
   return [
-    gauge(
+    metric(
       'quorate_status',
       '0 ok, 1 warning, 2 critical, 3 unknown.',
       each(({ status }) => STATUS_CODES[status]),
     ),
-    gauge(
+    metric(
       'quorate_failures_tolerated',
       'How many more voters can fail before the cluster stops.',
       each(({ tolerates }) => tolerates),
     ),
-    gauge(
+    metric(
       'quorate_finding',
       'An open finding.',
       clusters.flatMap(({ name, findings }) =>
@@ -44,7 +45,7 @@ export function renderPrometheus({ clusters }: Report, observedAtMs: readonly nu
         ]),
       ),
     ),
-    gauge(
+    metric(
       'quorate_member_healthy',
       'Whether that very member was seen to serve the cluster.',
       clusters.flatMap(({ name: cluster, members }) =>
@@ -54,7 +55,7 @@ export function renderPrometheus({ clusters }: Report, observedAtMs: readonly nu
         ]),
       ),
     ),
-    gauge(
+    metric(
       'quorate_last_observation_timestamp_seconds',
       'When the cluster was observed.',
       each((_, at) => Math.floor((observedAtMs[at] ?? 0) / 1000)),

@@ -1,0 +1,210 @@
+import { remember } from '../history/memory.ts';
+import type { FindingCode } from '../model/codes.ts';
+import { hex } from '../model/id.ts';
+import { reachedHosts, unfinishedWork } from '../model/observation.ts';
+import { count, duration } from '../model/words.ts';
+import { alarmsOf } from '../rules/alarm.ts';
+import { RULES } from '../rules/all.ts';
+import { hasForceFlag } from '../rules/force-new-cluster-set.ts';
+import { isStartable } from '../rules/remedies.ts';
+import { ownerOf } from '../situation/owner.ts';
+import { labelOf, memberById, membersIn } from '../situation/situation.ts';
+import type { MemberState, Situation } from '../situation/situation.ts';
+import { BUDGET_WINDOW_MS, spentOf, waitAfter } from './attempts.ts';
+import type { Attempt } from './attempts.ts';
+
+export interface HealPolicy {
+  readonly graceMs: number;
+  readonly orphanGraceMs: number;
+  /** How many changes it may begin in a day. */
+  readonly budget: number;
+  /** The pause after a first failure. It doubles with each further one. */
+  readonly backOffMs: number;
+  readonly harden: 'full' | 'strict' | undefined;
+}
+
+/** The only commands that the daemon ever runs or resumes. */
+export type HealCommand = 'repair' | 'harden' | 'harden --strict';
+
+/** Something that one of those commands would act on. */
+export interface Fault {
+  readonly key: string;
+  readonly code: FindingCode;
+  readonly what: string;
+  readonly command: HealCommand;
+  readonly memberId?: bigint | undefined;
+}
+
+export interface Clock extends Fault {
+  readonly sinceMs: number;
+  readonly seenMs: number;
+}
+
+export interface HealState {
+  readonly clocks: readonly Clock[];
+  /** On the clock that `clocks` are kept by, which no change of the date moves. */
+  readonly steadyMs: number;
+  readonly attempts: readonly Attempt[];
+  readonly paused: boolean;
+  readonly ignore: readonly string[];
+}
+
+export type HealDecision =
+  | { readonly kind: 'idle' }
+  /** `why` stays the same for as long as the cause does, so that it is logged once. */
+  | { readonly kind: 'waiting' | 'held'; readonly why: string }
+  | { readonly kind: 'go'; readonly command: HealCommand; readonly faults: string };
+
+/** Each turn of a crash loop looks different for a moment, and is still the one fault. */
+const BLINK_MS = 15_000;
+
+export function faultsOf(now: Situation, { harden }: HealPolicy): Fault[] {
+  const hardening = harden && (harden === 'strict' ? 'harden --strict' : 'harden');
+  const open = unfinishedWork(now.observation);
+  if (open.length > 0) {
+    if (lockHolderOf(now) !== undefined) return [];
+    return open.flatMap(({ id, command }): Fault[] => {
+      const what = `an unfinished ${command}`;
+      if (command === 'repair') return [{ key: id, code: 'repair-interrupted', what, command }];
+      return hardening && command === hardening
+        ? [{ key: id, code: 'repair-interrupted', what, command: hardening }]
+        : [];
+    });
+  }
+  const broken = repairable(now);
+  if (broken.length > 0 || !hardening) return broken;
+  const codes: FindingCode[] = ['unsafe-bootstrap', 'initial-cluster-stale'];
+  if (harden === 'strict') codes.push('amnesia-possible');
+  return codes.flatMap((code) =>
+    RULES[code].check(now).map(({ member, host = member?.host?.name ?? '' }): Fault => ({
+      key: `${code} ${host}`,
+      code,
+      what: host ? `${code} on ${host}` : code,
+      command: hardening,
+    })),
+  );
+}
+
+function repairable(now: Situation): Fault[] {
+  const fault = (code: FindingCode, id: string, label: string, memberId?: bigint): Fault => ({
+    key: `${code} ${id}`,
+    code,
+    what: `${code} on ${label}`,
+    command: 'repair',
+    memberId,
+  });
+  const ofMembers = now.members.flatMap((state) => {
+    const code = repairableIn(state);
+    return code ? [fault(code, hex(state.member.id), labelOf(state), state.member.id)] : [];
+  });
+  const ofHosts = reachedHosts(now.observation).flatMap((host) => [
+    ...(hasForceFlag(host) ? [fault('force-new-cluster-set', host.name, host.name)] : []),
+    ...host.facts.strayManifests.map((path) =>
+      fault('stray-manifest', `${host.name} ${path}`, host.name),
+    ),
+  ]);
+  const leftOver = alarmsOf(now)
+    .filter(({ memberId }) => memberId !== 0n && !memberById(now, memberId))
+    .map(({ memberId, type }) => fault('alarm', `${type} ${hex(memberId)}`, hex(memberId)));
+  return [...ofMembers, ...ofHosts, ...leftOver];
+}
+
+function repairableIn(state: MemberState): FindingCode | undefined {
+  switch (state.condition) {
+    case 'orphaned':
+      return 'member-orphaned';
+    case 'data-lost':
+      return 'member-data-lost';
+    case 'data-corrupt':
+      return 'member-data-corrupt';
+    case 'healthy':
+      return state.member.learner ? 'learner-stuck' : undefined;
+    default:
+      return isStartable(state) ? 'member-down' : undefined;
+  }
+}
+
+const lockHolderOf = ({ observation }: Situation): string | undefined =>
+  reachedHosts(observation).find(({ lockHolder }) => lockHolder)?.lockHolder;
+
+/** How long each fault has been seen for. An orphan's clock starts again at the least doubt. */
+export function windClocks(
+  clocks: readonly Clock[],
+  now: Situation,
+  policy: HealPolicy,
+  steadyMs: number,
+): Clock[] {
+  const open = faultsOf(now, policy).map((fault): Clock => {
+    const sinceMs = clocks.find(({ key }) => key === fault.key)?.sinceMs ?? steadyMs;
+    return { ...fault, sinceMs, seenMs: steadyMs };
+  });
+  const blinking = clocks.filter(
+    ({ key, code, memberId, seenMs }) =>
+      !open.some((one) => one.key === key) &&
+      code !== 'member-orphaned' &&
+      steadyMs - seenMs < BLINK_MS &&
+      memberId !== undefined &&
+      memberById(now, memberId)?.up === false,
+  );
+  return [...open, ...blinking];
+}
+
+/** Whether to change the cluster now. The plan itself is still `repair`'s, with all of its guards. */
+export function decideHealing(now: Situation, policy: HealPolicy, state: HealState): HealDecision {
+  const faults = faultsOf(now, policy);
+  const [first] = faults;
+  const standstill = whyStandStill(now, faults, state);
+  if (standstill !== undefined) return { kind: 'held', why: standstill };
+  if (!first) return { kind: 'idle' };
+
+  const nowMs = now.observation.atMs;
+  if (spentOf(state.attempts, nowMs) >= policy.budget) {
+    const limit = `${count(policy.budget, 'change')} in ${duration(BUDGET_WINDOW_MS)}`;
+    return { kind: 'held', why: `the budget of ${limit} is spent` };
+  }
+  // A repair mends all that it finds, so the youngest fault sets the time.
+  for (const { key, code, what } of faults) {
+    const graceMs = code === 'member-orphaned' ? policy.orphanGraceMs : policy.graceMs;
+    const clock = state.clocks.find((one) => one.key === key);
+    if (!clock || state.steadyMs - clock.sinceMs < graceMs)
+      return { kind: 'waiting', why: `${what} has not lasted ${duration(graceMs)} yet` };
+  }
+  const all = faults.map(({ what }) => what).join(', ');
+  const backOff = waitAfter(state.attempts, all, policy.backOffMs, nowMs);
+  if (backOff !== undefined)
+    return { kind: 'waiting', why: `backing off for ${duration(backOff)} after the last attempt` };
+  return { kind: 'go', command: first.command, faults: all };
+}
+
+function whyStandStill(
+  now: Situation,
+  faults: readonly Fault[],
+  { paused, ignore }: HealState,
+): string | undefined {
+  if (paused) return 'it is paused';
+  if (now.histories.length > 1) return 'there is more than one history';
+  if (remember(now)?.replacedBy) return 'this is not the cluster that was seen before';
+  if (!now.main) return 'no copy of the data can be seen';
+  const owner = ownerOf(now.observation);
+  if (owner) return `${owner.name} manages this cluster's membership`;
+  const open = unfinishedWork(now.observation);
+  if (open.length > 0 && lockHolderOf(now) !== undefined) return 'another run holds the cluster';
+  const foreign = open.find(({ id }) => !faults.some(({ key }) => key === id));
+  if (foreign) return `"quorate ${foreign.command}" is unfinished, and is not the daemon's to run`;
+  const ignored = faults.find(({ code }) => ignore.includes(code));
+  if (ignored) return `${ignored.code} is ignored, and a ${ignored.command} would act on it`;
+  const gap = whatIsUnseen(now);
+  return gap && `the evidence is incomplete: ${gap}`;
+}
+
+/** Only an orphan's machine may be out of sight: that it is gone has been proven. */
+function whatIsUnseen(now: Situation): string | undefined {
+  const orphans = membersIn(now, 'orphaned');
+  const unreached = now.observation.hosts.find(
+    (host) => host.kind !== 'reached' && !orphans.some((orphan) => orphan.host === host),
+  );
+  if (unreached) return `${unreached.name} cannot be reached`;
+  const hostless = now.members.find((state) => !state.host && !orphans.includes(state));
+  if (hostless) return `the host of ${labelOf(hostless)} is not known`;
+  return RULES['evidence-missing'].check(now)[0]?.summary;
+}
