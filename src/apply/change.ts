@@ -12,6 +12,7 @@ import type { Situation } from '../core/situation/situation.ts';
 import { rejectBadInput } from '../observe/bad-input.ts';
 import type { Observer } from '../observe/observer.ts';
 import { heldBy, identify, takeOrRefuse } from './holding.ts';
+import { withInstallerNote } from './installer-note.ts';
 import { loadOperations, recordOperation } from './journal.ts';
 import { liveWorld } from './live-world.ts';
 import { findHolder, Locks } from './locks.ts';
@@ -84,7 +85,9 @@ export async function consider(
   if (planned.kind !== 'plan') return planned;
   const plan =
     (await preflight(planned.plan, now, observer)) ?? (await fitToTools(planned.plan, observer));
-  return 'kind' in plan ? plan : { kind: 'proposal', plan, resumes: undefined, abandons: open };
+  if ('kind' in plan) return plan;
+  const noted = await withInstallerNote(plan, observer);
+  return { kind: 'proposal', plan: noted, resumes: undefined, abandons: open };
 }
 
 /** Locks the hosts, makes sure that the cluster is still as it was, and runs the plan. */

@@ -3,8 +3,8 @@ import type { Installation } from '../core/plan/goals/harden.ts';
 import { editClusterConfiguration } from '../etcd/config/cluster-configuration.ts';
 import type { TextEdit } from '../etcd/config/types.ts';
 import type { Kube } from '../kube/client.ts';
-import { findInstaller } from '../layout/installer.ts';
 import type { Observer } from '../observe/observer.ts';
+import { installerOf } from './installer-note.ts';
 import type { ActionResult } from './world.ts';
 
 const KEY = 'ClusterConfiguration';
@@ -41,9 +41,7 @@ export async function findInstallation(
   isThisClusters: boolean,
 ): Promise<Installation> {
   const seats = observer.posts.flatMap(({ reached }) => reached ?? []);
-  const installer = (
-    await Promise.all(seats.map(({ seat, facts }) => findInstaller(seat.host, facts)))
-  ).find(Boolean);
+  const installer = await installerOf(observer);
   if (installer) return { kind: installer };
   if (!seats.some(({ facts }) => facts.layout === 'kubeadm' && facts.apiServer))
     return { kind: 'other' };

@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 
 export interface TargetOptions {
   readonly config?: string;
+  readonly inventory?: readonly string[];
   readonly ssh?: readonly string[];
   readonly sshConfig?: string;
   readonly exec?: string;
@@ -74,6 +75,11 @@ export const withTargets = (command: Command): Command =>
   withJson(command)
     .optionsGroup('Where to look (by default ./quorate.yaml, else this machine):')
     .option('--config <file>', 'a quorate.yaml')
+    .option(
+      '--inventory <file>',
+      "Ansible's inventory, or KubeOne's manifest or Terraform output",
+      collect,
+    )
     .option('--ssh <[user@]host>', 'a host; the others are found from it (repeatable)', collect)
     .option('--ssh-config <file>', "ssh's configuration file")
     .option(

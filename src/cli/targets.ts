@@ -10,6 +10,7 @@ import { hostNamed } from '../observe/posts.ts';
 import type { NamedHost, Reach, Scope } from '../observe/scope.ts';
 import { loginOf, tlsOf } from './credentials.ts';
 import { readOperatorFile } from './files.ts';
+import { inventoryOf } from './inventory.ts';
 import type { TargetOptions } from './options.ts';
 
 export const hasTerminal = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
@@ -36,14 +37,14 @@ export async function withEstate<T>(
 }
 
 export async function scopesOf(options: TargetOptions): Promise<Scope[]> {
-  const { config, ssh, exec, endpoints, kubeconfig, context, cluster } = options;
-  const isBare = [config, ssh, exec, endpoints, kubeconfig, context].every(
+  const { config, inventory, ssh, exec, endpoints, kubeconfig, context, cluster } = options;
+  const isBare = [config, inventory, ssh, exec, endpoints, kubeconfig, context].every(
     (flag) => flag === undefined,
   );
   const path = config ?? (isBare && existsSync('quorate.yaml') ? 'quorate.yaml' : undefined);
   if (path === undefined) return [await scopeOf(options, undefined, isBare)];
   const all = await (await import('../inventory/quorate-yaml.ts')).readQuorateYaml(path);
-  if (all.length > 1 && cluster === undefined && (ssh ?? endpoints)) {
+  if (all.length > 1 && cluster === undefined && (inventory ?? ssh ?? endpoints)) {
     throw new InputError(
       `${path} has several clusters, and the flags fit only one`,
       'Say which with --cluster NAME.',
@@ -61,10 +62,12 @@ async function scopeOf(
   isBare: boolean,
 ): Promise<Scope> {
   const reach = await reachOf(options);
+  const isChosen = !target || (options.cluster ?? target.name) === target.name;
+  const listed = isChosen ? await inventoryOf(options, target, reach) : undefined;
+  const namesHosts = [options.inventory, options.ssh, options.exec].some(Boolean);
   const given = options.endpoints ?? (target ? target.endpoints : undefined);
   // A shell's ETCDCTL_* describe its usual cluster, which a file or a host that was named may not be.
-  const isOnlyFlags =
-    !target && !options.ssh && !options.exec && !options.kubeconfig && !options.context;
+  const isOnlyFlags = !target && !namesHosts && !options.kubeconfig && !options.context;
   const env =
     isOnlyFlags || options.endpoints
       ? process.env
@@ -73,18 +76,14 @@ async function scopeOf(
           ETCDCTL_USER: process.env['ETCDCTL_USER'],
         };
   const fromEnv = env['ETCDCTL_ENDPOINTS']?.split(',').filter((url) => url.trim());
-  const tls = await tlsOf(
-    options,
-    target,
-    target?.tls || options.ssh || options.exec ? env : process.env,
-  );
+  const tls = await tlsOf(options, target, target?.tls || namesHosts ? env : process.env);
   const endpoints = (given ?? fromEnv ?? []).map((text) => {
     const { secure, address, port } = parseEndpoint(text, tls !== undefined);
     return urlOf({ scheme: secure ? 'https' : 'http', host: address, port });
   });
 
   const hosts: NamedHost[] = [
-    ...(target?.hosts ?? []),
+    ...(listed?.hosts ?? target?.hosts ?? []),
     ...(options.ssh ?? []).map((name) => hostNamed(name, reach)),
   ].map((host) =>
     host.access.kind === 'ssh' && reach.kind === 'ssh' && !host.access.options.includes('-F')
@@ -114,7 +113,8 @@ async function scopeOf(
   return {
     name: target?.name,
     hosts,
-    inventory: target?.inventory ? target.source : undefined,
+    inventory: listed?.inventory ?? (target?.inventory ? target.source : undefined),
+    installer: listed?.installer,
     reach: mayDiscover && !isOneHost ? reach : undefined,
     endpoints,
     tls,
@@ -148,6 +148,7 @@ function kubeconfigOf(
 export function targetFlags(options: TargetOptions, cluster?: string): string {
   const flags: [string, string | undefined][] = [
     ['--config', options.config],
+    ...(options.inventory ?? []).map((path): [string, string] => ['--inventory', path]),
     ...(options.ssh ?? []).map((host): [string, string] => ['--ssh', host]),
     ['--ssh-config', options.sshConfig],
     ['--exec', options.exec],

@@ -1,11 +1,8 @@
-import { isUtf8 } from 'node:buffer';
-import { createReadStream } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { isMap, isScalar, isSeq, type Node } from 'yaml';
 import * as z from 'zod/mini';
-import { InputError, messageOf } from '../core/model/input-error.ts';
+import { InputError } from '../core/model/input-error.ts';
 import { malformed, MAX_FILE_BYTES } from '../etcd/config/reading.ts';
 import { lineNumber } from '../etcd/config/traced.ts';
 import { isNull, typeOfPlain, YamlTree } from '../etcd/config/yaml-tree.ts';
@@ -19,6 +16,7 @@ import {
   type Fault,
   type Path,
 } from './faults.ts';
+import { readText } from './read-text.ts';
 import { QuorateYaml, type ClusterEntry, type HostEntry } from './schema.ts';
 import { splitCommand } from './split-command.ts';
 import type { ClusterTarget, HostTarget } from './target.ts';
@@ -29,7 +27,8 @@ const MAX_DEPTH = 8;
 
 /** Throws one InputError that lists all that is wrong with the file. */
 export async function readQuorateYaml(path: string): Promise<ClusterTarget[]> {
-  const tree = YamlTree.of(path, (await readText(path)).replaceAll(/\r\n?/g, '\n'));
+  const text = await readText(path, '--config', MAX_FILE_BYTES);
+  const tree = YamlTree.of(path, text.replaceAll(/\r\n?/g, '\n'));
   const [root, second] = tree.roots;
   if (!root)
     throw new InputError(`${path} is empty`, 'Begin it with "version: 1" and "clusters:".');
@@ -55,29 +54,6 @@ export async function readQuorateYaml(path: string): Promise<ClusterTarget[]> {
   ];
   if (!result.success || all.length > 0) throw report(tree, all);
   return result.data.clusters.map((cluster) => targetOf(cluster, path));
-}
-
-/** A stream, since the path may be a pipe, as with --config <(…). */
-async function readText(path: string): Promise<string> {
-  const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES })).catch(
-    (error: NodeJS.ErrnoException) => {
-      const why = { ENOENT: 'no such file', EISDIR: 'it is a folder', EACCES: 'permission denied' }[
-        error.code ?? ''
-      ];
-      throw new InputError(
-        `Cannot read ${path}: ${why ?? messageOf(error)}`,
-        'Check the path given with --config.',
-        { cause: error },
-      );
-    },
-  );
-  if (bytes.length > MAX_FILE_BYTES)
-    throw new InputError(`${path} is larger than 1 MiB`, 'Check that this is the right file.');
-  const utf16 = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  if (utf16) return new TextDecoder(utf16).decode(bytes);
-  if (!isUtf8(bytes) || bytes.includes(0))
-    throw new InputError(`${path} is not UTF-8 text`, 'Save it as UTF-8.');
-  return bytes.toString('utf8');
 }
 
 /** Scalars stay as typed, so that 01 and no are names, except under the keys that take no text. */

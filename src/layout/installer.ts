@@ -2,6 +2,8 @@ import type { SeatFacts } from '../core/model/seat.ts';
 import type { Host } from '../host/host.ts';
 import { runOrThrow } from './shell.ts';
 
+export type Installer = 'kubespray' | 'kubespray-host' | 'kubeone';
+
 // kubespray keeps kubeadm's certificates in "ssl", and KubeOne its files in the login's home.
 const SCRIPT = `
 if [ -d /etc/kubernetes/ssl ] && [ -L /etc/kubernetes/pki ]; then echo kubespray; exit; fi
@@ -13,7 +15,7 @@ done`;
 export async function findInstaller(
   host: Host,
   { layout, config }: SeatFacts,
-): Promise<'kubespray' | 'kubespray-host' | 'kubeone' | undefined> {
+): Promise<Installer | undefined> {
   if (layout !== 'kubeadm') {
     const isKubesprays =
       config.kind === 'read' &&

@@ -83,8 +83,9 @@ export class Estate {
         ),
       ];
     }
+    const isListed = scope.inventory !== undefined;
     const located = await Promise.all(
-      scope.hosts.map(async (host) => ({ host, seats: await this.#locate(host) })),
+      scope.hosts.map(async (host) => ({ host, seats: await this.#locate(host, isListed) })),
     );
     const found = unique(located.flatMap(({ seats }) => seats.map(({ cluster }) => cluster))).sort(
       (a, b) => Number(b === 'main') - Number(a === 'main'),
@@ -98,20 +99,25 @@ export class Estate {
       names.map(async (name) => {
         const locator = this.#locator(name, names.length === 1 || name === 'main');
         const posts = await Promise.all(
-          located.map(({ host, seats }) => this.#postOf(host, seats, locator)),
+          located.map(async ({ host, seats }) =>
+            isListed ? namedPost(host, locator, seats) : this.#postOf(host, seats, locator),
+          ),
         );
         return new Observer(name, scope, withDistinctNames(posts, scope.hosts), locator, timeoutMs);
       }),
     );
   }
 
-  /** A host that was named and is down may be the very incident; one that refuses the login is not. */
-  async #locate({ access, declared }: NamedHost): Promise<Seat[]> {
+  /**
+   * A host that was named and is down may be the very incident; one that refuses the login is not,
+   * unless it is only one of an inventory's.
+   */
+  async #locate({ access, declared }: NamedHost, isListed = false): Promise<Seat[]> {
     try {
       return await locateSeats(await this.#connections.get(access, true), declared);
     } catch (error) {
       if (!(error instanceof HostError)) throw error;
-      if (error.fault !== 'login' && error.fault !== 'host-key') return [];
+      if (isListed || (error.fault !== 'login' && error.fault !== 'host-key')) return [];
       throw new InputError(error.message, HOST_NEXT[error.fault]);
     }
   }

@@ -39,13 +39,17 @@ export interface Locator {
   readonly pick: (seats: readonly Seat[]) => Seat;
 }
 
+/** `known` are the host's seats, where they have just been looked for. */
 export function namedPost(
-  { name, access, declared }: NamedHost,
+  { name, access, declared, address }: NamedHost,
   { connections, pick }: Locator,
+  known: readonly Seat[] = [],
 ): Post {
-  return new Post({ name, access: describeAccess(access) }, async () =>
-    pick(await locateSeats(await connections.get(access, true), declared)),
-  );
+  const unused = [...known];
+  return new Post({ name, access: describeAccess(access), address }, async () => {
+    if (unused.length > 0) return pick(unused.splice(0));
+    return pick(await locateSeats(await connections.get(access, true), declared));
+  });
 }
 
 /** Outside an inventory a host goes by its member's name, so that every run calls it the same. */
@@ -97,7 +101,7 @@ async function waysTo({ name, address }: Lead, reach: Reach): Promise<Access[]> 
   return [...new Set([lead.name, address])].map((host) => execAccess(reach.template, host));
 }
 
-const execAccess = (template: readonly string[], host: string): Access => ({
+export const execAccess = (template: readonly string[], host: string): Access => ({
   kind: 'exec',
   prefix: template.map((word) => word.replaceAll('{host}', () => host)),
 });

@@ -6,6 +6,8 @@ export interface NamedHost {
   readonly name: string;
   readonly access: Access;
   readonly declared: Declared;
+  /** Its peer address, where an inventory gives one. */
+  readonly address?: string | undefined;
 }
 
 /** How to reach a host that nobody named. */
@@ -20,6 +22,8 @@ export interface Scope {
   readonly hosts: readonly NamedHost[];
   /** The source of `hosts`, when it lists every machine that should hold a member. */
   readonly inventory: string | undefined;
+  /** The installer whose inventory that is, where its format tells. */
+  readonly installer?: 'kubeone' | undefined;
   /** With it, the other hosts are found from those that are named. */
   readonly reach: Reach | undefined;
   readonly endpoints: readonly string[];

@@ -1,0 +1,32 @@
+import { isUtf8 } from 'node:buffer';
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+
+/** The file that `flag` names. A stream, since the path may be a pipe, as with <(…). */
+export async function readText(path: string, flag: string, maxBytes: number): Promise<string> {
+  const bytes = await buffer(createReadStream(path, { end: maxBytes })).catch(
+    (error: NodeJS.ErrnoException) => {
+      const why = { ENOENT: 'no such file', EISDIR: 'it is a folder', EACCES: 'permission denied' }[
+        error.code ?? ''
+      ];
+      throw new InputError(
+        `Cannot read ${path}: ${why ?? messageOf(error)}`,
+        `Check the path given with ${flag}.`,
+        { cause: error },
+      );
+    },
+  );
+  if (bytes.length > maxBytes) throw tooLarge(path, maxBytes);
+  const utf16 = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
+  if (utf16) return new TextDecoder(utf16).decode(bytes);
+  if (!isUtf8(bytes) || bytes.includes(0))
+    throw new InputError(`${path} is not UTF-8 text`, 'Save it as UTF-8.');
+  return bytes.toString('utf8');
+}
+
+export const tooLarge = (path: string, maxBytes: number): InputError =>
+  new InputError(
+    `${path} is larger than ${maxBytes / 2 ** 20} MiB`,
+    'Check that this is the right file.',
+  );
