@@ -1,14 +1,13 @@
 import * as z from 'zod/mini';
 import { carryOut, consider, study } from '../apply/change.ts';
-import type { Goal, Proposal } from '../apply/change.ts';
+import type { Proposal } from '../apply/change.ts';
+import type { Aim } from '../apply/request.ts';
 import { diagnose } from '../core/diagnose.ts';
 import { InputError } from '../core/model/input-error.ts';
-import { listed } from '../core/model/words.ts';
 import { Plan } from '../core/plan/plan.ts';
 import type { PlanOptions } from '../core/plan/plan.ts';
 import { describeStep } from '../core/plan/steps/all.ts';
 import type { Situation } from '../core/situation/situation.ts';
-import type { Estate } from '../observe/estate.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { Comparison } from '../observe/sides.ts';
 import { handContext } from './hand.ts';
@@ -31,11 +30,12 @@ export const PLAN_FILE = {
   madeBy: 'quorate COMMAND --save-plan FILE',
 };
 
-export interface Change {
-  readonly observer: Observer;
-  /** Where it was already studied, to pick the cluster or to name the goal. */
-  readonly now?: Situation | undefined;
-  readonly goal: Omit<Goal, 'abandon'>;
+export const planFile = (plan: Plan): z.output<typeof PLAN_FILE.schema> => ({
+  summary: plan.steps.map(({ step }) => describeStep(step)),
+  plan,
+});
+
+export interface Change extends Aim {
   /** The copies side by side, for a command that gives some up. */
   readonly compare?: (now: Situation) => Promise<Comparison | undefined>;
 }
@@ -46,15 +46,6 @@ export const planOptions = (command: string, options: ChangeOptions): PlanOption
   allowDowntime: options.allowDowntime ?? false,
   snapshot: options.snapshot && { place: options.snapshotTo },
 });
-
-export function onlyCluster({ observers }: Estate): Observer {
-  const [only, ...more] = observers;
-  if (only && more.length === 0) return only;
-  throw new InputError(
-    `there are several clusters: ${listed(observers.map(({ name }) => name))}`,
-    'Say which with --cluster NAME.',
-  );
-}
 
 /** The course of every changing command: look, plan, show, ask, act, report. Gives the exit code. */
 export async function makeChanges(
@@ -119,10 +110,7 @@ async function makeChange(
   const { plan } = considered;
   showProposal(considered, now, observer, stream, options);
   if (options.savePlan !== undefined) {
-    await writeStored(options.savePlan, PLAN_FILE, {
-      summary: plan.steps.map(({ step }) => describeStep(step)),
-      plan,
-    });
+    await writeStored(options.savePlan, PLAN_FILE, planFile(plan));
     return { ...base, outcome: 'planned', plan, savedTo: options.savePlan };
   }
   if (options.dryRun) return { ...base, outcome: 'planned', plan };

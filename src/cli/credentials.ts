@@ -53,7 +53,7 @@ export async function loginOf(
     return { user: given, password: text.replace(/^\uFEFF/, '').replace(/\r?\n$/, '') };
   }
   if (env['ETCDCTL_PASSWORD']) return { user: given, password: env['ETCDCTL_PASSWORD'] };
-  if (!process.stdin.isTTY) {
+  if (options.unattended || !process.stdin.isTTY) {
     throw new InputError(
       `no password was given for etcd's user ${given}`,
       'Put it in ETCDCTL_PASSWORD, or name a passwordFile in quorate.yaml.',

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { InputError, messageOf } from '../core/model/input-error.ts';
+import { adaptToKubectl } from './kubectl-plugin.ts';
 import { buildProgram } from './program.ts';
 import { printJson, sentence, wrap } from './render/text.ts';
 
@@ -38,8 +39,7 @@ if (process.argv.some((word) => word.startsWith('--user'))) process.title = 'quo
 // A reader that has gone, as with `| head`, is no reason to stop in the middle of a change.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
-buildProgram()
-  .parseAsync()
-  .catch((error: unknown) => {
-    process.exitCode = report(error);
-  });
+const program = buildProgram();
+program.parseAsync(adaptToKubectl(program), { from: 'user' }).catch((error: unknown) => {
+  process.exitCode = report(error);
+});

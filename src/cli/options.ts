@@ -18,6 +18,10 @@ export interface TargetOptions {
   readonly cluster?: string;
   readonly timeout: number;
   readonly json?: boolean;
+  /** Nobody is there to answer a question, even on a terminal. */
+  readonly unattended?: boolean;
+  /** Gives up the logins that are under way. */
+  readonly signal?: AbortSignal | undefined;
 }
 
 export interface ChangeOptions extends TargetOptions {
@@ -31,6 +35,10 @@ export interface ChangeOptions extends TargetOptions {
   readonly abandon?: boolean;
   readonly verbose?: boolean;
 }
+
+export const DEFAULT_TIMEOUT_MS = 2000;
+export const MAX_TIMEOUT_MS = 3_600_000;
+export const DEFAULT_GRACE_MS = 15_000;
 
 const UNIT_MS: Readonly<Record<string, number>> = {
   ms: 1,
@@ -53,7 +61,7 @@ export function parseDuration(text: string): number {
 
 function parseTimeout(text: string): number {
   const ms = parseDuration(text);
-  if (ms === 0 || ms > 3_600_000)
+  if (ms === 0 || ms > MAX_TIMEOUT_MS)
     throw new InvalidArgumentError('Give a time above zero and up to 1h.');
   return ms;
 }
@@ -98,7 +106,7 @@ export const withTargets = (command: Command): Command =>
     .addOption(
       new Option('--timeout <duration>', 'for each probe')
         .argParser(parseTimeout)
-        .default(2000, '2s'),
+        .default(DEFAULT_TIMEOUT_MS, '2s'),
     )
     .optionsGroup('Options:');
 
@@ -111,7 +119,7 @@ export const withChangeOptions = (command: Command): Command =>
       .addOption(
         new Option('--grace <duration>', 'how long an orphan must stay silent')
           .argParser(parseDuration)
-          .default(15_000, '15s'),
+          .default(DEFAULT_GRACE_MS, '15s'),
       )
       .addOption(
         new Option(

@@ -33,11 +33,11 @@ export interface Outcome {
   readonly judgesWhatIsLeft: boolean;
 }
 
-export function outcomeOfRun({
-  operation,
-  halt,
-  changed,
-}: RunResult): Pick<Outcome, 'outcome' | 'changed' | 'kept' | 'reason' | 'next' | 'resume'> {
+interface RunOutcome extends Pick<Outcome, 'changed' | 'kept' | 'reason' | 'next' | 'resume'> {
+  readonly outcome: Exclude<Outcome['outcome'], 'planned' | 'nothing-to-do'>;
+}
+
+export function outcomeOfRun({ operation, halt, changed }: RunResult): RunOutcome {
   const { kept, plan, next, state } = operation;
   if (!halt) return { outcome: 'done', changed, kept };
   const step = plan.steps[next]?.step;

@@ -2,6 +2,8 @@ import { Command } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
 import { addBackupCommands } from './usage/backup.ts';
 import { addChangingCommands, addMemberCommands } from './usage/changing.ts';
+import { addCompletionCommands } from './usage/completion.ts';
+import { examples } from './usage/define.ts';
 import { addLabCommands } from './usage/lab.ts';
 import { addLookingCommands } from './usage/looking.ts';
 import { addRecoveryCommands } from './usage/recovery.ts';
@@ -12,6 +14,7 @@ export function buildProgram(): Command {
   const program = new Command('quorate')
     .description("Tells the truth about an etcd cluster's membership, and repairs it safely.")
     .version(packageJson.version)
+    .addHelpText('after', examples('check --ssh ops@cp2', 'repair --ssh ops@cp2', 'demo'))
     .exitOverride()
     .showHelpAfterError('Add --help to see how it is used.');
   addLookingCommands(program);
@@ -21,5 +24,6 @@ export function buildProgram(): Command {
   addBackupCommands(program);
   addUpkeepCommands(program);
   addLabCommands(program);
+  addCompletionCommands(program);
   return program;
 }

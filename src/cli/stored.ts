@@ -13,14 +13,17 @@ export interface Format<Schema extends z.ZodMiniType> {
   readonly madeBy: string;
 }
 
-export async function writeStored<S extends z.ZodMiniType>(
-  path: string,
+export const toDocument = <S extends z.ZodMiniType>(
   { kind, version, schema }: Format<S>,
   value: z.output<S>,
-): Promise<void> {
-  const document = Object.assign({ kind, schemaVersion: version }, z.encode(schema, value));
-  await writeOperatorFile(path, `${JSON.stringify(document, null, 2)}\n`);
-}
+): string =>
+  `${JSON.stringify(Object.assign({ kind, schemaVersion: version }, z.encode(schema, value)), null, 2)}\n`;
+
+export const writeStored = <S extends z.ZodMiniType>(
+  path: string,
+  format: Format<S>,
+  value: z.output<S>,
+): Promise<void> => writeOperatorFile(path, toDocument(format, value));
 
 const Envelope = z.object({ kind: z.string(), schemaVersion: z.number() });
 
@@ -28,17 +31,29 @@ export async function readStored<S extends z.ZodMiniType>(
   path: string,
   format: Format<S>,
 ): Promise<z.output<S>> {
-  const { kind, version, schema, madeBy } = format;
-  const again = `Make one with \`${madeBy}\`.`;
-  const content = await readOperatorFile(path, `the ${kind}`, MAX_BYTES);
+  const content = await readOperatorFile(path, `the ${format.kind}`, MAX_BYTES);
   // An editor may have added a BOM, and PowerShell's `>` writes UTF-16.
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[content.toString('hex', 0, 2)];
   let document: unknown;
   try {
     document = JSON.parse(new TextDecoder(encoding).decode(content));
   } catch (error) {
-    throw new InputError(`${path} is not JSON: ${messageOf(error)}`, again);
+    throw new InputError(`${path} is not JSON: ${messageOf(error)}`, makeAgain(format));
   }
+  return fromDocument(document, format, path);
+}
+
+const makeAgain = ({ madeBy }: { readonly madeBy: string }): string =>
+  `Make one with \`${madeBy}\`.`;
+
+/** `path` names the document in an error. */
+export function fromDocument<S extends z.ZodMiniType>(
+  document: unknown,
+  format: Format<S>,
+  path: string,
+): z.output<S> {
+  const { kind, version, schema } = format;
+  const again = makeAgain(format);
   const envelope = Envelope.safeParse(document).data;
   if (envelope?.kind !== kind) throw new InputError(`${path} is not a saved ${kind}`, again);
   if (envelope.schemaVersion > version) {

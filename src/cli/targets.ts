@@ -8,9 +8,11 @@ import type { ClusterTarget } from '../inventory/target.ts';
 import { Estate } from '../observe/estate.ts';
 import { hostNamed } from '../observe/posts.ts';
 import type { NamedHost, Reach, Scope } from '../observe/scope.ts';
+import { unlessAborted } from './abort.ts';
 import { loginOf, tlsOf } from './credentials.ts';
 import { readOperatorFile } from './files.ts';
 import { inventoryOf } from './inventory.ts';
+import { usualKubeconfig } from './kubectl-plugin.ts';
 import type { TargetOptions } from './options.ts';
 
 export const hasTerminal = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
@@ -20,7 +22,7 @@ export async function withEstate<T>(
   options: TargetOptions,
   work: (estate: Estate) => Promise<T>,
 ): Promise<T> {
-  const interactive = hasTerminal();
+  const interactive = !options.unattended && hasTerminal();
   const askSudoPassword = async (): Promise<string> =>
     (await import('./prompts.ts')).askSecret('sudo password for the hosts');
   const estate = new Estate({
@@ -29,7 +31,8 @@ export async function withEstate<T>(
     askSudoPassword: interactive ? askSudoPassword : undefined,
   });
   try {
-    await estate.open(await scopesOf(options), options.cluster);
+    options.signal?.throwIfAborted();
+    await unlessAborted(estate.open(await scopesOf(options), options.cluster), options.signal);
     return await work(estate);
   } finally {
     await estate.close();
@@ -138,9 +141,9 @@ function kubeconfigOf(
   { kubeconfig, context }: TargetOptions,
   target: ClusterTarget | undefined,
 ): Scope['kubeconfig'] {
-  const usual = process.env['KUBECONFIG']?.split(':')[0] || `${process.env['HOME']}/.kube/config`;
   const chosen = context ?? target?.context;
-  const path = kubeconfig ?? target?.kubeconfig ?? (chosen === undefined ? undefined : usual);
+  const path =
+    kubeconfig ?? target?.kubeconfig ?? (chosen === undefined ? undefined : usualKubeconfig());
   return path === undefined ? undefined : { path, context: chosen };
 }
 

@@ -1,20 +1,12 @@
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import {
-  existsSync,
-  mkdtempSync,
-  openSync,
-  closeSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdtempSync, openSync, closeSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { homedir, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { fromCondaForge } from './conda.ts';
 
 const VERSION = '4.18';
 const credentials = { accessKeyId: 'quorate-test', secretAccessKey: 'quorate-test-secret' };
@@ -22,30 +14,7 @@ const PARTS = ['master', 'volume', 'filer', 's3'];
 const PORT_FLAGS = PARTS.flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
 
 /** The path of SeaweedFS, installed from conda-forge if need be; undefined without micromamba. */
-export async function findSeaweed() {
-  const cache = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
-  const prefix = join(cache, 'quorate', `seaweedfs-${VERSION}`);
-  const weed = join(prefix, 'bin', 'weed');
-  if (existsSync(weed)) return weed;
-  const create = [
-    'create',
-    '--yes',
-    '--prefix',
-    prefix,
-    '--override-channels',
-    '-c',
-    'conda-forge',
-  ];
-  try {
-    await promisify(execFile)('micromamba', [...create, `seaweedfs=${VERSION}`], {
-      timeout: 600_000,
-    });
-  } catch (error) {
-    if (error.code === 'ENOENT') return undefined;
-    throw error;
-  }
-  return weed;
-}
+export const findSeaweed = () => fromCondaForge('seaweedfs', VERSION, 'weed');
 
 /** A real S3 server on 127.0.0.1 with one bucket. `env` points the AWS SDK at it and nowhere else. */
 export async function startS3(weed) {

@@ -7,6 +7,7 @@ import type { Report, Severity } from '../../core/model/report.ts';
 import { renderPrometheus } from '../../core/prometheus.ts';
 import { assess } from '../../core/situation/assess.ts';
 import { rejectBadInput } from '../../observe/bad-input.ts';
+import type { Estate } from '../../observe/estate.ts';
 import type { TargetOptions } from '../options.ts';
 import { renderCluster } from '../render/report.ts';
 import { paintFor, printJson } from '../render/text.ts';
@@ -50,14 +51,12 @@ export async function check(options: CheckOptions): Promise<number> {
 
   const saved =
     options.from === undefined
-      ? await observeAll(options)
+      ? await withEstate(options, (estate) =>
+          observeAll(estate, options.hashes ? options.timeout : 0),
+        )
       : await replay(options.from, options.cluster);
   if (options.save !== undefined) await writeStored(options.save, OBSERVATION_FILE, saved);
-  const report = combine(
-    saved.clusters.map(({ observation, ignore }) =>
-      diagnose(assess(observation), [...ignore, ...(options.ignore ?? [])]),
-    ),
-  );
+  const report = diagnoseAll(saved, options.ignore);
   if (options.json || options.format === 'json') printJson(withClusterFlags(report));
   else if (options.format === 'prometheus')
     console.log(
@@ -70,21 +69,23 @@ export async function check(options: CheckOptions): Promise<number> {
   return exitCodeFor(report, options.failOn);
 }
 
-const observeAll = (options: CheckOptions): Promise<Saved> =>
-  withEstate(options, async ({ observers }) => {
-    const thoroughness = {
-      depth: 'bounded',
-      hashMs: options.hashes ? options.timeout : 0,
-    } as const;
-    const clusters = await Promise.all(
-      observers.map(async (observer) => ({
-        ignore: [...observer.scope.ignore],
-        observation: await observer.observe(thoroughness),
-      })),
-    );
-    for (const { observation } of clusters) rejectBadInput(observation, clusters.length > 1);
-    return { clusters };
-  });
+export async function observeAll({ observers }: Estate, hashMs: number): Promise<Saved> {
+  const clusters = await Promise.all(
+    observers.map(async (observer) => ({
+      ignore: [...observer.scope.ignore],
+      observation: await observer.observe({ depth: 'bounded', hashMs }),
+    })),
+  );
+  for (const { observation } of clusters) rejectBadInput(observation, clusters.length > 1);
+  return { clusters };
+}
+
+export const diagnoseAll = ({ clusters }: Saved, ignored: readonly string[] = []): Report =>
+  combine(
+    clusters.map(({ observation, ignore }) =>
+      diagnose(assess(observation), [...ignore, ...ignored]),
+    ),
+  );
 
 async function replay(path: string, only: string | undefined): Promise<Saved> {
   const { clusters } = await readStored(path, OBSERVATION_FILE);

@@ -1,9 +1,10 @@
+import { onlyCluster } from '../../apply/request.ts';
 import { planRecover } from '../../core/plan/goals/recover.ts';
 import { choose } from '../../core/plan/recovery/choose.ts';
 import type { Situation } from '../../core/situation/situation.ts';
 import { compareSides } from '../../observe/sides.ts';
 import type { Keeping } from '../../observe/sides.ts';
-import { makeChanges, onlyCluster } from '../change.ts';
+import { makeChanges } from '../change.ts';
 import type { Change } from '../change.ts';
 import { commandWords, pastRebuilds, rebuildOptions } from '../recovery.ts';
 import type { RecoveryOptions } from '../recovery.ts';

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { onlyCluster } from '../../apply/request.ts';
 import { DamagedSnapshotError, fetchSnapshot } from '../../backup/fetch.ts';
 import type { FetchedSnapshot } from '../../backup/fetch.ts';
 import { verifyFetched } from '../../backup/verify.ts';
@@ -11,7 +12,7 @@ import { localFiles } from '../../host/local-files.ts';
 import { keyNamesIn } from '../../observe/key-names.ts';
 import type { KeyNames } from '../../observe/key-names.ts';
 import { compareSides } from '../../observe/sides.ts';
-import { makeChanges, onlyCluster } from '../change.ts';
+import { makeChanges } from '../change.ts';
 import type { Change } from '../change.ts';
 import { commandWords, pastRebuilds, rebuildOptions } from '../recovery.ts';
 import type { RecoveryOptions } from '../recovery.ts';

@@ -19,6 +19,7 @@ export function addBackupCommands(program: Command): void {
   const load = (): Promise<typeof import('../commands/backup.ts')> =>
     import('../commands/backup.ts');
   backup.addHelpText('after', '\nA place is a folder on this machine, or s3://BUCKET/PREFIX.');
+  backup.addHelpText('after', examples('backup save --to backups', 'backup list backups'));
 
   withTargets(
     backup

@@ -43,6 +43,7 @@ export function addMemberCommands(member: Command): void {
       examples(`member ${example}`),
     );
   member.addHelpText('after', "\nMEMBER is a hex ID, a member's name or a host's name.");
+  member.addHelpText('after', examples('member rejoin cp3', 'member replace cp1 cp4 --dry-run'));
   define('add <host>', 'join a host that has etcd and its certificates', 'add cp4').action(
     run(async () => (await load()).add),
   );

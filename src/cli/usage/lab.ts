@@ -12,19 +12,23 @@ export function addLabCommands(program: Command): void {
   program
     .command('demo')
     .description('break and mend a real etcd cluster on this machine')
+    .addHelpText('after', examples('demo'))
     .action(run(async () => (await import('../commands/demo.ts')).demo));
 
   const lab = program.command('lab').description('run real etcd on this machine, to rehearse on');
   const load = (): Promise<typeof import('../commands/lab.ts')> => import('../commands/lab.ts');
-  const define = (usage: string, description: string): Command =>
-    withJson(lab.command(usage).description(description)).option(
-      '--dir <folder>',
-      "the lab's folder",
-    );
+  const define = (usage: string, description: string, example: string): Command =>
+    withJson(lab.command(usage).description(description))
+      .option('--dir <folder>', "the lab's folder")
+      .addHelpText('after', examples(`lab ${example}`));
   lab.addHelpText('after', examples('lab up', 'lab break wiped', 'lab down'));
-  define('up', 'start a cluster')
+  define('up', 'start a cluster', 'up --size 5')
     .option('--size <members>', 'how many members', parseSize)
     .action(run(async () => (await load()).labUp));
-  define('break <scenario>', 'stage an incident').action(run(async () => (await load()).labBreak));
-  define('down', 'stop the cluster and delete it').action(run(async () => (await load()).labDown));
+  define('break <scenario>', 'stage an incident', 'break split-founder').action(
+    run(async () => (await load()).labBreak),
+  );
+  define('down', 'stop the cluster and delete it', 'down').action(
+    run(async () => (await load()).labDown),
+  );
 }
