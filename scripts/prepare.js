@@ -6,7 +6,6 @@ import { basename, join } from 'node:path';
 
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
-// `npm pack` prints the name of its tarball on stdout, and scripts read it there.
 const run = (program, args) => execFileSync(program, args, { cwd: root, stdio: ['ignore', 2, 2] });
 
 if (!existsSync(join(root, 'node_modules/esbuild')))
