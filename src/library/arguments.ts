@@ -15,6 +15,7 @@ const signal = z.optional(z.instanceof(AbortSignal));
 const SHAPES = {
   target: z.strictObject({
     config: text,
+    inventory: texts,
     ssh: texts,
     sshConfig: text,
     exec: text,

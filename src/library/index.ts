@@ -4,17 +4,12 @@ import { aimAtMember, aimAtPlan, onlyCluster, repairGoal } from '../apply/reques
 import type { Aim } from '../apply/request.ts';
 import { unlessAborted } from '../cli/abort.ts';
 import { PLAN_FILE, planFile } from '../cli/change.ts';
-import {
-  diagnoseAll,
-  OBSERVATION_FILE,
-  observeAll,
-  withClusterFlags,
-} from '../cli/commands/check.ts';
+import { diagnoseAll, OBSERVATION_FILE, observeAll } from '../cli/commands/check.ts';
 import { DEFAULT_GRACE_MS } from '../cli/options.ts';
 import { outcomeOfRun } from '../cli/outcome.ts';
 import { fromDocument, toDocument } from '../cli/stored.ts';
 import { withEstate } from '../cli/targets.ts';
-import { diagnose as diagnoseCluster } from '../core/diagnose.ts';
+import { diagnose as diagnoseCluster, withClusterFlags } from '../core/diagnose.ts';
 import type { FindingCode } from '../core/model/codes.ts';
 import type { Report } from '../core/model/report.ts';
 import type { PlanOptions as CoreOptions } from '../core/plan/plan.ts';

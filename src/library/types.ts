@@ -3,6 +3,7 @@ import type { ClusterReport } from '../core/model/report.ts';
 /** Where to look: the command line's flags. With none, `./quorate.yaml`, else this machine. */
 export interface Target {
   readonly config?: string | undefined;
+  readonly inventory?: readonly string[] | undefined;
   readonly ssh?: readonly string[] | undefined;
   readonly sshConfig?: string | undefined;
   readonly exec?: string | undefined;

@@ -17,6 +17,7 @@ import type {
 
 const target: Target = {
   config: 'quorate.yaml',
+  inventory: ['hosts.ini'],
   ssh: ['ops@cp1'],
   sshConfig: 'ssh_config',
   exec: 'docker exec -i {host}',
