@@ -30,7 +30,7 @@ test('the commands, their arguments and their flags', () => {
       required ? `${long} VALUE` : long,
       ...(short ? [`${short} is ${long}`] : []),
       ...(defaultValue === undefined ? [] : [`${long} defaults to ${defaultValue}`]),
-      ...argChoices.map((choice) => `${long} ${choice}`),
+      ...argChoices.map((choice: string) => `${long} ${choice}`),
     ]),
   ];
   expectPinned(
@@ -117,6 +117,6 @@ test.for([
   const log = vi.spyOn(console, 'log').mockImplementation(() => {});
   await complete(buildProgram(), typed.split(' '));
   expect(log.mock.calls.map(([line]) => line.split('\t')[0])).toEqual(
-    expected === 'files' ? [':0'] : [...expected, ':4'],
+    expected === 'files' ? [':0'] : [expected, ':4'].flat(),
   );
 });
