@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
 import { waitFor } from '../../src/lab/wait.ts';
 import { metric } from '../../src/lab/witness.ts';
@@ -8,7 +8,7 @@ import { call, UNHEALTHY, WINDOW_MS } from './etcd/calls.ts';
 import type { Call, Reply } from './etcd/calls.ts';
 import { Cluster } from './etcd/cluster.ts';
 import { stateOf } from './etcd/log.ts';
-import { isServing } from './etcd/machine.ts';
+import { isLearner, isServing } from './etcd/machine.ts';
 import type { Machine, Node } from './etcd/machine.ts';
 import { transfer } from './etcd/raft.ts';
 import { setUp } from './etcd/set-up.ts';
@@ -30,7 +30,7 @@ export class Twins {
   #syncedMs = performance.now();
   #term = 0;
 
-  /** The lab must hold two keys, and have been started with `state.style` "static". */
+  /** The lab must hold two keys, and its members must have started together. */
   constructor(lab: Lab, random: Random) {
     const banner = execFileSync(join(lab.state.bin, 'etcd'), ['--version'], { encoding: 'utf8' });
     this.#lab = lab;
@@ -57,6 +57,11 @@ export class Twins {
   }
 
   async stop(machine: Machine): Promise<void> {
+    // Whether a leader that is stopping still answers its heir is a race, so it hands over first.
+    const heir = this.model.nodes.find(
+      (node) => node.leader === machine.node && node !== machine.node && !isLearner(node),
+    );
+    if (heir) await this.ask('move-leader', heir.machine);
     this.model.stop(machine);
     await this.#lab.stop(machine.name);
     await this.agree(`stop ${machine.name}`);
@@ -115,12 +120,12 @@ export class Twins {
     const host = this.#lab.host(leader.machine.name);
     freeze(true);
     expect(call(model, leader, { kind: 'remove', id })).toBe('timeout');
+    const walWrites = (): Promise<unknown> =>
+      metric(host, 'etcd_disk_wal_fsync_duration_seconds_count');
+    const before = await walWrites();
     await this.#lab.freeze(...names);
     const calling = this.#etcdctl(['member', 'remove', real], leader);
-    await waitFor(
-      'the proposal',
-      async () => (await metric(host, 'etcd_server_proposals_pending')) === 1,
-    );
+    await waitFor('the proposal', async () => (await walWrites()) !== before);
     freeze(false);
     await this.#lab.thaw(...names);
     await calling;
@@ -134,6 +139,9 @@ export class Twins {
 
   async #call(request: Call, args: string[], node: Node): Promise<Reply> {
     let real = await this.#etcdctl(args, node);
+    // A leader that removes itself may stop before it replies.
+    const isItself = request.kind === 'remove' && request.id === node.data.memberId;
+    if (isItself && real === 'server stopped') real = 'ok';
     this.#sync();
     const reply = call(this.model, node, request);
     // The model's window lies inside etcd's, and its learners catch up in no time.
@@ -163,16 +171,18 @@ export class Twins {
   /** Waits for etcd to be as the model is: each host's fate and revision, and the member list. */
   async agree(deed: string, subject?: Machine): Promise<void> {
     const { model } = this;
+    // As after a leader's removal: the model's election takes no real time.
+    if (!model.leader) model.clock.pass(2000);
     const hosts = model.machines.map((machine) => this.#expected(machine));
     const members = model.head.members
       .map(({ peerUrls, name, learner }) => [model.at(peerUrls)?.name, name, learner].join())
       .sort();
     this.story.push(subject ? `${deed}: ${this.#expected(subject)}` : deed);
-    const options = { timeout: 45_000, interval: 50, message: this.story.join('\n') };
-    const seen = (): Promise<string[]> => Promise.all(model.machines.map((m) => this.#seen(m)));
-    await expect.poll(seen, options).toEqual(hosts);
+    const until = (look: () => Promise<string[]>, wanted: string[]): Promise<void> =>
+      vi.waitFor(async () => expect(await look(), this.story.join('\n')).toEqual(wanted), 45_000);
+    await until(() => Promise.all(model.machines.map((m) => this.#seen(m))), hosts);
     await this.#followElection();
-    await expect.poll(() => this.#listMembers(), options).toEqual(members);
+    await until(() => this.#listMembers(), members);
   }
 
   #expected({ node, lastWords = '' }: Machine): string {

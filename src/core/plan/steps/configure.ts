@@ -2,6 +2,8 @@ import * as z from 'zod/mini';
 import type { ReachedHost } from '../../model/observation.ts';
 import { SettingChanges } from '../../model/seat.ts';
 import { fileSettings } from '../../model/settings.ts';
+import { splitUrls } from '../../model/url.ts';
+import { listed, unique } from '../../model/words.ts';
 import { reachedHost } from '../../situation/situation.ts';
 import { isStopped, onHost } from '../on-host.ts';
 import { act, refuse } from '../step-kind.ts';
@@ -27,13 +29,24 @@ export function edit(host: ReachedHost, changes: SettingChanges): Verdict {
   return act({ kind: 'configure', host: host.name, changes });
 }
 
-const inWords = (changes: SettingChanges): string =>
+const inWords = (
+  changes: SettingChanges,
+  show = (_flag: string, value: string): string => value,
+): string =>
   Object.entries(changes)
-    .map(([flag, value]) => (value === null ? `clear ${flag}` : `set ${flag}=${value}`))
-    .join(', ');
+    .map(([flag, value]) =>
+      value === null ? `clear ${flag}` : `set ${flag} to ${show(flag, value)}`,
+    )
+    .join('; ');
+
+/** The URLs would bury the plan, and `--verbose` has them. */
+const briefly = (flag: string, value: string): string =>
+  flag === 'initial-cluster'
+    ? listed(unique(splitUrls(value).map((entry) => entry.split('=', 1).join())))
+    : value;
 
 export const configure: StepKind<z.infer<typeof Configure>> = {
-  describe: ({ host, changes }) => `on ${host}, ${inWords(changes)}`,
+  describe: ({ host, changes }) => `on ${host}, ${inWords(changes, briefly)}`,
   done: ({ host, changes }, now) => isConfigured(reachedHost(now, host), changes),
   next: ({ host, changes }, now) => onHost(now, host, (reached) => edit(reached, changes)),
   byHand: ({ host, changes }, { now }) => ({

@@ -1,7 +1,5 @@
 import * as z from 'zod/mini';
 import { SettingChanges } from '../../model/seat.ts';
-import { splitUrls } from '../../model/url.ts';
-import { listed, unique } from '../../model/words.ts';
 import { act } from '../step-kind.ts';
 import type { StepKind } from '../step-kind.ts';
 import { configure } from './configure.ts';
@@ -21,15 +19,8 @@ const asEdit = ({ host, changes }: Harden): Parameters<typeof configure.describe
   changes,
 });
 
-/** The diff has the URLs. */
-function inWords([flag, value]: [string, string | null]): string {
-  if (value === null) return `clear ${flag}`;
-  const names = unique(splitUrls(value).map((entry) => entry.split('=', 1).join()));
-  return `set ${flag} to ${flag === 'initial-cluster' ? listed(names) : value}`;
-}
-
 export const harden: StepKind<Harden> = {
-  describe: ({ host, changes }) => `on ${host}, ${Object.entries(changes).map(inWords).join('; ')}`,
+  describe: (step) => configure.describe(asEdit(step)),
   done: (step, now, elapsedMs) => configure.done?.(asEdit(step), now, elapsedMs) ?? false,
   next: (step, now) => configure.next(asEdit(step), now),
   byHand: (step, context) => configure.byHand(asEdit(step), context),

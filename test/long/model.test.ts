@@ -57,8 +57,13 @@ async function doSomething(twins: Twins) {
     }
     case 'remove':
       return voters.length > 2 && twins.ask('remove', machine);
-    case 'promote':
-      return twins.ask('promote', model.at(model.head.members.at(-1)!.peerUrls)!);
+    case 'promote': {
+      // etcd's reason for refusing a stopped voter depends on how far it is behind.
+      const newest = model.head.members.at(-1)!;
+      return (
+        (newest.learner || model.serves(newest)) && twins.ask('promote', model.at(newest.peerUrls)!)
+      );
+    }
     case 'lead':
       return (model.serves(member) || member.learner) && twins.ask('move-leader', machine);
     default:
