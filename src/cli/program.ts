@@ -8,6 +8,7 @@ import { addLabCommands } from './usage/lab.ts';
 import { addLookingCommands } from './usage/looking.ts';
 import { addRecoveryCommands } from './usage/recovery.ts';
 import { addUpkeepCommands } from './usage/upkeep.ts';
+import { addWatchCommands } from './usage/watch.ts';
 
 /** Each command is loaded only when it is run, and gives the exit code. */
 export function buildProgram(): Command {
@@ -23,6 +24,7 @@ export function buildProgram(): Command {
   addRecoveryCommands(program);
   addBackupCommands(program);
   addUpkeepCommands(program);
+  addWatchCommands(program);
   addLabCommands(program);
   addCompletionCommands(program);
   return program;

@@ -28,6 +28,8 @@ export interface Thoroughness {
   readonly depth: 'glance' | 'bounded' | 'full';
   /** How long etcd may take to hash its data; 0 leaves hashes out. */
   readonly hashMs: number;
+  /** Stands in for that, where hashes are kept from one observation to the next. */
+  readonly addHashes?: ((observation: Observation) => Promise<Observation>) | undefined;
 }
 
 const MAX_HOSTS = 32;
@@ -68,15 +70,15 @@ export class Observer {
     this.#posts.push(post);
   }
 
-  async observe({ depth, hashMs }: Thoroughness): Promise<Observation> {
+  async observe({ depth, hashMs, addHashes }: Thoroughness): Promise<Observation> {
     const hurried = depth === 'glance';
     const { round, gathered } = await this.#gather(depth);
     if (!this.#rejected && hostsAreStrangers(gathered, this.scope.endpoints)) {
       this.#rejectHosts();
-      return this.observe({ depth, hashMs });
+      return this.observe({ depth, hashMs, addHashes });
     }
     let observation = hurried ? gathered : await this.#settle(gathered, round);
-    observation = await this.withHashes(observation, hashMs);
+    observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs));
     observation = await this.#withLogs(observation, hurried);
     return { ...observation, gaps: [...observation.gaps, ...this.#gaps(observation)] };
   }

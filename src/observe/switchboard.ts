@@ -28,6 +28,8 @@ type Credentials = Awaited<ReturnType<Seat['credentials']>>;
 
 const CREDENTIAL_FAULTS = ['server-cert', 'client-cert', 'auth', 'denied'];
 const MAX_CERTIFICATES_TRIED = 5;
+export const isTurnedAway = (result: Answer | Failure): boolean =>
+  result.kind === 'failed' && CREDENTIAL_FAULTS.includes(result.fault);
 const hasFailed = ({ kind }: { kind: string }): boolean => kind === 'failed';
 
 /** Keeps one connection a member, and finds the certificate that each takes. */
@@ -84,8 +86,6 @@ export class Switchboard {
   async #tryCertificates(line: Line): Promise<Answer | Failure> {
     const known = this.#clients.get(keyOf(line));
     let first = known && (await this.#ask(line, known.tls, known.client));
-    const isTurnedAway = (result: Answer | Failure): boolean =>
-      result.kind === 'failed' && CREDENTIAL_FAULTS.includes(result.fault);
     if (first && !isTurnedAway(first)) return first;
     for (const tls of await this.#certificatesFor(line)) {
       const result = await this.#ask(line, tls);

@@ -90,7 +90,7 @@ test.for(commands.map(nameOf).filter((name) => !name.includes('__')))(
     expect(examples.filter((line) => line.startsWith(name))).not.toEqual([]);
     for (const line of examples) {
       const program = buildProgram();
-      for (const one of withChildren(program)) if (one.commands.length === 0) one.action(() => {});
+      for (const one of withChildren(program)) one.action(() => {});
       const words = line.replace(/ [>|].*/, '').match(/'[^']*'|\S+/g);
       expect(() => program.parse(words.slice(1), { from: 'user' }), line).not.toThrow();
     }

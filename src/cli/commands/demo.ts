@@ -23,7 +23,8 @@ const KEYS_EACH = 100;
 const CRITICAL = 2;
 
 /** Runs the ordinary commands on a lab, and lets etcdctl say whether they kept the data. */
-export async function demo(): Promise<number> {
+export async function demo({ watch }: { readonly watch?: boolean }): Promise<number> {
+  if (watch) return (await import('./demo-watch.ts')).demoWatch();
   const paint = paintFor(process.stdout);
   const say = (text: string): void => console.log(`\n${paint('cyan', wrap(text, '# '))}`);
   const type = (words: string): void => console.log(`\n${paint('bold', `$ quorate ${words}`)}`);

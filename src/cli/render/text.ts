@@ -87,8 +87,8 @@ export function table(
 export const sentence = (text: string): string => `${text}${/[.!?:]$/.test(text) ? '' : '.'}`;
 
 /** JSON itself escapes only the first 32 control characters, and a terminal obeys others too. */
-export function printJson(value: unknown): void {
+export function printJson(value: unknown, indent = 2): void {
   const escape = (char: string): string =>
     char.replace(/[^\n]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-  console.log(JSON.stringify(value, null, 2).replace(UNPRINTABLE, escape));
+  console.log(JSON.stringify(value, null, indent).replace(UNPRINTABLE, escape));
 }

@@ -12,7 +12,8 @@ export function addLabCommands(program: Command): void {
   program
     .command('demo')
     .description('break and mend a real etcd cluster on this machine')
-    .addHelpText('after', examples('demo'))
+    .option('--watch', 'do so under the daemon, and open its page')
+    .addHelpText('after', examples('demo', 'demo --watch'))
     .action(run(async () => (await import('../commands/demo.ts')).demo));
 
   const lab = program.command('lab').description('run real etcd on this machine, to rehearse on');

@@ -1,0 +1,47 @@
+import { reachedHosts } from '../core/model/observation.ts';
+import type { ClientProbe, Observation } from '../core/model/observation.ts';
+import { askMember } from './ask-member.ts';
+import type { Observer } from './observer.ts';
+import { withinMs } from './racing.ts';
+
+export interface Pulse {
+  /** The earlier observation, with each member's answer brought up to date. */
+  readonly observation: Observation;
+  /** Differs when a host gains or loses its log, or stops answering. */
+  readonly disks: string;
+}
+
+/**
+ * Asks the members again and lists each WAL folder, over connections that are already open. It
+ * shows whether `last` still holds. If it does not, fresh answers beside old disks prove nothing.
+ */
+export async function takePulse(observer: Observer, last: Observation): Promise<Pulse> {
+  const atMs = Date.now();
+  const [clients, disks] = await Promise.all([
+    Promise.all(last.clients.map((probe) => askAgain(observer, probe))),
+    Promise.all(reachedHosts(last).map(({ name, facts }) => hasLog(observer, name, facts.walDir))),
+  ]);
+  return { observation: { ...last, atMs, clients }, disks: disks.join() };
+}
+
+async function askAgain(observer: Observer, probe: ClientProbe): Promise<ClientProbe> {
+  const client = observer.switchboard.clientOn(probe);
+  if (!client) return probe;
+  const result = await askMember(client, [], observer.timeoutMs);
+  if (result.kind === 'failed' || probe.result.kind === 'failed') return { ...probe, result };
+  return { ...probe, result: { ...result, metrics: probe.result.metrics } };
+}
+
+async function hasLog(
+  { posts, timeoutMs }: Observer,
+  host: string,
+  walDir: string | undefined,
+): Promise<string> {
+  const seat = posts.find(({ name }) => name === host)?.reached?.seat;
+  if (!seat || walDir === undefined) return 'unknown';
+  const listing = seat.host.list(walDir).then(
+    (files = []) => (files.some(({ name }) => name.endsWith('.wal')) ? 'log' : 'none'),
+    () => 'unreadable',
+  );
+  return withinMs<string>(timeoutMs, listing, () => 'silent');
+}

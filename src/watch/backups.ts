@@ -1,0 +1,123 @@
+import { backUp } from '../apply/back-up.ts';
+import { listBackups } from '../backup/list.ts';
+import { openPlace } from '../backup/place.ts';
+import type { Place } from '../backup/store.ts';
+import { remember } from '../core/history/memory.ts';
+import { messageOf } from '../core/model/input-error.ts';
+import type { BackupStanding } from '../core/model/watched.ts';
+import { assess } from '../core/situation/assess.ts';
+import type { Situation } from '../core/situation/situation.ts';
+import type { BackupSchedule } from './settings.ts';
+import { visit } from './visit.ts';
+import type { Charge } from './visit.ts';
+
+const HASH_MS = 60_000;
+const MAX_RETRY_MS = 300_000;
+
+/** Saves one cluster on a schedule, as `backup save` does. */
+export class Backups {
+  readonly #charge: Charge;
+  readonly #schedule: BackupSchedule;
+  #failure: string | undefined;
+  #retryMs = 0;
+  #hasListed = false;
+  #running: Promise<void> | undefined;
+
+  constructor(charge: Charge, schedule: BackupSchedule) {
+    this.#charge = charge;
+    this.#schedule = schedule;
+  }
+
+  /** Only a backup of the cluster that is remembered counts, and none from the future. */
+  get standing(): BackupStanding {
+    const { to: place, everyMs } = this.#schedule;
+    const { lastBackup: last, memory } = this.#charge.ledger.entries;
+    const counts =
+      last?.place === place &&
+      last.clusterId === (memory ?? last).clusterId &&
+      last.atMs <= Date.now();
+    return { place, everyMs, newestAtMs: counts ? last.atMs : undefined, failure: this.#failure };
+  }
+
+  get running(): Promise<void> | undefined {
+    return this.#running;
+  }
+
+  consider(now: Situation): void {
+    const isWanted = this.#isDue() || !this.#hasListed;
+    if (this.#running || !isWanted || performance.now() < this.#retryMs) return;
+    this.#running = this.#attempt(now)
+      .catch((error: unknown) => this.#fail(messageOf(error)))
+      .finally(() => (this.#running = undefined));
+  }
+
+  #isDue(): boolean {
+    const { newestAtMs = -Infinity, everyMs } = this.standing;
+    return Date.now() - newestAtMs >= everyMs;
+  }
+
+  async #attempt({ observation: { watched } }: Situation): Promise<void> {
+    const charge = this.#charge;
+    const place = await openPlace(this.#schedule.to);
+    try {
+      await this.#findNewest(place);
+      if (!this.#isDue()) return void (this.#failure = undefined);
+      await visit(charge, [charge.lookout.scope], async (observer) => {
+        const hashMs = charge.settings.hashes ? HASH_MS : 0;
+        const now = assess({ ...(await observer.observe({ depth: 'bounded', hashMs })), watched });
+        if (remember(now)?.replacedBy)
+          return this.#fail('this is not the cluster that was seen before');
+        const options = this.#schedule;
+        const save = await backUp(now, { observer, place, options, signal: charge.signal });
+        if (!save.backup) return this.#fail(save.reason ?? save.outcome);
+        const { sidecar, savedAtMs: atMs, location } = save.backup;
+        charge.ledger.entries.lastBackup = {
+          place: options.to,
+          clusterId: sidecar.clusterId,
+          atMs,
+        };
+        this.#failure = undefined;
+        const warnings = [...(save.warnings ?? []), ...(save.reason ? [save.reason] : [])];
+        charge.tell({
+          level: warnings.length > 0 ? 'warning' : 'info',
+          event: 'backup-saved',
+          message: [`Saved revision ${sidecar.revision} as ${location}`, ...warnings].join('; '),
+        });
+      });
+    } finally {
+      place.close();
+    }
+  }
+
+  /** The place knows best: another daemon may have saved one, or somebody deleted ours. */
+  async #findNewest(place: Place): Promise<void> {
+    this.#hasListed = true;
+    const { name, ledger } = this.#charge;
+    // A key that may only write must still save, and then the ledger's word stands.
+    const backups = await listBackups(place).catch(() => undefined);
+    if (!backups) return;
+    const newest = backups
+      .filter((backup) => backup.kind === 'described')
+      .find(
+        ({ sidecar: { cluster, clusterId }, savedAtMs }) =>
+          cluster === name &&
+          clusterId === (ledger.entries.memory?.clusterId ?? clusterId) &&
+          savedAtMs <= Date.now(),
+      );
+    ledger.entries.lastBackup = newest && {
+      place: this.#schedule.to,
+      clusterId: newest.sidecar.clusterId,
+      atMs: newest.savedAtMs,
+    };
+  }
+
+  #fail(reason: string): void {
+    const { signal } = this.#charge;
+    if (signal.aborted) return;
+    this.#retryMs = performance.now() + Math.min(this.#schedule.everyMs / 4, MAX_RETRY_MS);
+    const message = `No backup was saved: ${reason}`;
+    if (this.#failure === undefined)
+      this.#charge.tell({ level: 'warning', event: 'backup-failed', message });
+    this.#failure = reason;
+  }
+}

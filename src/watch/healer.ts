@@ -1,0 +1,205 @@
+import { randomUUID } from 'node:crypto';
+import { carryOut, consider, study } from '../apply/change.ts';
+import type { Proposal } from '../apply/change.ts';
+import { findInstallation } from '../apply/kubeadm-config.ts';
+import { messageOf } from '../core/model/input-error.ts';
+import { planHarden } from '../core/plan/goals/harden.ts';
+import { planRepair } from '../core/plan/goals/repair.ts';
+import type { Planned } from '../core/plan/plan.ts';
+import { assess } from '../core/situation/assess.ts';
+import type { Situation } from '../core/situation/situation.ts';
+import { spentOf } from '../core/upkeep/attempts.ts';
+import type { Attempt } from '../core/upkeep/attempts.ts';
+import { decideHealing, windClocks } from '../core/upkeep/healing.ts';
+import type { Clock, HealCommand, HealDecision } from '../core/upkeep/healing.ts';
+import type { Observer } from '../observe/observer.ts';
+import type { Settings } from './settings.ts';
+import { isPaused } from './switches.ts';
+import { visit } from './visit.ts';
+import type { Charge } from './visit.ts';
+
+type Policy = NonNullable<Settings['heal']>;
+type Outcome = Exclude<Attempt['outcome'], 'started'>;
+
+export interface HealStanding {
+  /** In a few words, for people. */
+  readonly doing: string;
+  readonly paused: boolean;
+  readonly budgetLeft: number;
+  /** Since the daemon started. */
+  readonly outcomes: Readonly<Record<Outcome, number>>;
+}
+
+interface End {
+  readonly outcome: Outcome;
+  readonly reason: string;
+}
+
+/** Runs `repair` or `harden` on one cluster when the time has come, and one at a time. */
+export class Healer {
+  readonly #charge: Charge;
+  readonly #policy: Policy;
+  readonly #outcomes = { done: 0, stopped: 0, interrupted: 0, refused: 0 };
+  #clocks: readonly Clock[] = [];
+  #doing = 'nothing to do';
+  #paused = false;
+  #running: Promise<void> | undefined;
+
+  constructor(charge: Charge, policy: Policy) {
+    this.#charge = charge;
+    this.#policy = policy;
+  }
+
+  get standing(): HealStanding {
+    const spent = spentOf(this.#charge.ledger.entries.attempts, Date.now());
+    const budgetLeft = Math.max(0, this.#policy.budget - spent);
+    return { doing: this.#doing, paused: this.#paused, budgetLeft, outcomes: this.#outcomes };
+  }
+
+  get running(): Promise<void> | undefined {
+    return this.#running;
+  }
+
+  /** A fault has lasted only for as long as it was seen to. */
+  loseSight(): void {
+    this.#clocks = [];
+  }
+
+  async consider(now: Situation): Promise<void> {
+    await this.#readSwitch();
+    const steadyMs = performance.now();
+    // What is stopped for maintenance gets its full grace once the pause ends.
+    this.#clocks = this.#paused ? [] : windClocks(this.#clocks, now, this.#policy, steadyMs);
+    if (this.#running || this.#charge.signal.aborted) return;
+    const decision = this.#decide(now);
+    if (decision.kind !== 'go') return this.#stand(decision);
+    this.#doing = `looking closely at ${decision.faults}`;
+    this.#running = this.#attempt(decision, now).finally(() => (this.#running = undefined));
+  }
+
+  async #readSwitch(): Promise<boolean> {
+    const { settings, name } = this.#charge;
+    return (this.#paused = await isPaused(settings.stateDir, name));
+  }
+
+  #decide(now: Situation): HealDecision {
+    const { ledger, lookout, settings } = this.#charge;
+    return decideHealing(now, this.#policy, {
+      clocks: this.#clocks,
+      steadyMs: performance.now(),
+      attempts: ledger.entries.attempts,
+      paused: this.#paused,
+      ignore: [...lookout.scope.ignore, ...settings.ignore],
+    });
+  }
+
+  #stand(decision: Exclude<HealDecision, { kind: 'go' }>): void {
+    const lead = decision.kind === 'held' ? 'standing still' : 'waiting';
+    const doing = decision.kind === 'idle' ? 'nothing to do' : `${lead}, as ${decision.why}`;
+    if (doing === this.#doing) return;
+    this.#doing = doing;
+    const level = decision.kind === 'held' ? 'warning' : 'info';
+    this.#charge.tell({ level, event: `heal-${decision.kind}`, message: `Healing: ${doing}` });
+  }
+
+  async #attempt(
+    { command, faults }: Extract<HealDecision, { kind: 'go' }>,
+    seen: Situation,
+  ): Promise<void> {
+    const charge = this.#charge;
+    const { entries } = charge.ledger;
+    const id = randomUUID();
+    const record = (outcome: Attempt['outcome']): void => {
+      const others = entries.attempts.filter((one) => one.id !== id);
+      entries.attempts = [...others, { id, atMs: Date.now(), faults, outcome }];
+    };
+    let isBegun = false;
+    const work = async (observer: Observer, commit: () => void): Promise<End> => {
+      const proposal = await this.#propose(observer, command, seen);
+      if (proposal.kind !== 'proposal') return { outcome: 'refused', reason: proposal.reason };
+      commit();
+      // No change is made that a restart could forget to count.
+      record('started');
+      await charge.ledger.save();
+      isBegun = true;
+      this.#doing = `running ${command}, for ${faults}`;
+      charge.tell({ level: 'warning', event: 'heal-started', message: `Healing: ${this.#doing}` });
+      return this.#run(observer, proposal);
+    };
+    // The targets as they are now, which may list a host that this daemon has not been told of.
+    const { outcome, reason } = await charge.settings
+      .readScopes()
+      .then((scopes) => visit(charge, scopes, work))
+      .catch((error: unknown): End => {
+        return { outcome: isBegun ? 'stopped' : 'refused', reason: messageOf(error) };
+      });
+    if (!isBegun && charge.signal.aborted) return;
+    record(outcome);
+    this.#outcomes[outcome]++;
+    // The look that is under way may be from before the change.
+    if (outcome === 'done') this.loseSight();
+    const level = outcome === 'done' ? 'info' : outcome === 'stopped' ? 'critical' : 'warning';
+    this.#doing = `${command} ${outcome === 'done' ? 'is' : 'was'} ${outcome}: ${reason}`;
+    charge.tell({ level, event: 'heal-ended', outcome, message: `Healing: ${this.#doing}` });
+  }
+
+  /** Decides again on the look that the plan is made from, which reads more and is newer. */
+  async #propose(
+    observer: Observer,
+    command: HealCommand,
+    { observation: { watched } }: Situation,
+  ): Promise<Proposal | { readonly kind: 'nothing' | 'refused'; readonly reason: string }> {
+    const now = assess({ ...(await study(observer)).observation, watched });
+    const considered = await consider(observer, now, {
+      command,
+      abandon: false,
+      plan: () => this.#plan(observer, command, now),
+    });
+    if (considered.kind !== 'proposal') return considered;
+    await Promise.all([this.#readSwitch(), this.#charge.ledger.catchUp()]);
+    this.#clocks = windClocks(this.#clocks, now, this.#policy, performance.now());
+    const decision = this.#decide(now);
+    if (decision.kind === 'go' && decision.command === command) return considered;
+    return { kind: 'refused', reason: 'why' in decision ? decision.why : 'the fault has passed' };
+  }
+
+  async #plan(observer: Observer, command: HealCommand, now: Situation): Promise<Planned> {
+    const snapshot = { place: this.#policy.snapshotTo };
+    // The daemon has already watched an orphan for its grace.
+    const options = { command, graceMs: 0, allowDowntime: false, snapshot };
+    if (command === 'repair') return planRepair(now, options);
+    const onThisEtcd = now.observation.kube?.onThisEtcd ?? false;
+    const installation = await findInstallation(observer, onThisEtcd);
+    return planHarden(now, command === 'harden --strict', installation, options);
+  }
+
+  async #run(observer: Observer, proposal: Proposal): Promise<End> {
+    const { settings, signal, name } = this.#charge;
+    const halt = new AbortController();
+    const stop = (): void => halt.abort();
+    signal.addEventListener('abort', stop);
+    if (signal.aborted) stop();
+    const polling = setInterval(
+      () => void this.#readSwitch().then((paused) => paused && stop()),
+      Math.min(settings.intervalMs, 1000),
+    );
+    try {
+      const result = await carryOut(observer, proposal, {
+        signal: halt.signal,
+        onProgress(progress) {
+          if (progress.kind === 'step')
+            settings.log({ level: 'info', event: 'heal-step', message: progress.text }, name);
+        },
+      });
+      if (result.kind === 'refused') return { outcome: 'refused', reason: result.reason };
+      const kept = result.operation.kept.map(({ host, path }) => (host ? `${host}:${path}` : path));
+      if (!result.halt)
+        return { outcome: 'done', reason: `verified; kept ${kept.join(', ') || 'nothing'}` };
+      const outcome = result.halt.kind === 'interrupted' ? 'interrupted' : 'stopped';
+      return { outcome, reason: result.halt.reason };
+    } finally {
+      clearInterval(polling);
+      signal.removeEventListener('abort', stop);
+    }
+  }
+}

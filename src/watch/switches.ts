@@ -1,0 +1,93 @@
+// The routes are read-only, so orders reach the daemon as files in its state folder.
+import { readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { operatorStatePath } from '../apply/operator-path.ts';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import { listed, unique } from '../core/model/words.ts';
+import { fileStem, readLedger } from './ledger.ts';
+import type { Entries } from './ledger.ts';
+
+const SAME_STATE = 'Run this as the user of the daemon, and give the --state that it has.';
+
+export const stateDirOf = (given: string | undefined): string =>
+  resolve(given ?? join(operatorStatePath(), 'watch'));
+
+const pauseFile = (folder: string, cluster: string | undefined): string =>
+  join(folder, cluster === undefined ? 'paused' : `${fileStem(cluster)}.paused`);
+
+const acceptFile = (ledger: string): string => ledger.replace(/\.json$/, '.accepted');
+
+/** A switch that cannot be read counts as thrown. */
+const mayExist = (path: string): Promise<boolean> =>
+  stat(path).then(
+    () => true,
+    (error: NodeJS.ErrnoException) => error.code !== 'ENOENT',
+  );
+
+export const isPaused = async (folder: string, cluster: string): Promise<boolean> =>
+  (await mayExist(pauseFile(folder, undefined))) || mayExist(pauseFile(folder, cluster));
+
+/** Gives the clusters that it concerns. */
+export async function pause(folder: string, only: string | undefined): Promise<string[]> {
+  const names = namesIn(await ledgersIn(folder, only));
+  await writeFile(pauseFile(folder, only), '').catch(cannot);
+  return names;
+}
+
+export async function resume(folder: string, only: string | undefined): Promise<string[]> {
+  const names = namesIn(await ledgersIn(folder, only));
+  if (only !== undefined && (await mayExist(pauseFile(folder, undefined))))
+    throw new InputError('all clusters were paused together', 'Leave out --cluster.');
+  for (const name of [undefined, ...names])
+    await rm(pauseFile(folder, name), { force: true }).catch(cannot);
+  return names;
+}
+
+export async function accept(folder: string, only: string | undefined): Promise<string[]> {
+  const replaced = (await ledgersIn(folder, only)).filter((one) => one.memory?.replacedBy);
+  const names = namesIn(replaced);
+  if (names.length > 1)
+    throw new InputError(`${listed(names)} were all replaced`, 'Say which with --cluster NAME.');
+  for (const { path, memory } of replaced)
+    await writeFile(acceptFile(path), String(memory?.replacedBy?.atMs)).catch(cannot);
+  return names;
+}
+
+/** Whether the operator has accepted this very replacement. An order is never good for the next. */
+export async function isAccepted(ledger: string, { memory }: Entries): Promise<boolean> {
+  if (!memory?.replacedBy) return false;
+  const order = await readFile(acceptFile(ledger), 'utf8').catch(() => undefined);
+  return order === String(memory.replacedBy.atMs);
+}
+
+const namesIn = (ledgers: readonly Entries[]): string[] =>
+  unique(ledgers.map(({ cluster }) => cluster)).sort();
+
+/** An order that no daemon would ever read must not look as if it had been taken. */
+async function ledgersIn(
+  folder: string,
+  only: string | undefined,
+): Promise<(Entries & { path: string })[]> {
+  const files = await readdir(folder).catch((error: NodeJS.ErrnoException) =>
+    error.code === 'ENOENT' ? [] : cannot(error),
+  );
+  const reading = files
+    .filter((file) => /-[0-9a-f]{8}\.json$/.test(file))
+    .map(async (file) => {
+      const path = join(folder, file);
+      const entries = await readLedger(path);
+      return entries ? [{ ...entries, path }] : [];
+    });
+  const all = (await Promise.all(reading)).flat();
+  if (all.length === 0) throw new InputError(`no daemon keeps its state in ${folder}`, SAME_STATE);
+  const wanted = all.filter(({ cluster }) => only === undefined || cluster === only);
+  if (wanted.length > 0) return wanted;
+  throw new InputError(
+    `no cluster named ${JSON.stringify(only)} is watched`,
+    `There is ${listed(namesIn(all))}.`,
+  );
+}
+
+function cannot(error: unknown): never {
+  throw new InputError(`cannot use the daemon's state: ${messageOf(error)}`, SAME_STATE);
+}

@@ -1,0 +1,53 @@
+import type { ClusterReport, Finding } from '../core/model/report.ts';
+import type { BackupStanding } from '../core/model/watched.ts';
+import type { Situation } from '../core/situation/situation.ts';
+import type { HealStanding } from './healer.ts';
+import type { Entries } from './ledger.ts';
+
+/** One cluster at this moment: all that the routes show. */
+export interface View {
+  readonly report: ClusterReport;
+  /** Undefined unless it is fresh. */
+  readonly situation: Situation | undefined;
+  /** The IDs of the members that serve the real history, in hex. */
+  readonly serving: readonly string[];
+  readonly observedAtMs: number | undefined;
+  readonly heal: HealStanding | undefined;
+  readonly backup: BackupStanding | undefined;
+  readonly timeline: Entries['timeline'];
+}
+
+const NOTHING_SEEN = { id: null, voters: 0, histories: 0, members: [], findings: [] };
+
+/** What is left of a report once it is out of date: its findings stand, and none of its comfort. */
+export function staleReport(
+  name: string,
+  last: ClusterReport | undefined,
+  why: string,
+): ClusterReport {
+  const known = last ?? NOTHING_SEEN;
+  const finding: Finding = {
+    code: 'evidence-missing',
+    severity: 'info',
+    summary: last
+      ? 'The cluster is out of sight, and the rest of this is out of date'
+      : 'The cluster has not been observed yet',
+    evidence: [{ source: 'host', detail: why }],
+    remedy: { summary: 'See what holds it up:', command: 'quorate check' },
+  };
+  return {
+    ...known,
+    name,
+    status: last?.status === 'critical' ? 'critical' : 'unknown',
+    tolerates: 0,
+    hasQuorum: false,
+    votersUp: 0,
+    members: known.members.map((member) => ({
+      ...member,
+      role: 'unknown',
+      healthy: false,
+      state: 'unknown',
+    })),
+    findings: [finding, ...known.findings],
+  };
+}

@@ -1,0 +1,216 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { diagnose } from '../core/diagnose.ts';
+import { realHistory, remember } from '../core/history/memory.ts';
+import { hex } from '../core/model/id.ts';
+import { InputError, messageOf } from '../core/model/input-error.ts';
+import { answersOf } from '../core/model/observation.ts';
+import type { Observation } from '../core/model/observation.ts';
+import type { ClusterReport } from '../core/model/report.ts';
+import { duration } from '../core/model/words.ts';
+import { assess } from '../core/situation/assess.ts';
+import { membersIn } from '../core/situation/situation.ts';
+import type { Situation } from '../core/situation/situation.ts';
+import { Backups } from './backups.ts';
+import { changesBetween } from './events.ts';
+import type { Event } from './events.ts';
+import { Healer } from './healer.ts';
+import type { Ledger } from './ledger.ts';
+import type { Lookout } from './lookout.ts';
+import { CADENCE, staleAfterMs } from './settings.ts';
+import type { Settings } from './settings.ts';
+import { isAccepted } from './switches.ts';
+import { staleReport } from './view.ts';
+import type { View } from './view.ts';
+import type { Charge } from './visit.ts';
+
+interface Sight {
+  readonly situation: Situation;
+  readonly report: ClusterReport;
+  /** When the look began, by the steady clock and by the date: a suspend stops the first. */
+  readonly steadyMs: number;
+  readonly atMs: number;
+}
+
+/** Watches one cluster, on a loop of its own. */
+export class Watcher implements Charge {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly ledger: Ledger;
+  #lookout: Lookout;
+  readonly #stopping = new AbortController();
+  readonly #healer: Healer | undefined;
+  readonly #backups: Backups | undefined;
+  #sight: Sight | undefined;
+  #serving: string[] = [];
+  #told: ClusterReport | undefined;
+  #lookFailure: string | undefined;
+  #saveFailure: string | undefined;
+  #saveByMs = Infinity;
+  #expiry: NodeJS.Timeout | undefined;
+
+  constructor(name: string, lookout: Lookout, ledger: Ledger, settings: Settings) {
+    this.name = name;
+    this.settings = settings;
+    this.ledger = ledger;
+    this.#lookout = lookout;
+    this.#healer = settings.heal && new Healer(this, settings.heal);
+    this.#backups = settings.backup && new Backups(this, settings.backup);
+    this.#expireIn(staleAfterMs(settings));
+    void this.#loop();
+  }
+
+  get lookout(): Lookout {
+    return this.#lookout;
+  }
+
+  get signal(): AbortSignal {
+    return this.#stopping.signal;
+  }
+
+  get view(): View {
+    const sight = this.#sight;
+    const fresh = this.#isFresh() ? sight : undefined;
+    const unfinished = sight
+      ? `no look has ended within ${duration(staleAfterMs(this.settings))}`
+      : 'the first look has not ended';
+    return {
+      report:
+        fresh?.report ?? staleReport(this.name, sight?.report, this.#lookFailure ?? unfinished),
+      situation: fresh?.situation,
+      serving: fresh ? this.#serving : [],
+      observedAtMs: sight?.atMs,
+      heal: this.#healer?.standing,
+      backup: this.#backups?.standing,
+      timeline: this.ledger.entries.timeline,
+    };
+  }
+
+  /** For when the targets have changed. A repair that is under way goes on. */
+  lookThrough(lookout: Lookout): void {
+    this.#lookout.close();
+    this.#lookout = lookout;
+  }
+
+  tell(event: Event): void {
+    this.settings.log(event, this.name);
+    this.ledger.note(event);
+    this.#saveByMs = 0;
+  }
+
+  /** Resolves once any repair has reached a safe point. */
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    clearTimeout(this.#expiry);
+    this.#lookout.close();
+    await Promise.all([this.#healer?.running, this.#backups?.running]);
+    await this.#save();
+  }
+
+  #isFresh(): boolean {
+    if (!this.#sight || this.#lookFailure !== undefined) return false;
+    const { steadyMs, atMs } = this.#sight;
+    return Math.max(performance.now() - steadyMs, Date.now() - atMs) < staleAfterMs(this.settings);
+  }
+
+  async #loop(): Promise<void> {
+    const { signal, settings } = this;
+    while (!signal.aborted) {
+      const startedMs = performance.now();
+      await this.#tick().catch((error: unknown) => this.#fail(error));
+      if (performance.now() >= this.#saveByMs && !signal.aborted) await this.#save();
+      // After a slow look there is still a pause, so that a sick cluster is not hammered.
+      const restMs = Math.max(settings.intervalMs - (performance.now() - startedMs), 50);
+      await sleep(restMs, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  async #tick(): Promise<void> {
+    const { ledger, settings, lookout } = this;
+    const begun = { steadyMs: performance.now(), atMs: Date.now() };
+    const isCurrent = (): boolean => !this.signal.aborted && lookout === this.#lookout;
+    const observation = await lookout
+      .look((pulse) => this.#doubt(pulse))
+      .catch((error: unknown) => (isCurrent() ? Promise.reject(error) : undefined));
+    const isForgiven = await isAccepted(ledger.path, ledger.entries);
+    if (!observation || !isCurrent()) return;
+    if (isForgiven) {
+      ledger.entries.memory = undefined;
+      this.tell({ level: 'warning', event: 'accepted', message: 'The new history was accepted' });
+    }
+    const { memory } = ledger.entries;
+    const accept = settings.acceptCommand(this.name);
+    const watched = { memory, accept, backup: this.#backups?.standing };
+    const situation = assess({ ...observation, watched });
+    const report = diagnose(situation, [...lookout.scope.ignore, ...settings.ignore]);
+
+    if (!this.#isFresh()) this.#healer?.loseSight();
+    this.#sight = { situation, report, ...begun };
+    this.#lookFailure = undefined;
+    this.#serving = servingIn(situation);
+    this.#remember(situation);
+    this.#announce();
+    this.#expireIn(begun.steadyMs + staleAfterMs(settings) - performance.now());
+    this.#backups?.consider(situation);
+    await this.#healer?.consider(situation);
+  }
+
+  /** A member fails its probe as soon as it is silent, before the look at its host says why. */
+  #doubt(pulse: Observation): void {
+    const clusterId = this.#sight?.situation.main?.clusterId;
+    const answering = answersOf(pulse).filter((one) => one.serving && one.clusterId === clusterId);
+    this.#serving = this.#serving.filter((id) => answering.some((one) => hex(one.memberId) === id));
+  }
+
+  /** A new identity is written at once, and a revision that has only grown a little later. */
+  #remember(situation: Situation): void {
+    const { entries } = this.ledger;
+    const [before, now] = [entries.memory, remember(situation)];
+    entries.memory = now;
+    const isNew =
+      before?.clusterId !== now?.clusterId || before?.replacedBy?.atMs !== now?.replacedBy?.atMs;
+    if (!isNew && before?.revision === now?.revision) return;
+    const waitMs = isNew ? 0 : CADENCE.ailing * this.settings.intervalMs;
+    this.#saveByMs = Math.min(this.#saveByMs, performance.now() + waitMs);
+  }
+
+  #announce(): void {
+    const { report } = this.view;
+    for (const event of changesBetween(this.#told, report)) this.tell(event);
+    this.#told = report;
+  }
+
+  /** A look that hangs tells nobody, so a timer does. */
+  #expireIn(ms: number): void {
+    clearTimeout(this.#expiry);
+    this.#expiry = setTimeout(() => this.#announce(), ms + 10);
+  }
+
+  #fail(error: unknown): void {
+    const reason = `${messageOf(error)}${error instanceof InputError ? `. ${error.next}` : ''}`;
+    if (reason === this.#lookFailure) return;
+    this.#lookFailure = reason;
+    this.tell({ level: 'warning', event: 'look-failed', message: reason });
+    this.#announce();
+  }
+
+  async #save(): Promise<void> {
+    this.#saveByMs = Infinity;
+    try {
+      await this.ledger.save();
+      this.#saveFailure = undefined;
+    } catch (error) {
+      const message = messageOf(error);
+      if (this.#saveFailure === undefined)
+        this.settings.log({ level: 'critical', event: 'state-unsaved', message }, this.name);
+      this.#saveFailure = message;
+      this.#saveByMs = performance.now() + CADENCE.hosts * this.settings.intervalMs;
+    }
+  }
+}
+
+function servingIn(situation: Situation): string[] {
+  if (!situation.main || realHistory(situation) !== situation.main) return [];
+  return membersIn(situation, 'healthy')
+    .filter(({ copy }) => copy?.serving)
+    .map(({ member }) => hex(member.id));
+}
