@@ -139,7 +139,8 @@ function addressFor({ listen, tlsCert, tokenFile }: WatchOptions): Address {
       `${JSON.stringify(listen)} is no address to listen on`,
       'Give HOST:PORT, as in 127.0.0.1:9379 or [::]:9379.',
     );
-  if (isLoopback(address.host) || (tlsCert !== undefined && tokenFile !== undefined)) return address;
+  if (isLoopback(address.host) || (tlsCert !== undefined && tokenFile !== undefined))
+    return address;
   throw new InputError(
     `on ${address.host}, anyone who can reach it could read your hosts' addresses, paths and logs`,
     'Add --tls-cert, --tls-key and --token-file, or listen on 127.0.0.1.',
