@@ -4,6 +4,9 @@ import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { spawnQuorate } from './lab.ts';
 
+const USUAL = ['--listen', '127.0.0.1:0', '--interval', '300ms', '--timeout', '5s'];
+export const IGNORED = ['--ignore', 'amnesia-possible,slow-disk'];
+
 export const eventually = (ask, timeout = 90_000) => expect.poll(ask, { timeout, interval: 100 });
 
 export function scratchFolder() {
@@ -14,10 +17,7 @@ export function scratchFolder() {
 
 /** Starts the built daemon on a free port, looking often. It is killed when the test ends. */
 export async function startDaemon(args: string[], state = scratchFolder()) {
-  const run = spawnQuorate([
-    ...['watch', '--listen', '127.0.0.1:0', '--interval', '300ms', '--timeout', '5s'],
-    ...['--state', state, '--ignore', 'amnesia-possible,slow-disk', ...args],
-  ]);
+  const run = spawnQuorate(['watch', ...USUAL, ...IGNORED, '--state', state, ...args]);
   await run.printed(/"event":"started".*\n/);
   const log = (event?: string) =>
     run.output.stdout

@@ -60,6 +60,8 @@ export async function watch(options: WatchOptions): Promise<number> {
   const running = await starting;
   await stopping;
   await running.stop();
+  // A login that hangs would hold the process until its time is up.
+  setTimeout(() => process.exit(), 1000).unref();
   return 0;
 }
 

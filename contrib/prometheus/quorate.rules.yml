@@ -1,0 +1,73 @@
+groups:
+  - name: quorate
+    rules:
+      # These do not pass by themselves, and each write makes them worse.
+      - alert: QuorateDataAtRisk
+        expr: quorate_finding{code=~"split-brain|data-diverged|history-replaced"}
+        labels:
+          severity: critical
+        annotations:
+          summary: 'etcd cluster {{ $labels.cluster }} may be serving the wrong data: {{ $labels.code }}'
+          description: 'Restart nothing. See `quorate explain {{ $labels.code }}`.'
+
+      - alert: QuorateNoQuorum
+        expr: quorate_finding{code="no-quorum"}
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: 'etcd cluster {{ $labels.cluster }} has no quorum'
+          description: 'Run `quorate check`.'
+
+      # These two go by the cluster, so that a fault that keeps changing its name still fires.
+      - alert: QuorateCritical
+        expr: max by (job, instance, cluster) (quorate_finding{severity="critical"})
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'etcd cluster {{ $labels.cluster }} has a critical finding'
+          description: 'Run `quorate check`, or open the page of {{ $labels.instance }}.'
+
+      - alert: QuorateWarning
+        expr: max by (job, instance, cluster) (quorate_finding{severity="warning"})
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'etcd cluster {{ $labels.cluster }} has a warning'
+          description: 'Run `quorate check`, or open the page of {{ $labels.instance }}.'
+
+      - alert: QuorateCannotSee
+        expr: quorate_status == 3 or time() - quorate_last_observation_timestamp_seconds > 300
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'quorate cannot see etcd cluster {{ $labels.cluster }}'
+          description: 'It may be down. `quorate check` says what is in the way.'
+
+      - alert: QuorateDown
+        expr: up{job="quorate"} == 0 or absent(quorate_status)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'quorate gives no metrics, so its other alerts cannot fire'
+          description: 'See `systemctl status quorate`.'
+
+      - alert: QuorateRepairStopped
+        expr: increase(quorate_repairs_total{outcome="stopped"}[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A repair of etcd cluster {{ $labels.cluster }} stopped part-way'
+          description: 'Run `quorate status`.'
+
+      - alert: QuorateBudgetSpent
+        expr: quorate_heal_budget_remaining == 0
+        labels:
+          severity: warning
+        annotations:
+          summary: 'quorate will heal etcd cluster {{ $labels.cluster }} no more for now'
+          description: 'Something keeps breaking. `quorate status` lists what was done.'

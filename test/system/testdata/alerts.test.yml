@@ -1,0 +1,53 @@
+# For `promtool test rules`: each alert, just before it is due and once it is.
+rule_files: [../../../contrib/prometheus/quorate.rules.yml]
+tests:
+  - name: a healthy cluster, then a daemon that is gone
+    interval: 1m
+    input_series:
+      - { series: 'quorate_status{cluster="a"}', values: 0x40 stale }
+      - { series: 'quorate_last_observation_timestamp_seconds{cluster="a"}', values: 0+60x40 stale }
+      - { series: 'quorate_finding{cluster="a",code="evidence-missing",severity="info"}', values: 1x40 }
+      - { series: 'quorate_repairs_total{cluster="a",outcome="done"}', values: 0 1x40 }
+      - { series: 'quorate_heal_budget_remaining{cluster="a"}', values: 2x40 }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 40m, exp_samples: [] }
+      - expr: &firing sum by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 47m
+        exp_samples: [{ labels: '{alertname="QuorateDown"}', value: 1 }]
+
+  - name: a fault that keeps changing its name, and a warning
+    interval: 1m
+    input_series:
+      - { series: 'quorate_status{cluster="a"}', values: 2x40 }
+      - { series: 'quorate_finding{cluster="a",code="member-down",severity="critical"}', values: 1x2 stale }
+      - { series: 'quorate_finding{cluster="a",code="member-data-lost",severity="critical"}', values: _x3 1x5 stale }
+      - { series: 'quorate_finding{cluster="a",code="backup-stale",severity="warning"}', values: 1x40 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 4m, exp_samples: [] }
+      - { expr: *firing, eval_time: 5m, exp_samples: [{ labels: '{alertname="QuorateCritical"}', value: 1 }] }
+      - { expr: *firing, eval_time: 29m, exp_samples: [] }
+      - { expr: *firing, eval_time: 30m, exp_samples: [{ labels: '{alertname="QuorateWarning"}', value: 1 }] }
+
+  - name: the rest
+    interval: 1m
+    input_series:
+      - { series: 'quorate_status{cluster="unknown"}', values: 3x10 }
+      - { series: 'quorate_last_observation_timestamp_seconds{cluster="old"}', values: 0x10 }
+      - { series: 'quorate_finding{cluster="a",code="no-quorum",severity="critical"}', values: 1x2 stale }
+      - { series: 'quorate_finding{cluster="b",code="history-replaced",severity="critical"}', values: 1x2 stale }
+      - { series: 'quorate_repairs_total{cluster="a",outcome="stopped"}', values: 0x5 1x5 }
+      - { series: 'quorate_heal_budget_remaining{cluster="a"}', values: 1x5 0x5 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 0m, exp_samples: [{ labels: '{alertname="QuorateDataAtRisk"}', value: 1 }] }
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - { labels: '{alertname="QuorateDataAtRisk"}', value: 1 }
+          - { labels: '{alertname="QuorateNoQuorum"}', value: 1 }
+          - { labels: '{alertname="QuorateCannotSee"}', value: 1 }
+      - expr: *firing
+        eval_time: 9m
+        exp_samples:
+          - { labels: '{alertname="QuorateCannotSee"}', value: 2 }
+          - { labels: '{alertname="QuorateRepairStopped"}', value: 1 }
+          - { labels: '{alertname="QuorateBudgetSpent"}', value: 1 }
