@@ -1,6 +1,8 @@
 export interface Figure {
   readonly what: string;
   readonly value: string;
+  readonly baseline?: string;
+  readonly ratio?: string;
   /** A goal for speed or memory is a ratio to something measured in the same run. */
   readonly goal?: { readonly text: string; readonly isMet: boolean };
 }

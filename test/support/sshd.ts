@@ -6,10 +6,10 @@ import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
-import { vi } from 'vitest';
 import { etcdFolder } from '../../src/lab/binaries.ts';
 import type { LabOptions } from '../../src/lab/lab.ts';
 import { Lab } from '../../src/lab/lab.ts';
+import { waitFor } from '../../src/lab/wait.ts';
 
 export const SUDO_PASSWORD = `it's a "$ecret"`;
 
@@ -68,7 +68,7 @@ export async function startSshd({ isolated = false }: SshdOptions = {}) {
     rmSync(folder, { recursive: true, force: true });
   }
   try {
-    await vi.waitUntil(() => log.includes('Server listening') || server.exitCode !== null, 30_000);
+    await waitFor('sshd', () => log.includes('Server listening') || server.exitCode !== null);
     if (server.exitCode !== null) throw new Error(`sshd did not start:\n${log}`);
   } catch (error) {
     await stop();
