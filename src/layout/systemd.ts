@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import type { Host } from '../host/host.ts';
 import { shellQuote } from '../core/model/shell-quote.ts';
+import { throughDocker } from './docker-wrapper.ts';
 import type { Control, Layout, Scene, Site } from './layout.ts';
 import { firstLogOf, journalOf } from './logs.ts';
 import { isEtcdProgram, unitOf } from './processes.ts';
@@ -44,7 +45,7 @@ export async function unitSite(
   const state = await showUnit(host, unit);
   const path = declaredPath ?? unitFile(scene, unit, state['FragmentPath']);
   if (path === undefined || state['LoadState'] === 'masked') return undefined;
-  const { config, file } = await readConfig(scene, path, unit);
+  const { config, file } = await throughDocker(scene, await readConfig(scene, path, unit));
   const known = state['LoadState'] !== undefined;
   const armed = /^(?:active|activating|reloading|deactivating)$/.test(state['ActiveState'] ?? '');
   const enabled = state['UnitFileState']?.startsWith('enabled') ?? false;

@@ -1,0 +1,59 @@
+// kubespray's `docker` type: the unit starts a script, which hands an env file to `docker run`.
+import { posix } from 'node:path';
+import { parseShell } from '../etcd/config/shell-syntax.ts';
+import { isKnown, untraced } from '../etcd/config/traced.ts';
+import { InputError } from '../core/model/input-error.ts';
+import type { Scene, Site } from './layout.ts';
+import { readConfig } from './read-config.ts';
+import { ifAllowed } from './shell.ts';
+
+const MAX_SCRIPT_BYTES = 8192;
+
+type Read = Pick<Site, 'config' | 'file'>;
+
+/** The container's configuration, if that is what the unit leads to; else the unit's own. */
+export async function throughDocker(scene: Scene, unit: Read): Promise<Read> {
+  const { program = '', files = [] } = unit.file ?? {};
+  const mayBeKubesprays = files.some((path) => /^\/etc\/etcd(-events)?\.env$/.test(path));
+  if (!mayBeKubesprays || !posix.isAbsolute(program)) return unit;
+  const script = await ifAllowed(scene.host.readRange(program, 0, MAX_SCRIPT_BYTES));
+  const container = script && script.length < MAX_SCRIPT_BYTES && containerOf(script.toString());
+  if (!container) return unit;
+  const { config, file } = await readConfig(scene, container.envFile);
+  // kubespray copies etcdctl and etcdutl beside the script.
+  const beside = posix.join(posix.dirname(program), 'etcd');
+  return file ? { config, file: { ...file, program: beside, image: container.image } } : unit;
+}
+
+/** Undefined unless the script is one `docker run` of etcd, with all its settings in the file. */
+export function containerOf(script: string): { envFile: string; image: string } | undefined {
+  const [words = [], ...more] = script.startsWith('#!') ? commandsOf(script) : [];
+  const [docker = '', verb, ...rest] = words;
+  const [image = '', program = ''] = rest.slice(-2);
+  const envFiles = rest.flatMap((word) => /^--env-file=(\/.+)/.exec(word)?.[1] ?? []);
+  const [envFile] = envFiles;
+  const isPlain =
+    more.length === 0 &&
+    posix.basename(docker) === 'docker' &&
+    verb === 'run' &&
+    posix.basename(program) === 'etcd' &&
+    envFiles.length === 1 &&
+    rest.every((word) => isKnown(word) && !/^(-e|--env(=|$))/.test(word));
+  return isPlain && envFile ? { envFile, image } : undefined;
+}
+
+/** Less "$@", which the unit leaves empty. */
+function commandsOf(script: string): string[][] {
+  try {
+    return parseShell(untraced(script))
+      .map(({ words }) =>
+        words
+          .filter(({ parts }) => !parts.some(({ variable }) => variable === '@'))
+          .map(({ parts }) => parts.map(({ text }) => text).join('')),
+      )
+      .filter((words) => words.length > 0);
+  } catch (error) {
+    if (error instanceof InputError) return [];
+    throw error;
+  }
+}
