@@ -6,6 +6,7 @@ import type { Operation } from '../core/plan/operation.ts';
 import { refusal, whatChanged } from '../core/plan/plan.ts';
 import type { Plan, Planned, Refusal } from '../core/plan/plan.ts';
 import { rewound } from '../core/plan/recovery/resume.ts';
+import { refusedByOwner } from '../core/rules/under-owner.ts';
 import { assess } from '../core/situation/assess.ts';
 import { ownerOf } from '../core/situation/owner.ts';
 import type { Situation } from '../core/situation/situation.ts';
@@ -62,11 +63,7 @@ export async function consider(
   const rival = await findHolder(observer.posts);
   if (rival) return heldBy(rival.host, rival.holder);
   const owner = ownerOf(now.observation);
-  if (owner)
-    return refusal(
-      `${owner.name} manages this cluster's membership, and would race any change`,
-      now.hasQuorum ? owner.replace : owner.rebuild,
-    );
+  if (owner) return refusedByOwner(owner, now, goal.command);
   const open = await openOperations(observer, now);
   const [unfinished] = goal.abandon ? [] : open;
   if (unfinished) {

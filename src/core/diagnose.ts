@@ -9,18 +9,13 @@ import type { ClusterReport, Finding, MemberReport, Remedy, Report, Role } from 
 import { shellQuote } from './model/shell-quote.ts';
 import { shareEndpoint } from './model/url.ts';
 import { RULES } from './rules/all.ts';
-import { duringSplit, underOwner } from './rules/remedies.ts';
+import { duringSplit } from './rules/remedies.ts';
+import type { Sighting } from './rules/rule.ts';
+import { isOwnersBusiness, underOwner } from './rules/under-owner.ts';
 import { ownerOf } from './situation/owner.ts';
 import type { Condition, MemberState, Situation } from './situation/situation.ts';
 
 const WORST_FIRST = ['critical', 'warning', 'info'];
-
-/** A controller that manages membership writes the bootstrap settings too. */
-const OWNERS_BUSINESS: readonly FindingCode[] = [
-  'unsafe-bootstrap',
-  'initial-cluster-stale',
-  'amnesia-possible',
-];
 
 const STATE: Readonly<Record<Condition, string>> = {
   healthy: 'healthy',
@@ -76,7 +71,9 @@ export function withClusterFlags(report: Report): Report {
       ...finding,
       remedy: {
         ...remedy,
-        command: remedy.command && `${remedy.command} --cluster ${shellQuote(cluster.name)}`,
+        command: remedy.command?.startsWith('quorate ')
+          ? `${remedy.command} --cluster ${shellQuote(cluster.name)}`
+          : remedy.command,
       },
     })),
   }));
@@ -86,12 +83,12 @@ export function withClusterFlags(report: Report): Report {
 function findingsOf(situation: Situation): Finding[] {
   const byMargin = situation.tolerates === 0 ? 'critical' : 'warning';
   const owner = ownerOf(situation.observation);
-  const feasible = (remedy: Remedy, code: FindingCode): Remedy => {
-    if (owner) return underOwner(remedy, code, owner);
-    return situation.histories.length > 1 ? duringSplit(remedy) : remedy;
+  const feasible = (sighting: Sighting, code: FindingCode): Remedy => {
+    if (owner) return underOwner(sighting, code, owner, situation);
+    return situation.histories.length > 1 ? duringSplit(sighting.remedy) : sighting.remedy;
   };
   return FINDING_CODES.flatMap((code) => {
-    if (owner && OWNERS_BUSINESS.includes(code)) return [];
+    if (owner && isOwnersBusiness(code, owner)) return [];
     const rule = RULES[code];
     return rule.check(situation).map(({ member, host, summary, evidence, remedy }): Finding => ({
       code,
@@ -100,7 +97,7 @@ function findingsOf(situation: Situation): Finding[] {
       host: host ?? member?.host?.name,
       summary,
       evidence,
-      remedy: feasible(remedy, code),
+      remedy: feasible({ member, host, summary, evidence, remedy }, code),
     }));
   }).sort((a, b) => WORST_FIRST.indexOf(a.severity) - WORST_FIRST.indexOf(b.severity));
 }

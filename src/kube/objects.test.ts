@@ -18,3 +18,9 @@ test("a Node's marks are its OS image and the keys of its annotations, never the
     [],
   ]);
 });
+
+test("OpenShift names a Node's Machine in one annotation", () => {
+  const annotations = { 'machine.openshift.io/machine': 'openshift-machine-api/m1' };
+  const { machine } = toNode({ metadata: { name: 'a', resourceVersion: '1', annotations } });
+  expect(machine).toEqual({ namespace: 'openshift-machine-api', name: 'm1' });
+});

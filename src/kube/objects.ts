@@ -74,7 +74,16 @@ export function toNode({ metadata, status }: z.infer<typeof Node>): KubeNode {
     addresses: [...new Set(status?.addresses?.map(({ address }) => address))],
     resourceVersion: metadata.resourceVersion,
     marks: [status?.nodeInfo?.osImage ?? [], Object.keys(metadata.annotations ?? {})].flat(),
+    ...machineOf(metadata.annotations ?? {}),
   };
+}
+
+function machineOf(annotations: Readonly<Record<string, string>>): Pick<KubeNode, 'machine'> {
+  const [namespace, name] = annotations['machine.openshift.io/machine']?.split('/') ?? [
+    annotations['cluster.x-k8s.io/cluster-namespace'],
+    annotations['cluster.x-k8s.io/machine'],
+  ];
+  return name ? { machine: { namespace, name } } : {};
 }
 
 export function toPod({ metadata, spec, status }: z.infer<typeof Pod>): KubePod {

@@ -6,12 +6,13 @@ import { podLog } from './logs.ts';
 import { readConfig } from './read-config.ts';
 import { looksLike } from './running-etcd.ts';
 import { manifestOf, staticPodControl } from './static-pod.ts';
+import { CLUSTER_API_MARK } from './survey-script.ts';
 
 /** etcd as a static pod: stacked on a control-plane node, or external under a kubelet of its own. */
 export const kubeadm: Layout = async (scene) => {
   const node = await scene.node();
   // RKE2 has the same pod, but writes it anew at each start and manages the members itself.
-  if (!node || node.folder.includes('/rancher/')) return [];
+  if (!node || node.folder.endsWith('/agent/pod-manifests')) return [];
   const site = await staticPodSite(scene, node, 'etcd.yaml');
   return site ? [site] : [];
 };
@@ -30,7 +31,10 @@ export async function staticPodSite(
   const ca = file && settingPath(file, 'trusted-ca-file');
   const client = ca && posix.join(posix.dirname(ca), 'healthcheck-client');
   return {
-    layout: 'kubeadm',
+    layout:
+      node.apiServer && scene.survey.existing.includes(CLUSTER_API_MARK)
+        ? 'cluster-api'
+        : 'kubeadm',
     cluster: 'main',
     key: node.folder,
     config,

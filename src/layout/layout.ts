@@ -33,8 +33,8 @@ export interface Site {
   readonly control?: Control | undefined;
   /** Installed, but neither running nor meant to: it gives way to any other site. */
   readonly dormant?: boolean;
-  /** The member's own process, where nothing else is known of it. */
-  readonly etcd?: RunningEtcd;
+  /** The member's own process, where its settings would not lead to it. */
+  readonly etcd?: RunningEtcd | undefined;
   /** Where to look for data if there is no configuration, besides the standard places. */
   readonly nearby?: readonly string[];
   /** The Kubernetes node that it is part of. */

@@ -7,6 +7,8 @@ import { gatherFacts } from './facts.ts';
 import type { KubeNode } from './kube-node.ts';
 import { kubeadm } from './kubeadm.ts';
 import type { Layout, Scene, Site } from './layout.ts';
+import { openshift } from './openshift.ts';
+import { rancher } from './rancher.ts';
 import { findRunningEtcds } from './running-etcd.ts';
 import type { Declared, Seat } from './seat.ts';
 import { seatAt } from './site-seat.ts';
@@ -17,7 +19,7 @@ import { systemd } from './systemd.ts';
 import { processSite, vacantSite } from './unclaimed.ts';
 
 /** Installers that resemble another go before it. */
-const LAYOUTS: readonly Layout[] = [kubeadm, systemd];
+const LAYOUTS: readonly Layout[] = [openshift, kubeadm, systemd, rancher];
 
 /** A seat for each cluster that has a place on this host; a host with none has one vacant seat. */
 export async function locateSeats(host: Host, declared: Declared): Promise<Seat[]> {

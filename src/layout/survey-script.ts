@@ -1,6 +1,9 @@
 import { SAY, WIDE_PATH } from './shell.ts';
 
 export const KUBELET_CONFIG = '/var/lib/kubelet/config.yaml';
+export const OPENSHIFT_CERTIFICATES = '/etc/kubernetes/static-pod-resources/etcd-certs';
+/** Its bootstrap leaves this, until the next boot. */
+export const CLUSTER_API_MARK = '/run/cluster-api';
 
 /**
  * Prints lines of "key value", then the mark "$1" and the content of each file that a "file" line
@@ -12,7 +15,7 @@ mark=$1
 set --
 say cwd "$PWD"
 if [ -r /proc/self/stat ]; then
-  for found in $(grep -s -l -E 'etcd|^kubelet$|^kube-apiserver$' /proc/[0-9]*/comm); do
+  for found in $(grep -s -l -E 'etcd|^kubelet$|^kube-apiserver$|^k3s' /proc/[0-9]*/comm); do
     p=\${found%/comm}
     say pid "\${p#/proc/}"
     set -- "$@" "$p/stat" "$p/cmdline" "$p/cgroup"
@@ -67,7 +70,8 @@ for d in /etc /run /usr/local/lib /usr/lib /lib; do
   done
 done
 command -v kubelet >/dev/null && say kubelet yes
-for f in /etc/kubernetes /etc/kubernetes/pki/etcd ${KUBELET_CONFIG}; do
+for f in /etc/rancher/k3s /etc/rancher/rke2 ${OPENSHIFT_CERTIFICATES} ${CLUSTER_API_MARK} \\
+  /etc/kubernetes /etc/kubernetes/pki/etcd ${KUBELET_CONFIG}; do
   [ -e "$f" ] && say exists "$f"
 done
 [ -r /proc/self/stat ] || exit 0

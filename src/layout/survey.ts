@@ -20,7 +20,7 @@ export interface Survey {
   readonly clockOffsetMs: number;
   readonly mounts: readonly Mount[];
   readonly declaredMounts: readonly DeclaredMount[];
-  /** etcd, the kubelet and the API server, oldest first. */
+  /** etcd, k3s, the kubelet and the API server, oldest first. */
   readonly processes: readonly Process[];
   /** Other users' processes cannot even be listed. */
   readonly processesHidden: boolean;

@@ -115,8 +115,10 @@ function findingLines({ severity, code, summary, evidence }: Finding, paint: Pai
 function remedyLines(finding: Finding | undefined, targetFlags: string, paint: Paint): string[] {
   if (!finding) return [];
   const { summary, command: words } = finding.remedy;
+  // Another system's command takes none of our flags.
+  const flags = words?.startsWith('quorate ') ? targetFlags : '';
   return [
     wrap(summary, INDENT, label('next', 'bold', paint)),
-    ...(words ? [command(`${words} ${targetFlags}`, INDENT, paint)] : []),
+    ...(words ? [command(`${words} ${flags}`, INDENT, paint)] : []),
   ];
 }

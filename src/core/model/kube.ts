@@ -8,6 +8,8 @@ export const KubeNode = z.object({
   resourceVersion: z.string(),
   /** Its OS image and the keys of its annotations, which show who manages it. */
   marks: z.optional(z.array(z.string())),
+  /** The Machine that Cluster API or OpenShift keeps for it. */
+  machine: z.optional(z.object({ namespace: z.optional(z.string()), name: z.string() })),
 });
 export type KubeNode = z.infer<typeof KubeNode>;
 

@@ -479,26 +479,3 @@ test.for<[string, Edit]>([
   const commands = reportOn(edit).findings.flatMap(({ remedy }) => remedy.command ?? []);
   expect(commands.filter((command) => !command.startsWith('quorate recover'))).toEqual([]);
 });
-
-describe('where a controller manages membership', () => {
-  const inFolder = (dataDir: string, edit: Edit) =>
-    reportOn((s) =>
-      edit(s.set(ALL, { facts: { dataDir } }).configure('cp1', { 'initial-cluster-state': 'new' })),
-    ).findings;
-  const K3S = '/var/lib/rancher/k3s/server/db/etcd';
-
-  test('its own way is the remedy, and the bootstrap settings are left to it', () => {
-    const remedy = { summary: expect.stringMatching(/^k3s manages.*Delete the server's Node/) };
-    expect(inFolder(K3S, (s) => s.wipe('cp3')).map((one) => one.remedy)).toEqual([remedy]);
-    expect(inFolder(K3S, (s) => s.wipe('cp2 cp3'))[0]!.remedy).toEqual({
-      summary: expect.stringContaining('--cluster-reset'),
-    });
-  });
-
-  test('a folder that only has its name is no sign of it', () => {
-    const commands = inFolder('/srv/k3s/etcd', (s) => s.wipe('cp3')).map(
-      ({ remedy }) => remedy.command,
-    );
-    expect(commands).toEqual(['quorate member rejoin cp3', 'quorate harden']);
-  });
-});

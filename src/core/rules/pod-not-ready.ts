@@ -1,4 +1,5 @@
 import type { KubePod } from '../model/kube.ts';
+import { ownerOf } from '../situation/owner.ts';
 import type { Rule, Sighting } from './rule.ts';
 
 export const podNotReady: Rule = {
@@ -8,9 +9,10 @@ export const podNotReady: Rule = {
     'endpoint from. kubeadm uses such an endpoint without a word; quorate keeps it, and tries it last.',
   withQuorate: 'Nothing to run, unless another finding names the cause.',
   byHand: "`kubectl -n kube-system describe pod NAME`, and the kubelet's log on that Node.",
-  check: ({ kubernetes, members }) =>
+  check: ({ kubernetes, members, observation }) =>
     (kubernetes?.pods ?? []).flatMap((pod): Sighting[] => {
-      const fault = faultOf(pod);
+      const usesKubeadm = ownerOf(observation)?.usesKubeadm ?? true;
+      const fault = faultOf(pod, usesKubeadm);
       if (!fault) return [];
       const member = members.find((state) => state.member.name === pod.node);
       const endpoint =
@@ -24,14 +26,14 @@ export const podNotReady: Rule = {
             { source: 'kubernetes', detail: `${pod.reason ?? `on ${pod.node}`}${endpoint}` },
           ],
           remedy: {
-            summary: `Look at the pod, and at the kubelet on ${pod.node}, before kubeadm runs.`,
+            summary: `Look at the pod, and at the kubelet on ${pod.node}${usesKubeadm ? ', before kubeadm runs' : ''}.`,
           },
         },
       ];
     }),
 };
 
-function faultOf({ ready, endpoints }: KubePod): string | undefined {
+function faultOf({ ready, endpoints }: KubePod, usesKubeadm: boolean): string | undefined {
   if (!ready) return 'is not Ready';
-  return endpoints.length === 0 ? "lacks kubeadm's endpoint annotation" : undefined;
+  return usesKubeadm && endpoints.length === 0 ? "lacks kubeadm's endpoint annotation" : undefined;
 }

@@ -1,6 +1,4 @@
-import type { FindingCode } from '../model/codes.ts';
 import type { Remedy } from '../model/report.ts';
-import type { Owner } from '../situation/owner.ts';
 import { quorumOf, reachedHostOf, referenceTo } from '../situation/situation.ts';
 import type { MemberState, Situation } from '../situation/situation.ts';
 
@@ -17,17 +15,6 @@ export function duringSplit(remedy: Remedy): Remedy {
   const { summary, command } = remedy;
   if (!command || /^quorate (recover|restore|status)\b/.test(command)) return remedy;
   return { summary: `After the split is ended: ${summary.replace(/^./, (c) => c.toLowerCase())}` };
-}
-
-/** Where a controller manages membership every change is refused, so its own way is given. */
-export function underOwner(remedy: Remedy, code: FindingCode, owner: Owner): Remedy {
-  const { summary, command } = remedy;
-  if (!command || command === 'quorate status') return remedy;
-  const isRebuild = /^quorate (recover|restore)\b/.test(command);
-  const isReplacement =
-    /^quorate member (remove|rejoin)\b/.test(command) || code === 'member-orphaned';
-  const advice = isRebuild ? owner.rebuild : isReplacement ? owner.replace : summary;
-  return { summary: `${owner.name} manages membership here. ${advice}` };
 }
 
 /** Whether starting the stopped voters gives a quorum of copies that are known to be intact. */

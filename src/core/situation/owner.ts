@@ -1,63 +1,53 @@
-import { reachedHosts } from '../model/observation.ts';
+import type { KubeNode } from '../model/kube.ts';
+import { answersOf, reachedHosts } from '../model/observation.ts';
 import type { Observation } from '../model/observation.ts';
-import { liveSettings } from '../model/settings.ts';
+import { isNodeOf } from './kubernetes.ts';
+import { CLUSTER_API, K3S, OPENSHIFT, RKE2, TALOS } from './owners.ts';
+import type { Owner } from './owners.ts';
 
-/** A controller that manages membership itself, and would race any change of ours. */
-export interface Owner {
-  readonly name: string;
-  /** Its own way to be rid of a member, or to have one made anew. */
-  readonly replace: string;
-  /** Its own way out of a loss of quorum. */
-  readonly rebuild: string;
+interface Signs {
+  readonly owner: Owner;
+  readonly layout?: string;
+  /** In a data folder's path, for a host whose configuration is lost or was declared. */
+  readonly path?: RegExp;
+  /** In a Node's OS image, or in a key of its annotations. */
+  readonly node: RegExp;
 }
 
-const rancher = (name: string, program: string): Owner => ({
-  name,
-  replace: `Delete the server's Node; then move its server/db folder aside, and restart ${program} there.`,
-  rebuild: `Stop ${program} on all servers, and run \`${program} server --cluster-reset\` on the one with the best copy.`,
-});
-
-/** Each with what gives it away: in a host's paths, or in a Node's annotation keys and OS image. */
-const OWNERS: readonly (readonly [RegExp, Owner])[] = [
-  [
-    /\/etc\/kubernetes\/static-pod-|^machineconfiguration\.openshift\.io\//,
-    {
-      name: 'OpenShift',
-      replace: "Delete the member's Machine: `oc -n openshift-machine-api delete machine NAME`.",
-      rebuild: 'Run `quorum-restore.sh` on the host with the best copy.',
-    },
-  ],
-  [
-    /^Talos\b/,
-    {
-      name: 'Talos',
-      replace: 'Run `talosctl etcd remove-member ID`, and reset the node so that it joins again.',
-      rebuild:
-        'Reset etcd on all nodes, then run `talosctl bootstrap --recover-from=SNAPSHOT` on one.',
-    },
-  ],
-  [/\/rancher\/rke2\/server\/db\/etcd|^etcd\.rke2\.cattle\.io\//, rancher('RKE2', 'rke2')],
-  [/\/rancher\/k3s\/server\/db\/etcd|^etcd\.k3s\.cattle\.io\//, rancher('k3s', 'k3s')],
-  [
-    /^cluster\.x-k8s\.io\/machine$/,
-    {
-      name: 'Cluster API',
-      replace:
-        "In the management cluster, delete the member's Machine: `kubectl delete machine NAME`.",
-      rebuild: 'It has no way of its own: pause the Cluster, restore etcd by hand, and unpause it.',
-    },
-  ],
+/** Cluster API comes last, since it may provision the machines of any other. */
+const SIGNS: readonly Signs[] = [
+  { owner: OPENSHIFT, layout: 'openshift', node: /^machineconfiguration\.openshift\.io\// },
+  { owner: TALOS, node: /^Talos \(/ },
+  {
+    owner: RKE2,
+    layout: 'rke2',
+    path: /\/rke2\/server\/db\/etcd/,
+    node: /^etcd\.rke2\.cattle\.io\//,
+  },
+  { owner: K3S, layout: 'k3s', path: /\/k3s\/server\/db\/etcd/, node: /^etcd\.k3s\.cattle\.io\// },
+  { owner: CLUSTER_API, layout: 'cluster-api', node: /^cluster\.x-k8s\.io\/machine$/ },
 ];
 
 export function ownerOf(observation: Observation): Owner | undefined {
-  const onHosts = reachedHosts(observation).flatMap(({ facts }) => [
-    facts.dataDir ?? '',
-    liveSettings(facts)?.['peer-cert-file'] ?? '',
-    ...facts.traces,
-  ]);
-  const views = observation.kube?.onThisEtcd ? observation.kube.views : [];
-  const onNodes = views.flatMap((view) =>
-    view.kind === 'answered' ? view.nodes.flatMap(({ marks = [] }) => marks) : [],
-  );
-  return OWNERS.find(([mark]) => [...onHosts, ...onNodes].some((text) => mark.test(text)))?.[1];
+  const hosts = reachedHosts(observation).map(({ facts }) => facts);
+  const paths = hosts.flatMap(({ dataDir = '', traces }) => [dataDir, ...traces]);
+  const marks = membersNodes(observation).flatMap((node) => node.marks ?? []);
+  return SIGNS.find(
+    ({ layout, path, node }) =>
+      hosts.some((facts) => facts.layout === layout) ||
+      paths.some((text) => path?.test(text)) ||
+      marks.some((mark) => node.test(mark)),
+  )?.owner;
+}
+
+/** Whoever manages the Nodes does not manage an etcd that runs elsewhere. */
+function membersNodes(observation: Observation): KubeNode[] {
+  const members = [
+    ...answersOf(observation).flatMap((answer) => answer.members ?? []),
+    ...reachedHosts(observation).flatMap(({ disk }) => (disk.kind === 'data' ? disk.members : [])),
+  ];
+  const isOnlyWitness = members.length === 0 && observation.hosts.length === 0;
+  return (observation.kube?.views ?? [])
+    .flatMap((view) => (view.kind === 'answered' ? view.nodes : []))
+    .filter((node) => isOnlyWitness || members.some((member) => isNodeOf(node, member)));
 }
