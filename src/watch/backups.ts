@@ -65,7 +65,8 @@ export class Backups {
       await visit(charge, [charge.lookout.scope], async (observer) => {
         const hashMs = charge.settings.hashes ? HASH_MS : 0;
         const now = assess({ ...(await observer.observe({ depth: 'bounded', hashMs })), watched });
-        if (remember(now)?.replacedBy)
+        // An empty cluster may have overtaken the old revision since the watch saw it replaced.
+        if (remember(now)?.replacedBy ?? charge.ledger.entries.memory?.replacedBy)
           return this.#fail('this is not the cluster that was seen before');
         const options = this.#schedule;
         const save = await backUp(now, { observer, place, options, signal: charge.signal });

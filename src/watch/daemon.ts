@@ -90,7 +90,8 @@ export class Daemon {
 
   /** Takes up certificates and passwords that have changed on disk, and nothing else. */
   async refreshCredentials(): Promise<void> {
-    this.#rotate(await this.#read());
+    if (this.#berths.some(({ scope }) => scope.tls ?? scope.login))
+      this.#rotate(await this.#read());
   }
 
   async stop(): Promise<void> {

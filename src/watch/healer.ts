@@ -157,6 +157,8 @@ export class Healer {
     });
     if (considered.kind !== 'proposal') return considered;
     await Promise.all([this.#readSwitch(), this.#charge.ledger.catchUp()]);
+    if (this.#charge.ledger.entries.memory?.replacedBy)
+      return { kind: 'refused', reason: 'this is not the cluster that was seen before' };
     this.#clocks = windClocks(this.#clocks, now, this.#policy, performance.now());
     const decision = this.#decide(now);
     if (decision.kind === 'go' && decision.command === command) return considered;

@@ -170,7 +170,7 @@ function withBadInput(observation: Observation): Observation {
     return observation;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const gap = { what: 'The cluster cannot be seen as it was given', why: error.message };
+    const gap = { what: 'The cluster could not be looked at in full', why: error.message };
     return { ...observation, gaps: [{ ...gap, advice: error.next }, ...observation.gaps] };
   }
 }
