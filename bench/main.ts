@@ -9,6 +9,7 @@ import { largeDatabase } from './large.ts';
 import { time, timed } from './measure.ts';
 import { recoverFromOne, repairWiped } from './mend.ts';
 import { rollingReplacement } from './rolling-replacement.ts';
+import { watchMany, watchOne } from './watch.ts';
 
 const BENCHMARKS: Readonly<Record<string, Benchmark>> = {
   check: checkHealthy,
@@ -17,6 +18,8 @@ const BENCHMARKS: Readonly<Record<string, Benchmark>> = {
   repair: repairWiped,
   recover: recoverFromOne,
   'rolling-replacement': rollingReplacement,
+  watch: watchOne,
+  'watch-many': watchMany,
   // Last, since the disk stays busy after it.
   large: largeDatabase,
 };
