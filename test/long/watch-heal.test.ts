@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { scenarioNamed } from '../../src/lab/scenarios/catalogue.ts';
-import { quorate, withLab } from '../support/lab.ts';
+import { quorate, withLab, withScenario } from '../support/lab.ts';
 import { eventually, startDaemon } from '../support/watch.ts';
 
 const WHOLE = { cp1: [], cp2: [], cp3: [] };
@@ -82,4 +82,26 @@ test('an orphan is judged by the inventory as it is now, and not as it was loade
   await lab.destroy('cp4');
   await eventually(() => repairs(daemon)).toHaveLength(1);
   expect((await lab.members()).map(({ name }) => name)).toEqual(['cp1', 'cp2', 'cp3']);
+});
+
+test('a repair that dies with the daemon is finished by the next one', async () => {
+  const lab = await withScenario('wiped', { access: 'exec' });
+  // The start hangs, so that the kill is sure to fall between the removal and the join's end.
+  const start = lab.host('cp3').path('start');
+  const script = readFileSync(start);
+  writeFileSync(start, '#!/bin/sh\nexec sleep 120\n');
+  const args = ['--config', lab.config, '--heal', '--grace', '500ms'];
+  const first = await startDaemon(args);
+  await first.printed(/"heal-step","message":"start/);
+  first.signal('SIGKILL');
+  await first.result;
+  const added = (await lab.members('cp1')).find(({ learner }) => learner);
+  writeFileSync(start, script);
+
+  const second = await startDaemon(args, first.state);
+  await eventually(() => repairs(second)).toHaveLength(1);
+  expect(await lab.members()).toContainEqual(
+    expect.objectContaining({ id: added.id, learner: false }),
+  );
+  expect(await lab.missingKeys()).toEqual(WHOLE);
 });
