@@ -21,6 +21,7 @@ import type { Locator } from './posts.ts';
 import { Impatience } from './racing.ts';
 import { Round } from './round.ts';
 import type { Scope } from './scope.ts';
+import { StaleLinks } from './stale-links.ts';
 import { Switchboard } from './switchboard.ts';
 
 export interface Thoroughness {
@@ -48,6 +49,7 @@ export class Observer {
   readonly timeoutMs: number;
   readonly #locator: Locator;
   readonly #hosts = new Impatience<HostObservation>(({ kind }) => kind === 'unreachable');
+  readonly #staleLinks: StaleLinks;
   #posts: Post[];
   #rejected: Gap | undefined;
 
@@ -58,6 +60,7 @@ export class Observer {
     this.#posts = posts;
     this.#locator = locator;
     this.switchboard = new Switchboard(scope, timeoutMs, () => this.#seats());
+    this.#staleLinks = new StaleLinks(timeoutMs);
     this.apiServers = new ApiServers(scope, timeoutMs);
   }
 
@@ -78,6 +81,7 @@ export class Observer {
       return this.observe({ depth, hashMs, addHashes });
     }
     let observation = hurried ? gathered : await this.#settle(gathered, round);
+    observation = await this.#staleLinks.dropFrom(observation, this.#posts, hurried);
     observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs));
     observation = await this.#withLogs(observation, hurried);
     return { ...observation, gaps: [...observation.gaps, ...this.#gaps(observation)] };

@@ -17,7 +17,7 @@ import { firstToSucceed } from './racing.ts';
 const DIRECT_HEAD_START_MS = 250;
 
 /** Whether the dial got as far as the port. If not, it was the tunnel that failed. */
-const triedThePort = (error: unknown): boolean =>
+export const triedThePort = (error: unknown): boolean =>
   error instanceof HostError && error.fault === 'unreachable' && error.cause !== undefined;
 
 /** Straight from here, and through the tunnels if that fails or stalls. */
