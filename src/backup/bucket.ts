@@ -32,6 +32,11 @@ export async function openBucket(Bucket: string, prefix: string): Promise<Place>
     label,
     locate: (name) => label + name,
     list: () => listFiles(client, Bucket, prefix).catch(explain('list')),
+    listBelow: (start) =>
+      listFiles(client, Bucket, prefix, start).then(
+        (files) => files.filter(({ name }) => name.split('/').length === 2),
+        explain('list'),
+      ),
     read: (name) =>
       client.send(new GetObjectCommand({ Bucket, Key: prefix + name })).then(
         ({ Body }) => (Body instanceof Readable ? Body : Readable.from([])),
@@ -77,9 +82,16 @@ async function connect(): Promise<S3Client> {
   return new S3Client({ ...config, region });
 }
 
-async function listFiles(client: S3Client, Bucket: string, Prefix: string): Promise<StoredFile[]> {
+/** With a `start`, also those further down. */
+async function listFiles(
+  client: S3Client,
+  Bucket: string,
+  Prefix: string,
+  start?: string,
+): Promise<StoredFile[]> {
   const files: StoredFile[] = [];
-  for await (const page of paginateListObjectsV2({ client }, { Bucket, Prefix, Delimiter: '/' })) {
+  const range = start === undefined ? { Prefix, Delimiter: '/' } : { Prefix: Prefix + start };
+  for await (const page of paginateListObjectsV2({ client }, { Bucket, ...range })) {
     for (const { Key = '', Size = 0, LastModified } of page.Contents ?? []) {
       const modifiedAtMs = LastModified?.getTime() ?? 0;
       files.push({ name: Key.slice(Prefix.length), sizeBytes: Size, modifiedAtMs });

@@ -9,6 +9,7 @@ import { InputError, messageOf } from '../core/model/input-error.ts';
 import { localFiles } from '../host/local-files.ts';
 import { explainFileError } from './folder.ts';
 import { isGzip, isGzipDamage, notDecompressing } from './gzip-files.ts';
+import { KOPS_DATA, readKopsMeta, withKopsFile } from './kops-store.ts';
 import { openPlaceOf } from './place.ts';
 import { readSidecar, type Sidecar } from './sidecar.ts';
 import type { Place } from './store.ts';
@@ -34,7 +35,7 @@ export class DamagedSnapshotError extends InputError {
 
 /** `text` is a path or an s3:// URL. Compression is told by content, not by name. */
 export async function fetchSnapshot(text: string): Promise<FetchedSnapshot> {
-  const { place, name, local } = await openPlaceOf(text);
+  const { place, name, local } = await openPlaceOf(withKopsFile(text));
   try {
     const described = await sidecarOf(place, name);
     const path = place.locate(name);
@@ -49,6 +50,10 @@ export async function sidecarOf(
   place: Place,
   name: string,
 ): Promise<Pick<FetchedSnapshot, 'sidecar' | 'sidecarProblem'>> {
+  if (name === KOPS_DATA) {
+    const meta = await readKopsMeta(place);
+    return typeof meta === 'string' ? { sidecarProblem: meta } : {};
+  }
   const reading = await readSidecar(place, name);
   return {
     ...(reading.kind === 'valid' && { sidecar: reading.sidecar }),

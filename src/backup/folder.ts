@@ -19,6 +19,7 @@ export function openFolder(text: string): Place {
     label: folder,
     locate,
     list,
+    listBelow: (start) => listBelow(folder, start).catch(explain('list')),
     remove,
     read: (name) =>
       open(locate(name))
@@ -49,6 +50,16 @@ async function listFiles(folder: string): Promise<StoredFile[]> {
     const status = await stat(join(folder, name)).catch(unlessMissing);
     if (status?.isFile())
       files.push({ name, sizeBytes: status.size, modifiedAtMs: status.mtimeMs });
+  }
+  return files;
+}
+
+async function listBelow(folder: string, start: string): Promise<StoredFile[]> {
+  const files: StoredFile[] = [];
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    if (!entry.isDirectory() || !entry.name.startsWith(start)) continue;
+    const own = (await listFiles(join(folder, entry.name)).catch(unlessMissing)) ?? [];
+    files.push(...own.map((file) => ({ ...file, name: `${entry.name}/${file.name}` })));
   }
   return files;
 }

@@ -13,6 +13,8 @@ export interface Place {
   /** The path or URL of one file. */
   locate(name: string): string;
   list(): Promise<StoredFile[]>;
+  /** The files of the folders whose names have this start, each as FOLDER/FILE. */
+  listBelow(start: string): Promise<StoredFile[]>;
   /** Undefined if there is no such file. */
   read(name: string): Promise<Readable | undefined>;
   /**

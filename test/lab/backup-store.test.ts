@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import {
   existsSync,
+  mkdirSync,
   mkdtempSync,
   readdirSync,
   readFileSync,
@@ -25,7 +26,7 @@ import {
 } from '../../src/backup/testdata/real-snapshot.ts';
 import { verifySnapshot } from '../../src/backup/verify.ts';
 import { InputError } from '../../src/core/model/input-error.ts';
-import { sharedLab } from '../support/lab.ts';
+import { quorate, sharedLab } from '../support/lab.ts';
 
 let snapshot;
 const lab = sharedLab({ size: 1, keys: 200 }, async (it) => (snapshot = await takeSnapshot(it)));
@@ -229,4 +230,35 @@ test('etcd restores what was saved', async () => {
   const later = await lab().write(1);
   await restoreWithEtcd(lab(), fetched.path);
   expect(await lab().missingKeys()).toEqual({ cp1: later });
+});
+
+test("etcd-manager's store is listed and verified, and what it could not restore is named", async () => {
+  const store = scratch();
+  const names = [1, 2, 3].map((hour) => `2026-01-31T0${hour}:00:00Z-00000${hour}`);
+  const meta = '{"etcdVersion": "3.5.30", "timestamp": "1", "clusterSpec": {"memberCount": 3}}';
+  const zipped = gzipSync(snapshot.bytes);
+  for (const folder of [...names, 'control']) mkdirSync(join(store, folder));
+  for (const name of names) {
+    writeFileSync(
+      join(store, name, 'etcd.backup.gz'),
+      name === names[1] ? zipped.subarray(0, -99) : zipped,
+    );
+    if (name !== names[2]) writeFileSync(join(store, name, '_etcd_backup.meta'), meta);
+  }
+  const { backups } = (await quorate(['backup', 'list', store, '--json'])).json();
+  expect(backups).toMatchObject([
+    { name: names[2], kind: 'damaged', reason: expect.stringContaining('meta is missing') },
+    { name: names[1], kind: 'kops' },
+    {
+      name: names[0],
+      kind: 'kops',
+      etcdVersion: '3.5.30',
+      savedAt: expect.stringContaining('T01:00:00'),
+    },
+  ]);
+  expect(await Promise.all(names.map((name) => verifySnapshot(join(store, name))))).toMatchObject([
+    { kind: 'intact', revision: snapshot.facts.revision, warnings: [] },
+    { kind: 'damaged' },
+    { kind: 'intact', warnings: [expect.stringContaining('etcd-manager cannot restore it')] },
+  ]);
 });

@@ -17,6 +17,7 @@ import {
   vi,
 } from 'vitest';
 import { fetchSnapshot } from '../../src/backup/fetch.ts';
+import { isKopsStore, listKopsBackups, writeKopsBackup } from '../../src/backup/kops-store.ts';
 import { listBackups } from '../../src/backup/list.ts';
 import { openPlace } from '../../src/backup/place.ts';
 import { applyRetention } from '../../src/backup/retention.ts';
@@ -159,5 +160,20 @@ describe.runIf(weed)('backups in S3', () => {
     const later = await lab().write(1);
     await restoreWithEtcd(lab(), fetched.path);
     expect(await lab().missingKeys()).toEqual({ cp1: later });
+  });
+
+  test("a backup in etcd-manager's format is written, listed and verified", async () => {
+    const name = '2026-01-31T02:00:00Z-000000';
+    const store = await open('kops/main');
+    expect(await isKopsStore(store)).toBe(false);
+    await store.write('control/etcd-cluster-spec', Buffer.from('{}'));
+    expect(await isKopsStore(store)).toBe(true);
+    const meta = { etcdVersion: '3.5.30', memberCount: 3 };
+    await writeKopsBackup(await open(`kops/main/${name}`), name, inChunks(snapshot.bytes), meta);
+    expect(await listKopsBackups(store)).toMatchObject([{ kind: 'kops', name, ...meta }]);
+    expect(await verifySnapshot(store.locate(name))).toMatchObject({
+      kind: 'intact',
+      warnings: [],
+    });
   });
 });

@@ -1,5 +1,7 @@
 import * as z from 'zod/mini';
-import { listBackups } from '../../backup/list.ts';
+import { listKopsBackups } from '../../backup/kops-store.ts';
+import type { KopsBackup } from '../../backup/kops-store.ts';
+import { listBackups, newestFirst } from '../../backup/list.ts';
 import type { Backup } from '../../backup/list.ts';
 import { openPlace } from '../../backup/place.ts';
 import { Sidecar } from '../../backup/sidecar.ts';
@@ -23,7 +25,7 @@ interface Options {
   readonly json?: boolean;
 }
 
-export function backupJson(backup: Backup): object {
+export function backupJson(backup: Backup | KopsBackup): object {
   const { name, location, kind, storedBytes, savedAtMs } = backup;
   return {
     name,
@@ -32,13 +34,16 @@ export function backupJson(backup: Backup): object {
     storedBytes,
     savedAt: isoTime(savedAtMs),
     ...('reason' in backup && { reason: backup.reason }),
+    ...(kind === 'kops' && { etcdVersion: backup.etcdVersion, memberCount: backup.memberCount }),
     ...('sidecar' in backup && z.encode(Sidecar, backup.sidecar)),
   };
 }
 
 export async function list(text: string, { json }: Options): Promise<number> {
   const place = await openPlace(text);
-  const backups = await listBackups(place).finally(() => place.close());
+  const backups = await Promise.all([listBackups(place), listKopsBackups(place)])
+    .then((found) => found.flat().sort(newestFirst))
+    .finally(() => place.close());
   if (json) {
     printJson({ schemaVersion: 1, place: place.label, backups: backups.map(backupJson) });
     return 0;
@@ -53,9 +58,10 @@ export async function list(text: string, { json }: Options): Promise<number> {
   return 0;
 }
 
-function describe(backup: Backup): string {
+function describe(backup: Backup | KopsBackup): string {
   const start = `${timeOf(backup.savedAtMs)}, ${bytes(backup.storedBytes)}`;
   if (backup.kind === 'foreign') return `${start}, no sidecar`;
+  if (backup.kind === 'kops') return `${start}, by etcd-manager, etcd ${backup.etcdVersion}`;
   if (backup.kind !== 'described') return `${start}, ${backup.reason}`;
   const { cluster, clusterId, revision, keyCount } = backup.sidecar;
   const keys = keyCount === undefined ? '' : `, ${count(keyCount, 'key')}`;
