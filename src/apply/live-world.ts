@@ -65,7 +65,7 @@ async function dispatch(
 }
 
 const isRebuild = (action: Action): action is RebuildAction =>
-  ['salvage', 'upload', 'stage', 'swap'].includes(action.kind);
+  ['salvage', 'upload', 'publish', 'stage', 'swap'].includes(action.kind);
 
 function asResult(error: unknown): ActionResult {
   if (error instanceof InputError)

@@ -39,6 +39,8 @@ interface RunOutcome extends Pick<Outcome, 'changed' | 'kept' | 'reason' | 'next
 
 export function outcomeOfRun({ operation, halt, changed }: RunResult): RunOutcome {
   const { kept, plan, next, state } = operation;
+  if (!halt && plan.sequel)
+    return { outcome: 'stopped', changed, kept, reason: 'where the rest is for you to do' };
   if (!halt) return { outcome: 'done', changed, kept };
   const step = plan.steps[next]?.step;
   const reason = `at step ${next + 1} (${step ? describeStep(step) : 'the end'}): ${halt.reason}`;
@@ -63,6 +65,14 @@ export function outcomeOfRun({ operation, halt, changed }: RunResult): RunOutcom
   };
 }
 
+/** It holds only once every step is done, which a run that stopped with advice has not. */
+const sequelOf = ({
+  outcome,
+  next,
+  plan,
+}: Pick<Outcome, 'outcome' | 'next' | 'plan'>): Plan['sequel'] =>
+  outcome === 'stopped' && next === undefined ? plan?.sequel : undefined;
+
 export function exitCodeOf({ outcome, report, judgesWhatIsLeft }: Outcome): number {
   if (outcome === 'stopped' || outcome === 'interrupted') return 4;
   if (outcome === 'refused') return 2;
@@ -71,6 +81,7 @@ export function exitCodeOf({ outcome, report, judgesWhatIsLeft }: Outcome): numb
 
 export function printOutcome(result: Outcome, targetFlags: string): void {
   const { outcome, reason = '', next, resume, kept, report, savedTo } = result;
+  const sequel = sequelOf(result) ?? [];
   const paint = paintFor(process.stdout);
   const headline = {
     done: 'Done and verified.',
@@ -88,6 +99,10 @@ export function printOutcome(result: Outcome, targetFlags: string): void {
     ...(next ? [wrap(next, '')] : []),
     ...(follow ? [command(`${follow} ${targetFlags}`, '  ', paint)] : []),
     ...renderKept(kept),
+    ...sequel.flatMap((one, at) => [
+      wrap(one.text, '     ', `  ${at + 1}. `),
+      ...(one.command ? [command(one.command, '       ', paint)] : []),
+    ]),
   ];
   // Advice of the kind that `check` always has would bury what this run has to say.
   const left = report && {
@@ -96,7 +111,10 @@ export function printOutcome(result: Outcome, targetFlags: string): void {
   };
   // A refusal has just shown the copies, and the findings would only point back to this command.
   const isShown = result.comparison !== undefined && outcome === 'refused';
-  const state = left && !resume && !isShown ? `${renderCluster(left, targetFlags, paint)}\n\n` : '';
+  const state =
+    left && !resume && !isShown && sequel.length === 0
+      ? `${renderCluster(left, targetFlags, paint)}\n\n`
+      : '';
   console.log(`${result.plan && outcome !== 'planned' ? '\n' : ''}${state}${lines.join('\n')}`);
 }
 
@@ -116,6 +134,7 @@ export function printOutcomesAsJson(outcomes: readonly Outcome[]): void {
           text: plan.steps[at] && describeStep(plan.steps[at].step),
         })),
       notes: plan?.notes,
+      sequel: sequelOf({ outcome, next, plan }),
       kept,
       ...comparison,
       report,

@@ -1,7 +1,9 @@
 import { unfinishedWork } from './model/observation.ts';
+import type { HostObservation } from './model/observation.ts';
 import { standingOf } from './plan/cluster-calls.ts';
 import { afterStop } from './plan/guards/margin.ts';
 import { describeTally, shortfall } from './plan/guards/quorum.ts';
+import { quarantinedHosts } from './situation/manager.ts';
 import { ownsAddress } from './situation/placement.ts';
 import { hostsOf, isLoopback } from './model/url.ts';
 import type { Situation } from './situation/situation.ts';
@@ -10,6 +12,21 @@ export interface Gate {
   readonly cluster: string;
   readonly safe: boolean;
   readonly reason: string;
+}
+
+/** The gate of each cluster that has a place on the host, which each may know by another name. */
+export function gatesOn(situations: readonly Situation[], name: string): Gate[] {
+  const aliases = situations
+    .flatMap(({ observation }) => observation.hosts)
+    .filter((host) => host.name === name)
+    .flatMap((host) => (host.kind === 'reached' ? host.facts.machine : (host.address ?? [])));
+  const isAlias = (host: HostObservation): boolean =>
+    aliases.includes(host.kind === 'reached' ? host.facts.machine : (host.address ?? ''));
+  return situations.flatMap((situation) => {
+    const [same, ...more] = situation.observation.hosts.filter(isAlias);
+    const byAlias = same && more.length === 0 ? canLose(situation, same.name) : undefined;
+    return canLose(situation, name) ?? byAlias ?? [];
+  });
 }
 
 /** Whether a cluster keeps its quorum without a host. Undefined if it has no place on that host. */
@@ -31,6 +48,7 @@ export function canLose(situation: Situation, name: string): Gate | undefined {
     reason,
   });
   if (histories.length > 1) return gate(false, 'there is more than one history');
+  if (quarantinedHosts(observation).length > 0) return gate(false, 'it is in quarantine');
   const [open] = unfinishedWork(observation);
   if (open) return gate(false, `"quorate ${open.command}" has not finished`);
   const after = held.map(standingOf).reduce(afterStop, situation.tally);

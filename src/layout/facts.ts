@@ -54,12 +54,18 @@ export async function gatherFacts(
     config: site.config,
     process: describeProcess(occupant, places),
     supervisor: site.supervisor,
+    manager: site.manager,
     dataDir,
     walDir,
     freeBytes: dataDir === undefined ? undefined : places.freeBytes(dataDir),
     stateDir,
     stateFreeBytes: places.freeBytes(stateDir),
-    volume: findVolume(survey, places, volume, held),
+    volume: findVolume(
+      survey,
+      places,
+      volume ? { path: volume, declaredBy: 'the inventory' } : site.volume,
+      held,
+    ),
     traces,
     lastWords: await readLastWords(survey, site, occupant),
     certificates,
@@ -136,15 +142,14 @@ function describeProcess(occupant: Occupant, places: Places): EtcdProcess {
 function findVolume(
   { declaredMounts, mounts }: Survey,
   places: Places,
-  declared: string | undefined,
+  declared: DeclaredMount | undefined,
   held: readonly (string | undefined)[],
 ): SeatFacts['volume'] {
   const paths = held.flatMap((path) => (path ? [path, places.real(path)] : []));
   const above = declaredMounts
     .filter((mount) => paths.some((path) => isWithin(path, mount.path)))
     .toSorted((a, b) => b.path.length - a.path.length);
-  const named: DeclaredMount[] = declared ? [{ path: declared, declaredBy: 'the inventory' }] : [];
-  const volumes = [...named, ...above].map((volume) => ({
+  const volumes = [...(declared ? [declared] : []), ...above].map((volume) => ({
     ...volume,
     mounted: mounts.some(({ point }) => point === places.real(volume.path)),
   }));

@@ -1,9 +1,10 @@
-import type { Config, Supervisor } from '../core/model/seat.ts';
+import type { Config, Manager, Supervisor } from '../core/model/seat.ts';
 import type { EtcdConfig } from '../etcd/config/types.ts';
 import type { Host } from '../host/host.ts';
 import type { TlsPaths } from './credentials.ts';
 import type { KubeNode } from './kube-node.ts';
 import type { Log } from './logs.ts';
+import type { DeclaredMount } from './mounts.ts';
 import type { Process } from './processes.ts';
 import type { RunningEtcd } from './running-etcd.ts';
 import type { Survey } from './survey.ts';
@@ -31,6 +32,12 @@ export interface Site {
   readonly file?: EtcdConfig | undefined;
   readonly supervisor: Supervisor;
   readonly control?: Control | undefined;
+  /** What `control` stops and starts, where that is not etcd itself. */
+  readonly manager?: Manager;
+  /** A mount that the installer has the data on, and that no fstab or unit declares. */
+  readonly volume?: DeclaredMount | undefined;
+  /** Where etcd's programs are, if the configuration does not show it. */
+  readonly toolFolders?: readonly string[];
   /** Installed, but neither running nor meant to: it gives way to any other site. */
   readonly dormant?: boolean;
   /** The member's own process, where its settings would not lead to it. */

@@ -4,6 +4,7 @@ import type { Host } from '../host/host.ts';
 import { withCommands } from './commands.ts';
 import { declaredSite } from './declared.ts';
 import { gatherFacts } from './facts.ts';
+import { kops } from './kops.ts';
 import type { KubeNode } from './kube-node.ts';
 import { kubeadm } from './kubeadm.ts';
 import type { Layout, Scene, Site } from './layout.ts';
@@ -19,7 +20,7 @@ import { systemd } from './systemd.ts';
 import { processSite, vacantSite } from './unclaimed.ts';
 
 /** Installers that resemble another go before it. */
-const LAYOUTS: readonly Layout[] = [openshift, kubeadm, systemd, rancher];
+const LAYOUTS: readonly Layout[] = [kops, openshift, kubeadm, systemd, rancher];
 
 /** A seat for each cluster that has a place on this host; a host with none has one vacant seat. */
 export async function locateSeats(host: Host, declared: Declared): Promise<Seat[]> {
@@ -40,7 +41,9 @@ async function look(host: Host, declared: Declared, last?: View): Promise<View[]
   const view = async (site: Site): Promise<View> => {
     const main = site.cluster === 'main' || declared.config !== undefined;
     const given = main ? declared : { bin: declared.bin, state: declared.state };
-    const node = site.node ?? (main && site.layout !== 'declared' ? await scene.node() : undefined);
+    // Under a manager, the API server is left to the installer too.
+    const isNodes = main && site.layout !== 'declared' && !site.manager;
+    const node = site.node ?? (isNodes ? await scene.node() : undefined);
     const whole = { ...site, node };
     const controlled = site.etcd ? whole : withCommands(host, whole, given);
     return { site: controlled, facts: once(() => gatherFacts(scene, controlled, given, found)) };

@@ -100,7 +100,7 @@ function credentialsOf(host: Host, site: Site): ReturnType<Seat['credentials']> 
 /** Prefers the tools that came with the member's own etcd, which are of its version. */
 async function runTool(
   host: Host,
-  { file, etcd }: Site,
+  { file, etcd, toolFolders = [] }: Site,
   bin: string | undefined,
   call: ToolCall,
 ): Promise<RunResult | undefined> {
@@ -108,5 +108,5 @@ async function runTool(
   const inImage = file?.image ? await runFromImage(host, file.image, call) : undefined;
   const program = file?.program ?? etcd?.process.argv[0] ?? '';
   const beside = posix.isAbsolute(program) ? [posix.dirname(program)] : [];
-  return inImage ?? runFromPath(host, beside, call);
+  return inImage ?? runFromPath(host, [...toolFolders, ...beside], call);
 }

@@ -43,7 +43,11 @@ export async function readOperations(
   const entries = await Promise.all(names.map((name) => readEntry(host, posix.join(path, name))));
   return entries
     .filter((entry) => entry !== undefined)
-    .filter(({ plan }) => plan.hosts.some(({ dataDir }) => dataDir === facts.dataDir));
+    .filter(({ plan }) =>
+      plan.hosts.some(({ dataDir, managed }) =>
+        facts.manager ? managed === facts.manager.cluster : dataDir === facts.dataDir,
+      ),
+    );
 }
 
 async function readEntry(host: Host, path: string): Promise<Operation | undefined> {

@@ -36,6 +36,8 @@ export class Round {
   readonly #network: Network;
   readonly #hurried: boolean;
   #heldBack: Member[] | undefined = [];
+  /** Under a manager, the addresses of its members' names. */
+  #names: Map<string, string> | undefined;
   readonly #lines = new Map<string, Line>();
   readonly #sockets = new Set<string>();
   readonly #clients = new Map<string, Promise<ClientProbe>>();
@@ -51,11 +53,15 @@ export class Round {
     const { seat, facts } = post.reached ?? {};
     const settings = facts && liveSettings(facts);
     if (!seat || !facts || !settings) return;
-    const client = listenerOf(listenClientUrls(settings), advertisedClientUrls(settings), facts);
+    const { manager } = facts;
+    if (manager) this.#names = new Map([...Object.entries(manager.names), ...(this.#names ?? [])]);
+    const advertised = this.#ownUrls(advertisedClientUrls(settings), advertisedPeerUrls(settings));
+    const client = listenerOf(listenClientUrls(settings), advertised, facts);
     const peer = listenerOf(listenPeerUrls(settings), advertisedPeerUrls(settings), facts);
     const metrics = listenerOf(metricsUrls(settings), [], facts);
     if (!client) return;
-    if (hostsOf([client.url]).includes(client.address)) this.#sockets.add(endpointKey(client.url));
+    if (manager || hostsOf([client.url]).includes(client.address))
+      this.#sockets.add(endpointKey(client.url));
     const own = { host: post.name, seat };
     this.#call(
       {
@@ -88,9 +94,16 @@ export class Round {
   #follow(members: readonly Member[]): void {
     if (this.#heldBack) return void this.#heldBack.push(...members);
     for (const { clientUrls, peerUrls } of members) {
-      for (const url of clientUrls.filter((one) => /^https?:/.test(one)))
+      for (const url of this.#ownUrls(clientUrls, peerUrls).filter((one) => /^https?:/.test(one)))
         this.#callUrl(url, peerUrls[0], false);
     }
+  }
+
+  /** A manager's members may all advertise one client URL, but each has a peer host of its own. */
+  #ownUrls(clientUrls: readonly string[], peerUrls: readonly string[]): readonly string[] {
+    const [host] = this.#names ? hostsOf(peerUrls) : [];
+    if (host === undefined) return clientUrls;
+    return clientUrls.flatMap((url) => addressOf(url) ?? []).map((one) => urlOf({ ...one, host }));
   }
 
   /** Asks again those that answered, for when an election or a reconnection may have ended. */
@@ -141,11 +154,15 @@ export class Round {
       else return;
     }
     this.#sockets.add(endpointKey(url));
+    const resolving =
+      (way: Dial): Dial =>
+      (name, port, signal) =>
+        way(this.#names?.get(name) ?? name, port, signal);
     const peer =
       peerUrl === undefined
         ? undefined
-        : { url: peerUrl, seat, dial: seat ? from(seat.host) : dial };
-    this.#call({ url, dial }, peer, given);
+        : { url: peerUrl, seat, dial: resolving(seat ? from(seat.host) : dial) };
+    this.#call({ url, dial: resolving(dial) }, peer, given);
   }
 
   #call(line: Line, peer: Line | undefined, isGuess = false): void {

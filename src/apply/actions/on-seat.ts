@@ -33,7 +33,7 @@ export async function actOnSeat(
     case 'move-stray':
       return seat.moveStray(action.path, keepIn).then(() => keptConfig);
     case 'set-aside': {
-      const paths = await setAside(seat.host, action, context.operationId);
+      const paths = await setAside(seat.host, action, context.operationId, facts.manager?.record);
       return { kind: 'done', kept: paths.map((path) => ({ kind: 'data', host, path })) };
     }
     case 'park-api-server':

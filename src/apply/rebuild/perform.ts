@@ -2,6 +2,7 @@ import type { Keepsake } from '../../core/plan/operation.ts';
 import type { RebuildAction } from '../../core/plan/recovery/actions.ts';
 import type { Observer } from '../../observe/observer.ts';
 import type { ActionContext, ActionResult } from '../world.ts';
+import { publish } from './publish.ts';
 import { salvage } from './salvage.ts';
 import { stage } from './stage.ts';
 import { swap } from './swap.ts';
@@ -20,6 +21,8 @@ export async function performRebuild(
       return salvage(placeOf(observer, action.host), action, context);
     case 'upload':
       return upload(placeOf(observer, action.host), action, context);
+    case 'publish':
+      return publish(placeOf(observer, action.host), action, kept);
     case 'stage':
       return stage(observer, action, kept, context);
     case 'swap':

@@ -12,6 +12,11 @@ const minorOf = (version: string): number => Number(version.split('.')[1]);
 /** A rebuild as the hosts' own tools can carry it out, or why they cannot. */
 export async function fitToTools(plan: Plan, observer: Observer): Promise<Plan | Refusal> {
   const steps = plan.steps.map(({ step }) => step);
+  const publish = steps.find((step) => step.kind === 'publish');
+  if (publish) {
+    const { whyNotPublish } = await import('./publish.ts');
+    return (await whyNotPublish(placeOf(observer, publish.host), publish)) ?? plan;
+  }
   const stage = steps.find((step) => step.kind === 'stage');
   if (!stage) return plan;
   const hosts = await Promise.all(

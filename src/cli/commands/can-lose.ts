@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { canLose } from '../../core/can-lose.ts';
+import { gatesOn } from '../../core/can-lose.ts';
 import type { Gate } from '../../core/can-lose.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import { listed, unique } from '../../core/model/words.ts';
@@ -52,7 +52,7 @@ async function gatesFor(
   );
   for (const observation of observations) rejectBadInput(observation);
   const situations = observations.map(assess);
-  const gates = situations.flatMap((situation) => canLose(situation, host) ?? []);
+  const gates = gatesOn(situations, host);
   if (gates.length > 0) return gates;
   // A mistyped name must not open the gate.
   const known = unique(situations.flatMap(({ members }) => members.map(labelOf)));

@@ -26,7 +26,12 @@ export function revisionsToHash(answer: Answer, observation: Observation): numbe
 export function needsLogs(observation: Observation): boolean {
   const { histories, blank, retired } = traceLineage(observation);
   const silent = histories.some(({ copies }) => copies.some(({ answer }) => !answer));
-  return silent || histories.length > 1 || blank.length > 0 || retired.length > 0;
+  // A manager's survivors are never stopped, so they have to be ranked as they run.
+  const stalled = histories.some(
+    ({ copies }) =>
+      copies.some(({ host }) => host?.facts.manager) && copies.every(({ serving }) => !serving),
+  );
+  return silent || stalled || histories.length > 1 || blank.length > 0 || retired.length > 0;
 }
 
 /** For each host, what to digest so that its copy can be held against every other. */

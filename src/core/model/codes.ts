@@ -4,6 +4,7 @@ export const FINDING_CODES = [
   'split-brain',
   'data-diverged',
   'no-quorum',
+  'member-quarantined',
   'force-new-cluster-set',
   'volume-missing',
   'cert-invalid',

@@ -57,6 +57,27 @@ export const Supervisor = z.object({
 });
 export type Supervisor = z.infer<typeof Supervisor>;
 
+/** A program that runs etcd and adds its members, but leaves a stale member in place. */
+export const Manager = z.object({
+  name: z.string(),
+  /** Tells it from the host's other managers, whatever becomes of its volume. */
+  cluster: z.string(),
+  /** Missing while it is not running. */
+  pid: z.optional(z.number()),
+  /** An idle one starts no etcd until its peers add it. A quarantined one serves on a side port. */
+  role: z.enum(['idle', 'member', 'quarantined']),
+  /** The file by which it takes the host for a member. It is set aside with the data. */
+  record: z.optional(z.string()),
+  etcdVersion: z.optional(z.string()),
+  backupStore: z.optional(z.string()),
+  /** Set where an s3:// store is not at AWS. */
+  storeEndpoint: z.optional(z.string()),
+  log: z.optional(z.string()),
+  /** The addresses of the members' host names, which resolve only for the manager and its etcd. */
+  names: z.record(z.string(), z.string()),
+});
+export type Manager = z.infer<typeof Manager>;
+
 export const Certificate = z.object({
   path: z.string(),
   use: z.enum(['server', 'peer', 'client-ca', 'peer-ca']),
@@ -96,6 +117,7 @@ export const SeatFacts = z.object({
   config: Config,
   process: EtcdProcess,
   supervisor: Supervisor,
+  manager: z.optional(Manager),
   /** As the host names them, which a container may not. */
   dataDir: z.optional(z.string()),
   walDir: z.optional(z.string()),

@@ -1,5 +1,6 @@
 import { holdersOf } from '../history/describe.ts';
 import type { Member } from '../model/member.ts';
+import { quarantinedHosts } from '../situation/manager.ts';
 import type { Situation, Tally } from '../situation/situation.ts';
 import { standingOf } from './cluster-calls.ts';
 import type { Standing } from './guards/margin.ts';
@@ -31,6 +32,13 @@ export class Draft {
       member: state.member,
       host: state.host?.name,
     }));
+    const manager = quarantinedHosts(situation.observation)[0]?.facts.manager;
+    if (manager) {
+      this.refuse(
+        `${manager.name} has the cluster in quarantine, as it does to create, restore or upgrade it`,
+        `Wait until it is done; ${manager.log ?? 'its log'} shows how far it is.`,
+      );
+    }
     if (acceptsRivals) return;
     const { histories, main } = situation;
     if (histories.length > 1) {
@@ -86,7 +94,7 @@ export class Draft {
     this.#refusal ??= refusal(reason, next);
   }
 
-  finish(particulars: Partial<Pick<Plan, 'clusterId' | 'recovery'>> = {}): Planned {
+  finish(particulars: Partial<Pick<Plan, 'clusterId' | 'recovery' | 'sequel'>> = {}): Planned {
     if (this.#refusal) return this.#refusal;
     const { situation } = this;
     const plan: Plan = {

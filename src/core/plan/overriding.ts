@@ -8,7 +8,13 @@ import type { Verdict } from './step-kind.ts';
 import type { Step } from './steps/all.ts';
 
 /** These go by hosts and recorded IDs, and so hold whichever history looks the likeliest. */
-const FENCING: readonly Step['kind'][] = ['park-api-server', 'fence', 'discard'];
+const FENCING: readonly Step['kind'][] = [
+  'park-api-server',
+  'fence',
+  'discard',
+  'salvage',
+  'publish',
+];
 /** In a rebuild, these speak to the new cluster. */
 const ON_SUCCESSOR: readonly Step['kind'][] = ['start', 'await-member', 'clear-alarms', 'verify'];
 

@@ -4,6 +4,7 @@ import { Id } from '../model/member.ts';
 import { reachedHosts } from '../model/observation.ts';
 import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
 import { hostsOf } from '../model/url.ts';
+import { resolveName } from '../situation/manager.ts';
 import { labelOf } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import { Step } from './steps/all.ts';
@@ -22,6 +23,8 @@ export const Plan = z.object({
       name: z.string(),
       address: z.optional(z.string()),
       dataDir: z.optional(z.string()),
+      /** Its manager's cluster. There, the data folder changes with a rejoin. */
+      managed: z.optional(z.string()),
     }),
   ),
   /** The cluster as it was, in sentences. The plan applies only while they all still hold. */
@@ -29,6 +32,8 @@ export const Plan = z.object({
   steps: z.array(z.object({ step: Step, before: Tally, after: Tally })),
   /** What the operator should know before saying yes. */
   notes: z.array(z.string()),
+  /** What is left for the operator to do after the last step, in order. */
+  sequel: z.optional(z.array(z.object({ text: z.string(), command: z.optional(z.string()) }))),
   /** Only on a plan that may discard acknowledged writes. */
   recovery: z.optional(
     z.object({
@@ -98,6 +103,7 @@ export function hostsOfPlan({ observation }: Situation): Plan['hosts'] {
   return reachedHosts(observation).map(({ name, address, facts }) => {
     const settings = liveSettings(facts);
     const [peerAddress] = settings ? hostsOf(advertisedPeerUrls(settings)) : [];
-    return { name, address: peerAddress ?? address, dataDir: facts.dataDir };
+    const at = peerAddress === undefined ? address : resolveName(observation, peerAddress);
+    return { name, address: at, dataDir: facts.dataDir, managed: facts.manager?.cluster };
   });
 }

@@ -184,6 +184,10 @@ const CASES: Record<FindingCode, Cases> = {
       'only in the process': runningWith({ 'force-new-cluster': 'true' }),
     },
   },
+  'member-quarantined': {
+    raised: { 'on one host': (s) => s.managed().managed('cp2', { role: 'quarantined' }) },
+    nearMisses: { 'a manager that lets clients in': (s) => s.managed() },
+  },
   'volume-missing': {
     raised: { 'a bare mount point': (s) => s.wipe('cp3').set('cp3', volume(false)) },
     nearMisses: { 'a mounted volume that is empty': (s) => s.wipe('cp3').set('cp3', volume(true)) },

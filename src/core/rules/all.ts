@@ -22,6 +22,7 @@ import { memberDown } from './member-down.ts';
 import { memberLagging } from './member-lagging.ts';
 import { memberMissing } from './member-missing.ts';
 import { memberOrphaned } from './member-orphaned.ts';
+import { memberQuarantined } from './member-quarantined.ts';
 import { memberUnstarted } from './member-unstarted.ts';
 import { noQuorum } from './no-quorum.ts';
 import { partialPartition } from './partial-partition.ts';
@@ -62,6 +63,7 @@ export const RULES: Readonly<Record<FindingCode, Rule>> = {
   'member-lagging': memberLagging,
   'member-missing': memberMissing,
   'member-orphaned': memberOrphaned,
+  'member-quarantined': memberQuarantined,
   'member-unstarted': memberUnstarted,
   'no-quorum': noQuorum,
   'partial-partition': partialPartition,

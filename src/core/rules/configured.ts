@@ -15,7 +15,8 @@ export function configuredMembers({ members }: Situation, ...flags: string[]): C
   return members.flatMap((state) => {
     const host = reachedHostOf(state);
     const config = host?.facts.config;
-    if (!host || config?.kind !== 'read') return [];
+    // A manager makes etcd's settings anew at each start, and no file holds them.
+    if (!host || config?.kind !== 'read' || host.facts.manager) return [];
     if (flags.some((flag) => config.unresolved.includes(flag))) return [];
     return [{ state, host, path: config.path, settings: config.settings }];
   });

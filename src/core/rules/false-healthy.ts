@@ -30,5 +30,6 @@ function claimsFor(state: MemberState, { kubernetes }: Situation): Evidence[] {
     .filter(({ node }) => node === state.member.name || node === facts?.hostname)
     .map(({ name }): Evidence => ({ source: 'kubernetes', detail: `pod ${name} is Ready` }));
   if (!facts?.supervisor.claimsHealthy) return claims;
-  return [...claims, { source: 'host', detail: `${facts.supervisor.name} is active` }];
+  const claim = facts.manager ? 'runs, and with no probe its pod is Ready' : 'is active';
+  return [...claims, { source: 'host', detail: `${facts.supervisor.name} ${claim}` }];
 }

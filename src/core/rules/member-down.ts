@@ -1,9 +1,10 @@
 import type { Remedy } from '../model/report.ts';
+import { managerOf } from '../situation/manager.ts';
 import { isBare } from '../situation/orphan.ts';
 import { labelOf, membersIn, reachedHostOf, referenceTo } from '../situation/situation.ts';
 import type { MemberState, Situation } from '../situation/situation.ts';
 import { isDeadTwin } from './duplicate-identity.ts';
-import { isStartable, REPAIR, startsGiveQuorum } from './remedies.ts';
+import { isStartable, rejoinRemedy, REPAIR, startsGiveQuorum } from './remedies.ts';
 import type { Rule } from './rule.ts';
 
 export const memberDown: Rule = {
@@ -49,9 +50,17 @@ function remedyFor(state: MemberState, situation: Situation): Remedy {
       ? { summary: `Let it run again, on ${state.host?.name}: kill -CONT ${process.pid}` }
       : { summary: "Read etcd's log on that host; restart it if it is stuck." };
   }
+  // Its manager has forgotten it, and never starts it again.
+  if (process?.kind === 'none' && reachedHostOf(state)?.facts.manager?.record !== undefined)
+    return rejoinRemedy(state, situation);
   if (process?.kind === 'none' && !isVacant(state)) {
     return { summary: 'Mend what keeps it from starting, and start it on its host.' };
   }
+  if (managerOf(situation.observation))
+    return {
+      summary:
+        'Bring its machine back, or let kops replace it. The member follows its volume, so do not remove it.',
+    };
   if (!situation.hasQuorum) return { summary: 'Bring its machine back.' };
   // Not as a command to paste: a machine that is only rebooting looks the same.
   const remove = `quorate member remove ${referenceTo(state, situation)}`;

@@ -46,6 +46,11 @@ function whyExpected(host: ReachedHost, { retired, observation }: Situation): Ev
     const detail = `${facts.dataDir} holds the data of ${hex(old.memberId)}, which is no longer a member`;
     return { source: 'disk', detail };
   }
+  if (facts.manager)
+    return {
+      source: 'config',
+      detail: `${facts.config.path} sets up ${facts.manager.name} for one`,
+    };
   if (observation.inventory === undefined) return undefined;
   return { source: 'inventory', detail: `${observation.inventory} lists it` };
 }

@@ -12,7 +12,7 @@ export const volumeMissing: Rule = {
   byHand: 'Stop etcd, mount the volume, and start etcd. Never start it on the bare mount point.',
   check: (situation) =>
     reachedHosts(situation.observation).flatMap(({ name, facts }): Sighting[] => {
-      const { volume, process } = facts;
+      const { volume, process, manager } = facts;
       if (!volume || volume.mounted) return [];
       const first = process.kind === 'running' ? 'Stop etcd, mount' : 'Mount';
       const detail = `${volume.path} is declared in ${volume.declaredBy}, and is not a mount point`;
@@ -22,7 +22,11 @@ export const volumeMissing: Rule = {
           host: name,
           summary: `The data volume of ${name} is not mounted`,
           evidence: [{ source: 'host', detail }],
-          remedy: { summary: `${first} ${volume.path} on ${name}, and only then start etcd.` },
+          remedy: {
+            summary: manager
+              ? `${manager.name} attaches and mounts it; ${manager.log ?? 'its log'} says why it has not. It may still be attached to another machine.`
+              : `${first} ${volume.path} on ${name}, and only then start etcd.`,
+          },
         },
       ];
     }),

@@ -3,6 +3,7 @@ import { reachedHosts, unfinishedWork } from '../model/observation.ts';
 import type { Observation } from '../model/observation.ts';
 import { fileSettings } from '../model/settings.ts';
 import { hostsOf, isLoopback, splitUrls } from '../model/url.ts';
+import { resolveName } from './manager.ts';
 import { ownsAddress } from './placement.ts';
 
 /** A machine that some witness says belongs to the cluster. */
@@ -51,7 +52,9 @@ export function leadsOf(
     ...unfinishedWork(observation).flatMap(({ hosts }) => hosts),
     ...nodes.map(({ name, addresses }) => ({ name, address: addresses[0] })),
   ].flatMap(({ name, address }) =>
-    address === undefined ? [] : [{ name: name || address, address }],
+    address === undefined
+      ? []
+      : [{ name: name || address, address: resolveName(observation, address) }],
   );
   const isTaken = ({ name, address }: Lead, at: number): boolean =>
     leads

@@ -4,6 +4,7 @@ import type { Evidence } from '../model/report.ts';
 import { hostsOf } from '../model/url.ts';
 import { listed } from '../model/words.ts';
 import { isNodeOf } from './kubernetes.ts';
+import { managerOf } from './manager.ts';
 import { ownsAddress } from './placement.ts';
 import { labelOf } from './situation.ts';
 import type { Kubernetes, Placement } from './situation.ts';
@@ -50,6 +51,8 @@ export function peersOn(
 function authorityOn(placement: Placement, witnesses: Witnesses): Evidence | undefined {
   const { member, host } = placement;
   const { observation, kubernetes } = witnesses;
+  // A managed member is its volume, which outlives any machine and is attached to the next.
+  if (managerOf(observation)) return undefined;
   // The host's own word outranks the others, either way.
   if (host?.kind === 'reached') return hostsWord(placement, host, observation);
 

@@ -128,6 +128,31 @@ export class Scene {
     return this.set(names, { state: 'stopped', disk: { kind: 'empty' } });
   }
 
+  /** Under etcd-manager: all the machines, or those named. */
+  managed(names?: string, changes: Partial<NonNullable<SeatFacts['manager']>> = {}) {
+    for (const { facts } of names?.split(' ').map((name) => this.on(name)) ?? this.machines) {
+      facts.manager = {
+        name: 'etcd-manager',
+        cluster: 'main',
+        pid: 7,
+        role: 'member',
+        record: '/mnt/master-1/state',
+        etcdVersion: '3.5.30',
+        backupStore: 's3://state/k8s.test/backups/etcd/main',
+        names: {},
+        ...changes,
+      };
+      facts.supervisor = {
+        name: 'etcd-manager-main',
+        armed: true,
+        claimsHealthy: true,
+        controllable: true,
+        restartsOnEdit: true,
+      };
+    }
+    return this;
+  }
+
   powerOff(names: string) {
     return this.set(names, { state: 'stopped', reach: 'unreachable' });
   }

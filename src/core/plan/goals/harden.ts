@@ -7,6 +7,7 @@ import { listed } from '../../model/words.ts';
 import { BOOTSTRAP_FLAGS, configuredMembers } from '../../rules/configured.ts';
 import type { Configured } from '../../rules/configured.ts';
 import { hasForceFlag } from '../../rules/force-new-cluster-set.ts';
+import { managerOf } from '../../situation/manager.ts';
 import { labelOf, reachedHostOf } from '../../situation/situation.ts';
 import type { Situation } from '../../situation/situation.ts';
 import { Draft } from '../draft.ts';
@@ -45,6 +46,12 @@ export function planHarden(
   installation: Installation,
   options: PlanOptions,
 ): Planned {
+  const manager = managerOf(situation.observation);
+  if (manager)
+    return {
+      kind: 'nothing',
+      reason: `${manager.name} starts no etcd on an empty volume, and gives every member the state existing except as it creates a cluster, so a lost disk founds none. Forcing that setting would only break its restores. What guards the data is control/etcd-cluster-created in ${manager.backupStore ?? 'its store'}: never delete it, or the manager founds an empty cluster.`,
+    };
   const draft = new Draft(situation, options);
   const no = draft.refusal ?? whyNotNow(situation);
   if (no) return no;

@@ -6,6 +6,7 @@ import { advertisedPeerUrls, liveSettings } from '../../model/settings.ts';
 import { shareEndpoint } from '../../model/url.ts';
 import { listed } from '../../model/words.ts';
 import { isStartable } from '../../rules/remedies.ts';
+import { managerOf } from '../../situation/manager.ts';
 import { labelOf, quorumOf, reachedHostOf } from '../../situation/situation.ts';
 import type { MemberState, Situation } from '../../situation/situation.ts';
 import { refusal } from '../plan.ts';
@@ -15,6 +16,7 @@ import type { Choice } from '../recovery/choose.ts';
 import { hostsInvolved } from '../recovery/founders.ts';
 import { resolveGone, whyNotAllAccountedFor } from '../recovery/gone.ts';
 import type { Gone } from '../recovery/gone.ts';
+import { planHandOver } from '../recovery/hand-over.ts';
 import { planReadmission, withoutRivals } from '../recovery/readmit.ts';
 import { planRebuild } from '../recovery/rebuild.ts';
 import type { RebuildOptions } from '../recovery/rebuild.ts';
@@ -110,6 +112,8 @@ function rebuild(
       ? [`What is only on ${listed(givenUp)} is given up, and stays in the data that is set aside.`]
       : []),
   ];
+  if (copies[0] && managerOf(situation.observation))
+    return planHandOver(situation, copies[0], notes, options);
   const source = {
     step: {
       kind: 'salvage' as const,

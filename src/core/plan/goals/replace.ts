@@ -3,6 +3,7 @@ import { labelOf, memberOn } from '../../situation/situation.ts';
 import type { Situation } from '../../situation/situation.ts';
 import { Draft } from '../draft.ts';
 import { findHost, findMember } from '../find-member.ts';
+import { leftToManager } from '../moves/admit.ts';
 import { joinHost, whyHostCannotJoin } from '../moves/join.ts';
 import { clearHost, retire } from '../moves/leave.ts';
 import { takeSnapshot } from '../moves/snapshot.ts';
@@ -20,6 +21,13 @@ export function planReplace(
 ): Planned {
   const draft = new Draft(situation, options);
   if (draft.refusal) return draft.refusal;
+  const managed = leftToManager(
+    situation,
+    'moves a member with its volume',
+    () =>
+      'Replace the machine with `kops rolling-update cluster`, or the data with `quorate member rejoin`.',
+  );
+  if (managed) return managed;
   const old = findMember(situation, reference);
   const host = findHost(situation, name);
   const present = memberOn(situation, name);

@@ -7,10 +7,12 @@ import { advertisedPeerUrls, fileSettings } from '../../model/settings.ts';
 import { shareEndpoint } from '../../model/url.ts';
 import { listed } from '../../model/words.ts';
 import type { Situation } from '../../situation/situation.ts';
+import { leftToManager } from '../moves/admit.ts';
 import { refusal } from '../plan.ts';
 import type { Plan, Planned } from '../plan.ts';
 import { hostsInvolved } from '../recovery/founders.ts';
 import { resolveGone, whyNotAllAccountedFor } from '../recovery/gone.ts';
+import { restoreCommand } from '../recovery/hand-over.ts';
 import { planRebuild, revisionAfter } from '../recovery/rebuild.ts';
 import type { RebuildOptions } from '../recovery/rebuild.ts';
 
@@ -32,6 +34,13 @@ export function planRestore(
   options: RebuildOptions & { readonly again: boolean },
 ): Planned {
   const { source, sha256, version, sizeBytes, revision, warnings } = backup;
+  const managed = leftToManager(
+    situation,
+    'runs only a cluster that it has founded itself, from a backup in its store',
+    (manager) =>
+      `Run \`${restoreCommand(manager, 'NAME')}\`, and restart it on every host. \`quorate backup list\` on that store shows the names.`,
+  );
+  if (managed) return managed;
   const repeat = options.again ? undefined : asRepeat(situation, backup, options);
   if (repeat) return repeat;
   const gone = resolveGone(situation, options.gone);

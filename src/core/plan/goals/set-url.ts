@@ -8,6 +8,7 @@ import type { MemberState, Situation } from '../../situation/situation.ts';
 import { Draft } from '../draft.ts';
 import { findMember } from '../find-member.ts';
 import { shortfall } from '../guards/quorum.ts';
+import { leftToManager } from '../moves/admit.ts';
 import { takeSnapshot } from '../moves/snapshot.ts';
 import { wrapUp } from '../moves/wrap-up.ts';
 import { refusal } from '../plan.ts';
@@ -21,6 +22,12 @@ export function planSetUrl(
 ): Planned {
   const draft = new Draft(situation, options);
   if (draft.refusal) return draft.refusal;
+  const managed = leftToManager(
+    situation,
+    "sets the peer URLs, and keeps each name pointed at its member's machine",
+    () => 'If a member is registered wrongly all the same, use `quorate member rejoin`.',
+  );
+  if (managed) return managed;
   const state = findMember(situation, reference);
   const { member } = state;
   const name = labelOf(state);

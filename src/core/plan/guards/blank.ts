@@ -4,12 +4,13 @@ import type { Situation } from '../../situation/situation.ts';
 
 /**
  * The hosts on which a member could start with no memory. A start, a change of leader or a removal
- * can let such a one in as a voter, or set it free to found a cluster.
+ * can let such a one in as a voter, or set it free to found a cluster. An idle manager starts none.
  */
 export function blankHosts({ members }: Situation): ReachedHost[] {
   return members
     .filter(({ condition, copy }) =>
       condition === 'volume-missing' ? !copy : condition === 'data-lost' && !copy?.answer,
     )
-    .flatMap((state) => reachedHostOf(state) ?? []);
+    .flatMap((state) => reachedHostOf(state) ?? [])
+    .filter(({ facts }) => facts.manager?.role !== 'idle');
 }

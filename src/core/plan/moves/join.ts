@@ -19,6 +19,7 @@ import { whyEtcdWouldNotAdd } from '../guards/margin.ts';
 import { shortfall } from '../guards/quorum.ts';
 import { refusal } from '../plan.ts';
 import type { Refusal } from '../plan.ts';
+import { admitHost } from './admit.ts';
 import { restoreApiServer } from './api-server.ts';
 import { largestDatabase } from './snapshot.ts';
 import { GIVE_CONTROL, isControllable, reconfigure, startEtcd } from './supervise.ts';
@@ -51,8 +52,10 @@ export function whyHostCannotJoin(draft: Draft, host: ReachedHost): Refusal | un
   const unresolved = config.unresolved.filter((flag) => NEEDED_FLAGS.includes(flag));
   if (unresolved.length > 0)
     return no(`${config.path} does not settle ${listed(unresolved)}`, 'Write the value out.');
-  // A wrong initial-cluster is about to be replaced.
-  const [problem] = config.problems.filter((text) => !/initial-cluster|discovery/.test(text));
+  // A wrong initial-cluster is about to be replaced, and so is all that a manager goes by.
+  const [problem] = config.problems.filter(
+    (text) => !facts.manager && !/initial-cluster|discovery/.test(text),
+  );
   if (problem) return no(problem, `Mend ${config.path}.`);
   const [fault] = certificateFaults(host, draft.situation.observation.atMs);
   if (fault) return no(fault.detail, 'Replace the certificate first.');
@@ -103,7 +106,11 @@ export function whyClusterCannotTake(
   const voters = roster.filter(({ voter }) => voter);
   const tally = { voters: voters.length, up: voters.filter(({ up }) => up).length };
   const version = draft.situation.members.map(({ copy }) => copy?.answer?.version).find(Boolean);
-  const why = shortfall(tally) ?? whyEtcdWouldNotAdd(tally, version ?? '3.4.0');
+  // A manager adds a voter, which counts before it is up. One alone has no other way to grow.
+  const asVoter = host.facts.manager && tally.voters > 1;
+  const why =
+    shortfall({ ...tally, voters: tally.voters + (asVoter ? 1 : 0) }) ??
+    whyEtcdWouldNotAdd(tally, version ?? '3.4.0');
   return why ? no(why, 'Bring back or remove the members that are down first.') : undefined;
 }
 
@@ -137,6 +144,7 @@ export function joinHost(draft: Draft, host: ReachedHost): void {
   const settings = fileSettings(host.facts) ?? {};
   const member = newcomer(settings);
   const { peerUrls } = member;
+  if (host.facts.manager) return admitHost(draft, host, host.facts.manager, member);
 
   draft.add({ kind: 'add-learner', host: name, peerUrls }, (roster) => [
     ...roster,

@@ -1,10 +1,12 @@
 import type { ReachedHost } from '../../model/observation.ts';
 import { listed } from '../../model/words.ts';
+import { managerOf } from '../../situation/manager.ts';
 import { labelOf, membersIn, reachedHostOf } from '../../situation/situation.ts';
 import type { MemberState } from '../../situation/situation.ts';
 import { isBare } from '../../situation/orphan.ts';
 import type { Draft } from '../draft.ts';
 import { whyNotRemove } from '../guards/margin.ts';
+import { isClearForManager } from './admit.ts';
 import { parkApiServer } from './api-server.ts';
 import { handOverFrom, isControllable, stopEtcd } from './supervise.ts';
 
@@ -47,6 +49,7 @@ export function removeOrphans(draft: Draft): void {
 /** Leaves a former member's host with no etcd running, and none that could start on old data. */
 export function clearHost(draft: Draft, host: ReachedHost): void {
   const { name, facts, disk } = host;
+  if (isClearForManager(host)) return;
   stopEtcd(draft, host);
   // A blank member may write a WAL at any time until it is stopped, so "empty" is no reason to skip.
   if (facts.dataDir === undefined || disk.kind === 'unreadable') {
@@ -63,6 +66,11 @@ export function clearHost(draft: Draft, host: ReachedHost): void {
 export function retire(draft: Draft, state: MemberState): void {
   removeMember(draft, state);
   const host = reachedHostOf(state);
+  const manager = managerOf(draft.situation.observation);
+  if (manager)
+    draft.note(
+      `${manager.name} adds a member again whenever there are fewer than kops asks for. For a smaller cluster, change etcdClusters with \`kops edit cluster\`.`,
+    );
   if (host && isBare(host)) return;
   if (
     host &&

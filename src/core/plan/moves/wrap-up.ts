@@ -34,7 +34,7 @@ function refreshLists(draft: Draft): void {
   const withFullList = draft.roster
     .flatMap(({ host }) => (host && reachedHost(draft.situation, host)) || [])
     .filter(({ name, facts }) => {
-      const settings = fileSettings(facts);
+      const settings = facts.manager ? undefined : fileSettings(facts);
       return settings && !isStrict(settings) && (joinsExisting(settings) || joiners.includes(name));
     });
   const names = (restarts: boolean): string[] =>

@@ -29,6 +29,16 @@ export type RebuildAction =
       readonly source: string;
       readonly sha256: string;
     }
+  /** Writes the snapshot on `host` as a manager's backup. */
+  | {
+      readonly kind: 'publish';
+      readonly host: string;
+      readonly place: string;
+      readonly isStore: boolean;
+      readonly name: string;
+      readonly etcdVersion: string;
+      readonly memberCount: number;
+    }
   /** Replaces whatever was staged before. With a `revision`, the new cluster starts at about that. */
   | {
       readonly kind: 'stage';

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { StepKind } from '../step-kind.ts';
 import { AddLearner, addLearner } from './add-learner.ts';
+import { Admit, admit } from './admit.ts';
 import { ParkApiServer, parkApiServer, ReadyApiServer, readyApiServer } from './api-server.ts';
 import { AwaitMember, awaitMember } from './await-member.ts';
 import { ConfigureJoin, configureJoin } from './configure-join.ts';
@@ -12,6 +13,7 @@ import { Harden, harden, KubeadmState, kubeadmState } from './harden.ts';
 import { MoveLeader, moveLeader } from './move-leader.ts';
 import { MoveStray, moveStray } from './move-stray.ts';
 import { Promote, promote } from './promote.ts';
+import { Publish, publish } from './publish.ts';
 import { ClearAlarms, clearAlarms, Launch, launch, Stage, stage, Swap, swap } from './rebuild.ts';
 import { RefreshLists, refreshLists } from './refresh-lists.ts';
 import { Remove, remove } from './remove.ts';
@@ -25,6 +27,7 @@ import { Verify, verify } from './verify.ts';
 
 export const Step = z.discriminatedUnion('kind', [
   AddLearner,
+  Admit,
   AwaitMember,
   ClearAlarms,
   Configure,
@@ -40,6 +43,7 @@ export const Step = z.discriminatedUnion('kind', [
   MoveStray,
   ParkApiServer,
   Promote,
+  Publish,
   ReadyApiServer,
   RefreshLists,
   Remove,
@@ -58,6 +62,7 @@ export type Step = z.infer<typeof Step>;
 
 const KINDS: { readonly [K in Step['kind']]: StepKind<Extract<Step, { kind: K }>> } = {
   'add-learner': addLearner,
+  admit,
   'await-member': awaitMember,
   'clear-alarms': clearAlarms,
   configure,
@@ -73,6 +78,7 @@ const KINDS: { readonly [K in Step['kind']]: StepKind<Extract<Step, { kind: K }>
   'move-stray': moveStray,
   'park-api-server': parkApiServer,
   promote,
+  publish,
   'ready-api-server': readyApiServer,
   'refresh-lists': refreshLists,
   remove,

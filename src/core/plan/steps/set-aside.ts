@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { shellQuote } from '../../model/shell-quote.ts';
-import { memberById } from '../../situation/situation.ts';
+import { memberById, reachedHost } from '../../situation/situation.ts';
 import { isStopped, onHost } from '../on-host.ts';
 import { act, fail, refuse } from '../step-kind.ts';
 import type { StepKind } from '../step-kind.ts';
@@ -29,8 +29,14 @@ export const setAside: StepKind<z.infer<typeof SetAside>> = {
         return { kind: 'act', action: { kind: 'stop', host: name }, more: true };
       return act({ kind: 'set-aside', host: name, dataDir, walDir });
     }),
-  byHand({ dataDir }) {
+  byHand({ host, dataDir }, { now }) {
     const [data, aside] = [shellQuote(`${dataDir}/member`), shellQuote(`${dataDir}.quorate-old`)];
-    return { run: `mkdir ${aside} && mv ${data} ${aside}/`, undo: `mv ${aside}/member ${data}` };
+    const [run, undo] = [`mkdir ${aside} && mv ${data} ${aside}/`, `mv ${aside}/member ${data}`];
+    const record = reachedHost(now, host)?.facts.manager?.record;
+    if (record === undefined) return { run, undo };
+    return {
+      run: `${run}; mv ${shellQuote(record)} ${aside}/record`,
+      undo: `${undo}; mv ${aside}/record ${shellQuote(record)}`,
+    };
   },
 };

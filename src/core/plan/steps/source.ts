@@ -17,6 +17,8 @@ export const Salvage = z.object({
   clusterId: Id,
   /** The freshest first, as they were when the plan was made. */
   copies: z.array(z.object({ host: z.string(), memberId: Id })),
+  /** Its one copy is left running. With no quorum, it applies nothing to its database. */
+  live: z.optional(z.boolean()),
 });
 
 export const salvage: StepKind<z.infer<typeof Salvage>> = {
@@ -24,15 +26,15 @@ export const salvage: StepKind<z.infer<typeof Salvage>> = {
     const hosts = listed(copies.map(({ host }) => host));
     return `make a snapshot from ${copies.length > 1 ? `the freshest of ${hosts}` : `the data on ${hosts}`}, with the whole of its log`;
   },
-  next({ clusterId, copies }, now) {
+  next({ clusterId, copies, live }, now) {
     const seen = copiesOf(now.observation);
     const kept: Copy[] = [];
     for (const { host: name, memberId } of copies) {
       const host = reachedHost(now, name);
       if (!host) return wait(`${name} cannot be reached`);
-      if (!isStopped(host)) return first({ kind: 'stop', host: name });
+      if (!live && !isStopped(host)) return first({ kind: 'stop', host: name });
       const copy = seen.find((one) => one.host === host);
-      if (copy?.clusterId !== clusterId || copy.memberId !== memberId || !copy.log)
+      if (copy?.clusterId !== clusterId || copy.memberId !== memberId || !(live || copy.log))
         return fail(`${name} no longer holds the copy that was to be kept`);
       kept.push(copy);
     }

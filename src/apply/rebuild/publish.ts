@@ -1,0 +1,58 @@
+import { isKopsStore, KOPS_DATA, writeKopsBackup } from '../../backup/kops-store.ts';
+import { Measure } from '../../backup/measure.ts';
+import { openPlace } from '../../backup/place.ts';
+import { InputError } from '../../core/model/input-error.ts';
+import type { Keepsake } from '../../core/plan/operation.ts';
+import { refusal } from '../../core/plan/plan.ts';
+import type { Refusal } from '../../core/plan/plan.ts';
+import type { RebuildAction } from '../../core/plan/recovery/actions.ts';
+import type { ActionResult } from '../world.ts';
+import { complaintOf } from './workshop.ts';
+import type { Place } from './workshop.ts';
+
+type Publish = Extract<RebuildAction, { kind: 'publish' }>;
+
+const TOOL_MS = 60_000;
+
+/** Streams the salvaged snapshot from its host into a backup of etcd-manager's. */
+export async function publish(
+  { seat }: Place,
+  action: Publish,
+  kept: readonly Keepsake[],
+): Promise<ActionResult> {
+  const { host, place, name } = action;
+  const snapshot = kept.find((one) => one.kind === 'snapshot' && one.host === host);
+  if (!snapshot) return { kind: 'failed', reason: `the journal names no snapshot on ${host}` };
+  const { path, sha256 } = snapshot;
+  async function* checked(): AsyncGenerator<Uint8Array> {
+    const measure = new Measure();
+    yield* measure.through(seat.host.download(path));
+    if (measure.sha256 !== sha256)
+      throw new InputError(`${path} on ${host} has changed since it was made`, 'Run this again.');
+  }
+  const folder = await openPlace(`${place}/${name}`);
+  await writeKopsBackup(folder, name, checked(), action).finally(() => folder.close());
+  return { kind: 'done', kept: [{ kind: 'snapshot', path: folder.locate(KOPS_DATA), sha256 }] };
+}
+
+export async function whyNotPublish(
+  { seat }: Place,
+  { host, place, isStore }: Publish,
+): Promise<Refusal | undefined> {
+  const etcd = await seat.runTool('etcd', ['--version'], { folders: [], timeoutMs: TOOL_MS });
+  if (etcd?.exitCode !== 0)
+    return refusal(
+      `etcd does not run on ${host}: ${complaintOf(etcd)}`,
+      "Start etcd-manager there, whose container has it; or say where etcd's programs are with `bin` in quorate.yaml.",
+    );
+  const store = await openPlace(place);
+  const isFit = await (isStore ? isKopsStore(store) : Promise.resolve(true)).finally(() =>
+    store.close(),
+  );
+  return isFit
+    ? undefined
+    : refusal(
+        `${place} has no control/etcd-cluster-spec, so from here it is not etcd-manager's store`,
+        'Check the credentials and the endpoint, or add --snapshot-to with some other folder.',
+      );
+}

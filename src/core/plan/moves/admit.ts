@@ -1,0 +1,38 @@
+import type { Member } from '../../model/member.ts';
+import type { ReachedHost } from '../../model/observation.ts';
+import type { Manager } from '../../model/seat.ts';
+import { managerOf } from '../../situation/manager.ts';
+import type { Situation } from '../../situation/situation.ts';
+import type { Draft } from '../draft.ts';
+import { refusal } from '../plan.ts';
+import type { Refusal } from '../plan.ts';
+
+/** Has a cleared host's manager add its member. */
+export function admitHost(draft: Draft, host: ReachedHost, manager: Manager, member: Member): void {
+  const knownIds = draft.situation.members.map((state) => state.member.id);
+  draft.add({ kind: 'admit', host: host.name, manager: manager.name, knownIds }, (roster) => [
+    ...roster,
+    { member, host: host.name, voter: true, up: true },
+  ]);
+  draft.note(
+    `${manager.name} adds a voter, not a learner, and only while there are fewer members than kops asks for. It first backs up to ${manager.backupStore ?? 'its store'}, which must be writable.`,
+  );
+}
+
+/** An idle manager over an empty volume starts nothing, so there is nothing to stop or move. */
+export const isClearForManager = ({ facts, disk }: ReachedHost): boolean =>
+  facts.manager?.role === 'idle' &&
+  facts.manager.pid !== undefined &&
+  facts.supervisor.claimsHealthy &&
+  facts.process.kind === 'none' &&
+  disk.kind === 'empty';
+
+/** For the changes that only the manager's own ways can make. */
+export function leftToManager(
+  { observation }: Situation,
+  what: string,
+  next: (manager: Manager) => string,
+): Refusal | undefined {
+  const manager = managerOf(observation);
+  return manager && refusal(`${manager.name} ${what}`, next(manager));
+}
