@@ -67,6 +67,7 @@ export async function makeChanges(
     const now = situations[at];
     if (!now || outcomes.some(({ outcome }) => outcome === 'interrupted')) break;
     const flags = targetFlags(options, changes.length > 1 ? change.observer.name : undefined);
+    if (at > 0 && !options.json) console.log();
     const outcome = await makeChange(change, now, options);
     outcomes.push(outcome);
     if (!options.json) printOutcome(outcome, flags);

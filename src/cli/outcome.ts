@@ -40,7 +40,7 @@ interface RunOutcome extends Pick<Outcome, 'changed' | 'kept' | 'reason' | 'next
 export function outcomeOfRun({ operation, halt, changed }: RunResult): RunOutcome {
   const { kept, plan, next, state } = operation;
   if (!halt && plan.sequel)
-    return { outcome: 'stopped', changed, kept, reason: 'where the rest is for you to do' };
+    return { outcome: 'stopped', changed, kept, reason: 'here: the rest is for you to do' };
   if (!halt) return { outcome: 'done', changed, kept };
   const step = plan.steps[next]?.step;
   const reason = `at step ${next + 1} (${step ? describeStep(step) : 'the end'}): ${halt.reason}`;

@@ -11,6 +11,7 @@ import { shareEndpoint } from './model/url.ts';
 import { RULES } from './rules/all.ts';
 import { duringSplit } from './rules/remedies.ts';
 import type { Sighting } from './rules/rule.ts';
+import { underManager } from './rules/under-manager.ts';
 import { isOwnersBusiness, underOwner } from './rules/under-owner.ts';
 import { ownerOf } from './situation/owner.ts';
 import type { Condition, MemberState, Situation } from './situation/situation.ts';
@@ -85,7 +86,8 @@ function findingsOf(situation: Situation): Finding[] {
   const owner = ownerOf(situation.observation);
   const feasible = (sighting: Sighting, code: FindingCode): Remedy => {
     if (owner) return underOwner(sighting, code, owner, situation);
-    return situation.histories.length > 1 ? duringSplit(sighting.remedy) : sighting.remedy;
+    const remedy = situation.histories.length > 1 ? duringSplit(sighting.remedy) : sighting.remedy;
+    return underManager(remedy, situation.observation);
   };
   return FINDING_CODES.flatMap((code) => {
     if (owner && isOwnersBusiness(code, owner)) return [];

@@ -121,8 +121,9 @@ export class KopsEstate {
   /** The built CLI, told of one host alone. It is killed once it has printed `killAt`. */
   async quorate(args: string[], zone: string | null = 'a', killAt?: RegExp) {
     const target = zone ? ['--exec', `${this.home}/enter {host}`, '--ssh', addressOf(zone)] : [];
+    // Nine members and nine surveys share this machine's cores.
     const result = await this.#run(
-      [process.execPath, inject('quorate'), ...args, ...target],
+      [process.execPath, inject('quorate'), ...args, ...target, '--timeout=10s'],
       killAt,
     );
     return { ...result, json: () => JSON.parse(result.stdout || JSON.stringify(result)) };

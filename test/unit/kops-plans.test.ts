@@ -35,6 +35,28 @@ test('no authority makes an orphan of a managed member', () => {
   expect(codes(managed().destroy('cp3'))).toEqual(['member-down']);
 });
 
+test('amid a restore, the quarantine comes first and no command is offered', () => {
+  const scene = managed().wipe('cp1 cp2 cp3').managed('cp1 cp2', { role: 'quarantined' });
+  const observation = scene.observe();
+  for (const { facts } of observation.hosts) facts.config.settings['initial-cluster-state'] = 'new';
+  const { findings } = diagnose(assess(observation));
+  expect(findings.slice(0, 2).map(({ code }) => code)).toEqual(['member-quarantined', 'no-quorum']);
+  expect(findings.flatMap(({ remedy }) => remedy.command ?? [])).toEqual([]);
+});
+
+test('a member that its manager is founding needs no hardening', () => {
+  const observation = managed().observe();
+  observation.hosts[0].facts.config.settings['initial-cluster-state'] = 'new';
+  expect(diagnose(assess(observation)).findings).toEqual([]);
+});
+
+test("with no copy left, the remedy is the manager's restore", () => {
+  const [{ remedy }] = diagnose(seen(blank(managed(), 'cp1 cp2 cp3'))).findings;
+  expect(remedy.command).toBe(
+    'etcd-manager-ctl --backup-store=s3://state/k8s.test/backups/etcd/main restore-backup NAME',
+  );
+});
+
 describe('a rejoin', () => {
   test('on a blank volume only removes, and leaves the add to the manager', () => {
     const planned = planRepair(seen(blank(managed(), 'cp2')), options);

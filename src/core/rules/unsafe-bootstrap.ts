@@ -12,7 +12,10 @@ export const unsafeBootstrap: Rule = {
   withQuorate: '`quorate harden`. Run it again after an upgrade that rewrites the configuration.',
   byHand: 'Set `initial-cluster-state` to `existing`. It matters only at a start with no data.',
   check: (situation) =>
-    reachedHosts(situation.observation).flatMap(({ name, facts: { config } }): Sighting[] => {
+    reachedHosts(situation.observation).flatMap(({ name, facts }): Sighting[] => {
+      const { config, manager } = facts;
+      // A manager says `new` only while it is creating a cluster.
+      if (manager) return [];
       if (config.kind !== 'read' || config.unresolved.includes('initial-cluster-state')) return [];
       const { path, settings } = config;
       const member = memberOn(situation, name);

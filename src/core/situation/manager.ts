@@ -1,6 +1,7 @@
 import { reachedHosts } from '../model/observation.ts';
 import type { Observation, ReachedHost } from '../model/observation.ts';
 import type { Manager } from '../model/seat.ts';
+import { shellQuote } from '../model/shell-quote.ts';
 
 /** The manager that runs this cluster's etcd and adds its members, if it has one. */
 export const managerOf = (observation: Observation): Manager | undefined =>
@@ -10,6 +11,9 @@ export const managerOf = (observation: Observation): Manager | undefined =>
 
 export const quarantinedHosts = (observation: Observation): ReachedHost[] =>
   reachedHosts(observation).filter(({ facts }) => facts.manager?.role === 'quarantined');
+
+export const restoreCommand = ({ backupStore = 'STORE' }: Manager, backup: string): string =>
+  `etcd-manager-ctl ${shellQuote(`--backup-store=${backupStore}`)} restore-backup ${shellQuote(backup)}`;
 
 /** The address behind a name that resolves only for etcd; any other is given back as it is. */
 export function resolveName(observation: Observation, name: string): string {

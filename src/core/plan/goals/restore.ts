@@ -6,13 +6,13 @@ import type { ReachedHost } from '../../model/observation.ts';
 import { advertisedPeerUrls, fileSettings } from '../../model/settings.ts';
 import { shareEndpoint } from '../../model/url.ts';
 import { listed } from '../../model/words.ts';
+import { restoreCommand } from '../../situation/manager.ts';
 import type { Situation } from '../../situation/situation.ts';
 import { leftToManager } from '../moves/admit.ts';
 import { refusal } from '../plan.ts';
 import type { Plan, Planned } from '../plan.ts';
 import { hostsInvolved } from '../recovery/founders.ts';
 import { resolveGone, whyNotAllAccountedFor } from '../recovery/gone.ts';
-import { restoreCommand } from '../recovery/hand-over.ts';
 import { planRebuild, revisionAfter } from '../recovery/rebuild.ts';
 import type { RebuildOptions } from '../recovery/rebuild.ts';
 

@@ -1,8 +1,8 @@
 import type { Copy } from '../../history/copy.ts';
 import type { Manager } from '../../model/seat.ts';
 import { reachedHosts } from '../../model/observation.ts';
-import { shellQuote } from '../../model/shell-quote.ts';
 import { bytes, listed } from '../../model/words.ts';
+import { restoreCommand } from '../../situation/manager.ts';
 import type { Situation } from '../../situation/situation.ts';
 import { Draft } from '../draft.ts';
 import { refusal } from '../plan.ts';
@@ -10,9 +10,6 @@ import type { Plan, Planned, PlanOptions } from '../plan.ts';
 
 /** A copy of the data folder, with its WAL segments. */
 const WAL_BYTES = 384_000_000;
-
-export const restoreCommand = ({ backupStore = 'STORE' }: Manager, backup: string): string =>
-  `etcd-manager-ctl ${shellQuote(`--backup-store=${backupStore}`)} restore-backup ${shellQuote(backup)}`;
 
 /**
  * Only the manager can found a cluster that it will go on running, and it does so from a backup.
@@ -98,7 +95,7 @@ function sequelOf(
       text: `Restart this cluster's ${manager.name} on every host, since orders are read at a change of leader. The kubelet restarts one that is killed${running.length > 0 ? ` (process ${listed(running)})` : ''}. Each moves its data to data-trashcan.`,
     },
     {
-      text: `Wait until \`quorate check\` finds a quorum and no quarantine. The keys are copied into a new cluster, so revisions go back and leases are lost: ${Object.hasOwn(afterwards, manager.cluster) ? afterwards[manager.cluster] : 'restart its clients'}.`,
+      text: `Wait until \`quorate check\` finds a quorum and no quarantine, which takes minutes and may pass through empty volumes more than once. The keys are copied into a new cluster, so revisions go back and leases are lost: ${Object.hasOwn(afterwards, manager.cluster) ? afterwards[manager.cluster] : 'restart its clients'}.`,
     },
   ];
 }
