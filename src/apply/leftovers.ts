@@ -17,7 +17,7 @@ import { parkingFolder } from '../layout/static-pod.ts';
 import { statePaths } from '../observe/journal.ts';
 import type { Post } from '../observe/post.ts';
 import { loadOperations } from './journal.ts';
-import { operatorStatePath } from './operator-path.ts';
+import { operatorStatePath } from './operator-state.ts';
 
 const PLACES = ['data', 'snapshots', 'state', 'kept', 'parked'] as const;
 
