@@ -80,6 +80,14 @@ test("check's JSON and gauges", () => {
   );
 });
 
+// Unlike the golden observations, this one is never captured again.
+test('an observation of format 1 opens, with the findings that it had', () => {
+  const { clusters } = library.diagnose(readJson('test/surface/testdata/observation-v1.json'));
+  expect(clusters.flatMap(({ findings }) => findings.map(({ code }) => code))).toEqual(
+    expect.arrayContaining(['member-data-lost', 'wrong-responder']),
+  );
+});
+
 test.for(commands.map(nameOf).filter((name) => !name.includes('__')))(
   '%s --help has examples, and they parse',
   (name) => {
