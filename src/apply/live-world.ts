@@ -58,7 +58,7 @@ async function dispatch(
     const client = observer.switchboard.clientOf(action.via);
     return client ? callCluster(client, action) : noConnectionTo(action.via);
   }
-  const reached = observer.posts.find(({ name }) => name === action.host)?.reached;
+  const reached = observer.reached(action.host);
   return reached
     ? actOnSeat(reached, action, context)
     : { kind: 'later', reason: `${action.host} cannot be reached` };

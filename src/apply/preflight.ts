@@ -18,8 +18,7 @@ export async function preflight(
   now: Situation,
   observer: Observer,
 ): Promise<Refusal | undefined> {
-  const seatOf = (host: string): Seat | undefined =>
-    observer.posts.find(({ name }) => name === host)?.reached?.seat;
+  const seatOf = (host: string): Seat | undefined => observer.reached(host)?.seat;
   const checks = plan.steps.flatMap(({ step }) => {
     if (step.kind === 'stage')
       return step.founders.flatMap(({ host: from }) =>

@@ -81,13 +81,13 @@ export async function deleteLeftovers(
   }
 }
 
-async function remove({ posts }: Observer, { host, path }: Leftover): Promise<void> {
+async function remove(observer: Observer, { host, path }: Leftover): Promise<void> {
   if (host === undefined) {
     const [place, name] = [openFolder(posix.dirname(path)), posix.basename(path)];
     await place.remove(name);
     return place.remove(sidecarName(name));
   }
-  const seat = posts.find(({ name }) => name === host)?.reached?.seat;
+  const seat = observer.reached(host)?.seat;
   if (!seat) throw new Error(`${host} cannot be reached`);
   await runOrThrow(seat.host, `delete ${path}`, DELETE, [path], { timeoutMs: DELETE_MS });
 }

@@ -6,7 +6,7 @@ import type { Observer } from '../observe/observer.ts';
 export const handContext = (observer: Observer, now: Situation): HandContext => ({
   now,
   supervisor: (host) =>
-    observer.posts.find(({ name }) => name === host)?.reached?.seat.byHand ?? {
+    observer.reached(host)?.seat.byHand ?? {
       stop: '',
       start: '',
     },

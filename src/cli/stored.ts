@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { InputError, messageOf } from '../core/model/input-error.ts';
+import { decodeSaved } from '../host/saved-text.ts';
 import { readOperatorFile, writeOperatorFile } from './files.ts';
 
 const MAX_BYTES = 16 * 2 ** 20;
@@ -32,11 +33,9 @@ export async function readStored<S extends z.ZodMiniType>(
   format: Format<S>,
 ): Promise<z.output<S>> {
   const content = await readOperatorFile(path, `the ${format.kind}`, MAX_BYTES);
-  // An editor may have added a BOM, and PowerShell's `>` writes UTF-16.
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[content.toString('hex', 0, 2)];
   let document: unknown;
   try {
-    document = JSON.parse(new TextDecoder(encoding).decode(content));
+    document = JSON.parse(decodeSaved(content));
   } catch (error) {
     throw new InputError(`${path} is not JSON: ${messageOf(error)}`, makeAgain(format));
   }

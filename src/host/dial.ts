@@ -1,11 +1,10 @@
-import { once } from 'node:events';
-import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../core/model/input-error.ts';
 import { type Child, lastLine } from './child.ts';
 import { HostError } from './host.ts';
 import { Login } from './login.ts';
 import { words } from './shell.ts';
+import { dialDirectly } from './tcp.ts';
 import type { Transport } from './transport.ts';
 
 /** The longest that a dial waits when its caller never gives up. */
@@ -49,12 +48,9 @@ export async function dialLocal(
   port: number,
   signal: AbortSignal,
 ): Promise<Duplex> {
-  const socket = connect({ host: address, port, noDelay: true });
   try {
-    await once(socket, 'connect', { signal });
-    return socket;
+    return await dialDirectly(address, port, signal);
   } catch (error) {
-    socket.destroy();
     const message = `cannot connect to ${address} port ${port}: ${messageOf(error)}`;
     throw new HostError(signal.aborted ? 'timeout' : 'unreachable', message, { cause: error });
   }

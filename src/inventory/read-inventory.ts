@@ -66,9 +66,7 @@ async function combine(sources: readonly Source[]): Promise<Inventory> {
 async function identify(path: string): Promise<Source> {
   const found = await stat(path).catch(() => undefined);
   if (found?.isDirectory()) return identifyFolder(path);
-  const text = (await readText(path, '--inventory', MAX_LISTING_BYTES))
-    .replace(/^\uFEFF/, '')
-    .replaceAll(/\r\n?/g, '\n');
+  const text = (await readText(path, '--inventory', MAX_LISTING_BYTES)).replaceAll(/\r\n?/g, '\n');
   if (text.startsWith('#!')) return { path, kind: 'ansible' };
   if (/^\s*(\{\s*\})?\s*$/.test(text))
     throw new InputError(`${path} is empty`, 'Check the command that wrote it, and where it ran.');

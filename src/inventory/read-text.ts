@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { InputError, messageOf } from '../core/model/input-error.ts';
+import { decodeSaved, utf16Of } from '../host/saved-text.ts';
 
 /** The file that `flag` names. A stream, since the path may be a pipe, as with <(…). */
 export async function readText(path: string, flag: string, maxBytes: number): Promise<string> {
@@ -18,11 +19,9 @@ export async function readText(path: string, flag: string, maxBytes: number): Pr
     },
   );
   if (bytes.length > maxBytes) throw tooLarge(path, maxBytes);
-  const utf16 = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  if (utf16) return new TextDecoder(utf16).decode(bytes);
-  if (!isUtf8(bytes) || bytes.includes(0))
+  if (!utf16Of(bytes) && (!isUtf8(bytes) || bytes.includes(0)))
     throw new InputError(`${path} is not UTF-8 text`, 'Save it as UTF-8.');
-  return bytes.toString('utf8');
+  return decodeSaved(bytes);
 }
 
 export const tooLarge = (path: string, maxBytes: number): InputError =>

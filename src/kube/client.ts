@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type * as z from 'zod/mini';
 import { messageOf } from '../core/model/input-error.ts';
 import type { KubeNode, KubeView } from '../core/model/kube.ts';
+import type { Dial } from '../host/tcp.ts';
 import { parseJson } from './json.ts';
 import { parseServer, readKubeconfig, type KubeconfigInput } from './kubeconfig.ts';
 import {
@@ -13,7 +14,7 @@ import {
   toNode,
   toPod,
 } from './objects.ts';
-import { converse, KubeError, openTransport, type Dial, type Send } from './transport.ts';
+import { converse, KubeError, openTransport, type Send } from './transport.ts';
 
 const KUBE_SYSTEM = '/api/v1/namespaces/kube-system';
 const KUBEADM_CONFIG = `${KUBE_SYSTEM}/configmaps/kubeadm-config`;

@@ -4,6 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { LineCounter, parseAllDocuments } from 'yaml';
 import * as z from 'zod/mini';
 import { InputError, messageOf } from '../core/model/input-error.ts';
+import { decodeSaved } from '../host/saved-text.ts';
 
 const MAX_FILE_BYTES = 4 * 2 ** 20;
 
@@ -73,7 +74,7 @@ export interface Kubeconfig {
 
 export async function readKubeconfig(input: KubeconfigInput): Promise<Kubeconfig> {
   const { source } = input;
-  const text = 'text' in input ? input.text : decode(await readSmallFile(input.path, source));
+  const text = 'text' in input ? input.text : decodeSaved(await readSmallFile(input.path, source));
   const document = validate(Document, parseYaml(text, source), source, []);
   const contextName = input.context || document['current-context'];
   if (!contextName) {
@@ -130,12 +131,6 @@ export async function readSmallFile(path: string, what: string): Promise<Buffer>
 
 export const malformed = (source: string, problem: string): InputError =>
   new InputError(`${source} ${problem}`, 'Mend the kubeconfig, or pass another with --kubeconfig.');
-
-/** Windows PowerShell's `>` writes UTF-16. */
-function decode(bytes: Buffer): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  return new TextDecoder(encoding).decode(bytes);
-}
 
 function parseYaml(text: string, source: string): unknown {
   if (text.length > MAX_FILE_BYTES) throw malformed(source, 'is larger than 4 MiB');

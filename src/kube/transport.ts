@@ -1,17 +1,16 @@
 import { once, setMaxListeners } from 'node:events';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { connect as connectTcp, isIP } from 'node:net';
+import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { checkServerIdentity, connect as connectTls, type TLSSocket } from 'node:tls';
 import * as z from 'zod/mini';
 import { InputError, messageOf } from '../core/model/input-error.ts';
+import { type Dial, dialDirectly } from '../host/tcp.ts';
 import { storeCredentials, type Credentials } from './credentials.ts';
 import { parseJson } from './json.ts';
 import type { Kubeconfig } from './kubeconfig.ts';
 
 const MAX_RESPONSE_BYTES = 8 * 2 ** 20;
-
-export type Dial = (address: string, port: number, signal: AbortSignal) => Promise<Duplex>;
 
 export class KubeError extends Error {
   /** The HTTP status, where the server answered. 409 means that the object changed meanwhile. */
@@ -174,12 +173,6 @@ async function readBody(response: AsyncIterable<Buffer>): Promise<Buffer> {
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
-}
-
-async function dialDirectly(host: string, port: number, signal: AbortSignal): Promise<Duplex> {
-  const socket = connectTcp({ host, port, signal, noDelay: true });
-  await once(socket, 'connect');
-  return socket;
 }
 
 function startTls(

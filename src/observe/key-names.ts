@@ -2,8 +2,7 @@ import { posix } from 'node:path';
 import type { Copy } from '../core/history/copy.ts';
 import { InputError } from '../core/model/input-error.ts';
 import type { EtcdClient } from '../etcd/client/client.ts';
-import { shortDigest } from '../etcd/disk/entry-digests.ts';
-import { liveKeys } from '../etcd/disk/live-keys.ts';
+import { keyName, liveKeys } from '../etcd/disk/live-keys.ts';
 import { HostError } from '../host/host.ts';
 import type { Files } from '../host/host.ts';
 import type { Observer } from './observer.ts';
@@ -29,7 +28,7 @@ export interface KeyNames {
 export async function keyNamesOf(copy: Copy, observer: Observer): Promise<KeyNames | undefined> {
   const client = clientOf(copy, observer);
   const asked = client && (await askNames(client, copy));
-  const reached = observer.posts.find(({ name }) => name === copy.host?.name)?.reached;
+  const reached = observer.reached(copy.host?.name);
   if (asked || reached?.facts.dataDir === undefined) return asked;
   return keyNamesIn(reached.seat.host, posix.join(reached.facts.dataDir, 'member/snap/db'));
 }
@@ -65,7 +64,7 @@ async function askNames(client: EtcdClient, expect: Copy): Promise<KeyNames | un
     const page = await client.range(query, { timeoutMs: PAGE_MS, expect });
     if (page.kind === 'failed') return undefined;
     if (names.length === 0) count = page.count;
-    for (const kv of page.kvs) names.push(nameOf(kv.key));
+    for (const kv of page.kvs) names.push(keyName(kv.key));
     const last = page.kvs.at(-1)?.key;
     more = page.more && last !== undefined;
     key = Buffer.concat([last ?? key, Buffer.of(0)]);
@@ -96,11 +95,4 @@ async function countObjects(
   );
   if (nodes === undefined || namespaces === undefined || pods === undefined) return undefined;
   return nodes + namespaces + pods > 0 ? { nodes, namespaces, pods } : undefined;
-}
-
-function nameOf(key: Buffer): string {
-  const name = key
-    .toString('latin1', 0, 512)
-    .replaceAll(/[^ -[\]-~]/g, (byte) => `\\x${Buffer.from(byte, 'latin1').toString('hex')}`);
-  return key.length > 512 ? `${name}...${shortDigest(key)}` : name;
 }

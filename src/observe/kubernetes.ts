@@ -3,7 +3,7 @@ import { InputError } from '../core/model/input-error.ts';
 import type { Gap } from '../core/model/observation.ts';
 import { addressOf, isLoopback, shareEndpoint } from '../core/model/url.ts';
 import type { EtcdClient } from '../etcd/client/client.ts';
-import type { Dial } from '../etcd/client/socket.ts';
+import type { Dial } from '../host/tcp.ts';
 import type { Kube, KubeOptions } from '../kube/client.ts';
 import type { Seat } from '../layout/seat.ts';
 import type { Post } from './post.ts';

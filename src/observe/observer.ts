@@ -68,6 +68,11 @@ export class Observer {
     return this.#posts;
   }
 
+  /** A host's seat and facts, if the last look reached it. */
+  reached(host: string | undefined): Post['reached'] {
+    return this.#posts.find(({ name }) => name === host)?.reached;
+  }
+
   /** Takes in a host that the cluster does not know of yet. */
   include(post: Post): void {
     this.#posts.push(post);

@@ -33,15 +33,15 @@ async function askAgain(observer: Observer, probe: ClientProbe): Promise<ClientP
 }
 
 async function hasLog(
-  { posts, timeoutMs }: Observer,
+  observer: Observer,
   host: string,
   walDir: string | undefined,
 ): Promise<string> {
-  const seat = posts.find(({ name }) => name === host)?.reached?.seat;
+  const seat = observer.reached(host)?.seat;
   if (!seat || walDir === undefined) return 'unknown';
   const listing = seat.host.list(walDir).then(
     (files = []) => (files.some(({ name }) => name.endsWith('.wal')) ? 'log' : 'none'),
     () => 'unreadable',
   );
-  return withinMs<string>(timeoutMs, listing, () => 'silent');
+  return withinMs<string>(observer.timeoutMs, listing, () => 'silent');
 }

@@ -8,8 +8,8 @@ import {
   liveSettings,
 } from '../core/model/settings.ts';
 import { addressOf, endpointKey, hostsOf, isLoopback, urlOf } from '../core/model/url.ts';
-import type { Dial } from '../etcd/client/socket.ts';
 import { dialLocal } from '../host/dial.ts';
+import type { Dial } from '../host/tcp.ts';
 import type { Seat } from '../layout/seat.ts';
 import type { Post } from './post.ts';
 import { withinMs } from './racing.ts';

@@ -8,10 +8,10 @@ import {
   shareEndpoint,
   urlOf,
 } from '../core/model/url.ts';
-import type { Dial } from '../etcd/client/socket.ts';
 import { dialLocal } from '../host/dial.ts';
 import { HostError } from '../host/host.ts';
 import type { Host } from '../host/host.ts';
+import type { Dial } from '../host/tcp.ts';
 import { firstToSucceed } from './racing.ts';
 
 const DIRECT_HEAD_START_MS = 250;

@@ -7,6 +7,7 @@ import { Id } from '../core/model/member.ts';
 import { Memory } from '../core/model/watched.ts';
 import { Attempt, mergeAttempts } from '../core/upkeep/attempts.ts';
 import { localFiles } from '../host/local-files.ts';
+import { decodeSaved } from '../host/saved-text.ts';
 import { Event } from './events.ts';
 
 const VERSION = 1;
@@ -78,8 +79,7 @@ export async function readLedger(path: string): Promise<Entries | undefined> {
   try {
     const bytes = await localFiles.read(path, MAX_BYTES);
     if (!bytes) return undefined;
-    const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-    document = JSON.parse(new TextDecoder(encoding).decode(bytes));
+    document = JSON.parse(decodeSaved(bytes));
   } catch (error) {
     throw new InputError(`the daemon's state ${path} is unreadable: ${messageOf(error)}`, afresh);
   }

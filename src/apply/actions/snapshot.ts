@@ -8,6 +8,7 @@ import type { Action } from '../../core/plan/action.ts';
 import type { Keepsake } from '../../core/plan/operation.ts';
 import type { EtcdClient } from '../../etcd/client/client.ts';
 import { EtcdError } from '../../etcd/client/outcome.ts';
+import { TRAILER_BYTES } from '../../etcd/disk/snapshot-file.ts';
 import type { Host } from '../../host/host.ts';
 import { runOrThrow } from '../../layout/shell.ts';
 import { statePaths } from '../../observe/journal.ts';
@@ -18,7 +19,6 @@ import { noConnectionTo, resultOf } from './cluster-call.ts';
 
 const IDLE_MS = 30_000;
 const TRANSFER_MS = 3_600_000;
-const TRAILER_BYTES = 32;
 
 export async function takeSnapshot(
   observer: Observer,
@@ -27,7 +27,7 @@ export async function takeSnapshot(
 ): Promise<ActionResult> {
   const client = observer.switchboard.clientOf(via);
   if (!client) return noConnectionTo(via);
-  const target = observer.posts.find(({ name }) => name === host)?.reached;
+  const target = observer.reached(host);
   if (host !== undefined && !target) return { kind: 'later', reason: `${host} cannot be reached` };
   try {
     if (!target) {

@@ -4,7 +4,7 @@ import type { Keepsake } from '../../core/plan/operation.ts';
 import type { Founder, RebuildAction } from '../../core/plan/recovery/actions.ts';
 import { listOf } from '../../core/plan/steps/rebuild.ts';
 import { DataDir } from '../../etcd/disk/data-dir.ts';
-import { readSnapshotFile } from '../../etcd/disk/snapshot-file.ts';
+import { readSnapshotFile, TRAILER_BYTES } from '../../etcd/disk/snapshot-file.ts';
 import { HostError } from '../../host/host.ts';
 import { runOrThrow } from '../../layout/shell.ts';
 import type { Observer } from '../../observe/observer.ts';
@@ -26,8 +26,6 @@ import {
 import type { Place } from './workshop.ts';
 
 type Stage = Extract<RebuildAction, { kind: 'stage' }>;
-
-const TRAILER_BYTES = 32;
 
 // The tools run as whoever logged in, and etcd may not. The rename at the end makes it staged.
 const FINISH = `data=$1 wal=$2 bench=$3 work=$4 staged=$5 unit=$6

@@ -17,8 +17,8 @@ export interface Place {
   readonly facts: SeatFacts;
 }
 
-export function placeOf({ posts }: Observer, host: string): Place {
-  const reached = posts.find(({ name }) => name === host)?.reached;
+export function placeOf(observer: Observer, host: string): Place {
+  const reached = observer.reached(host);
   if (!reached) throw new HostError('unreachable', `${host} cannot be reached`);
   return reached;
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { combine, diagnose, withClusterFlags } from '../../core/diagnose.ts';
-import { isFindingCode } from '../../core/model/codes.ts';
+import { rejectUnknownCodes } from '../../core/model/codes.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import { Observation } from '../../core/model/observation.ts';
 import type { Report, Severity } from '../../core/model/report.ts';
@@ -38,12 +38,7 @@ export const OBSERVATION_FILE = {
 };
 
 export async function check(options: CheckOptions): Promise<number> {
-  const unknown = options.ignore?.find((code) => !isFindingCode(code));
-  if (unknown !== undefined)
-    throw new InputError(
-      `there is no finding ${JSON.stringify(unknown)}`,
-      '`quorate explain` lists them.',
-    );
+  rejectUnknownCodes(options.ignore);
   if (options.canLose !== undefined)
     return (await import('./can-lose.ts')).gate(options.canLose, options);
   if (options.wait !== undefined)

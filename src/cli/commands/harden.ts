@@ -55,9 +55,7 @@ async function showDiffs(
         renderDiff(edit.path, edit, paint),
       );
     if (step.kind !== 'harden') return [];
-    const edits = await observer.posts
-      .find(({ name }) => name === step.host)
-      ?.reached?.seat.preview(step.changes);
+    const edits = await observer.reached(step.host)?.seat.preview(step.changes);
     return (edits ?? []).map((edit) => renderDiff(`${step.host}:${edit.path}`, edit, paint));
   });
   stream.write(`${(await Promise.all(diffs)).flat().join('\n')}\n\n`);

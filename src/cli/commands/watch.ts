@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { openPlace } from '../../backup/place.ts';
-import { isFindingCode } from '../../core/model/codes.ts';
+import { rejectUnknownCodes } from '../../core/model/codes.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import { shellQuote } from '../../core/model/shell-quote.ts';
 import { addressOf, isLoopback } from '../../core/model/url.ts';
@@ -123,12 +123,7 @@ async function rejectBadFlags(options: WatchOptions): Promise<void> {
     if (given && options[needed] === undefined)
       throw new InputError(`${flag(given)} goes with ${flag(needed)}`, `Add ${flag(needed)}.`);
   }
-  const unknown = options.ignore?.find((code) => !isFindingCode(code));
-  if (unknown !== undefined)
-    throw new InputError(
-      `there is no finding ${JSON.stringify(unknown)}`,
-      '`quorate explain` lists them.',
-    );
+  rejectUnknownCodes(options.ignore);
   for (const place of [options.backupTo, options.snapshotTo])
     if (place !== undefined) (await openPlace(place)).close();
 }

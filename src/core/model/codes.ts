@@ -1,3 +1,5 @@
+import { InputError } from './input-error.ts';
+
 /** Every finding's code, root causes first: a report lists equal severities in this order. */
 export const FINDING_CODES = [
   'history-replaced',
@@ -44,3 +46,12 @@ export type FindingCode = (typeof FINDING_CODES)[number];
 
 export const isFindingCode = (text: string): text is FindingCode =>
   FINDING_CODES.some((code) => code === text);
+
+export function rejectUnknownCodes(texts: readonly string[] = []): void {
+  const unknown = texts.find((text) => !isFindingCode(text));
+  if (unknown === undefined) return;
+  throw new InputError(
+    `there is no finding ${JSON.stringify(unknown)}`,
+    '`quorate explain` lists them.',
+  );
+}

@@ -1,14 +1,12 @@
 import { once } from 'node:events';
-import { connect as connectTcp, isIP } from 'node:net';
+import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect as connectTls, type TLSSocket } from 'node:tls';
 import { messageOf } from '../../core/model/input-error.ts';
+import { type Dial, dialDirectly } from '../../host/tcp.ts';
 import { type Endpoint, parseEndpoint } from './endpoint.ts';
 import { EtcdError } from './outcome.ts';
 import type { TlsMaterial } from './tls-material.ts';
-
-/** Rejects with an error that has the system's code, itself or in a cause, if the port is at fault. */
-export type Dial = (address: string, port: number, signal: AbortSignal) => Promise<Duplex>;
 
 export interface Target {
   readonly url: string;
@@ -186,17 +184,6 @@ export class Link {
     return socket.on('error', () => {});
   }
 }
-
-const dialDirectly: Dial = async (address, port, signal) => {
-  const socket = connectTcp({ host: address, port, noDelay: true });
-  try {
-    await once(socket, 'connect', { signal });
-    return socket;
-  } catch (error) {
-    socket.destroy();
-    throw error;
-  }
-};
 
 function listen(socket: Duplex, waitMs = LISTEN_MS): Promise<'data' | 'end' | 'silence'> {
   return new Promise((resolve, reject) => {

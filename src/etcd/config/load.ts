@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import { InputError } from '../../core/model/input-error.ts';
 import { HostError, type FileEntry, type Files } from '../../host/host.ts';
+import { utf16Of } from '../../host/saved-text.ts';
 import { editConfig } from './edit.ts';
 import { flagOf } from './flags.ts';
 import { interpret, type Interpretation } from './interpret.ts';
@@ -101,7 +102,7 @@ async function readBounded(files: Files, path: string): Promise<Buffer | undefin
 }
 
 function decode(path: string, bytes: Buffer): string {
-  if (['fffe', 'feff'].includes(bytes.toString('hex', 0, 2))) {
+  if (utf16Of(bytes)) {
     throw new InputError(`${path} is saved as UTF-16`, 'Save it as UTF-8.');
   }
   const text = bytes.toString('utf8');

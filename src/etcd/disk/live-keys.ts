@@ -55,7 +55,7 @@ export function liveKeys(
         if (modRevision <= finishedCompactRevision) balance += deleted ? 0 : 1;
         else balance += deleted ? -1 : Number(record.number(VERSION) === 1);
         const digest = deleted ? undefined : recordDigest(item);
-        names.note(nameOf(record.bytes(KEY)), {
+        names.note(keyName(record.bytes(KEY)), {
           modRevision,
           sub: item.key.readUInt32BE(13),
           digest,
@@ -80,7 +80,7 @@ async function withWholeKey(store: Store, item: Item): Promise<Message> {
   return store.keyValueOf(item, await store.bolt.value(item, needed));
 }
 
-function nameOf(key: Buffer): string {
+export function keyName(key: Buffer): string {
   const name = key
     .toString('latin1', 0, MAX_NAME_BYTES)
     .replaceAll(/[^ -[\]-~]/g, (byte) => `\\x${Buffer.from(byte, 'latin1').toString('hex')}`);

@@ -8,7 +8,7 @@ import { Damage, Moved, readPart } from './faults.ts';
 
 export { looksLikeDatabase } from './bolt.ts';
 
-const TRAILER_BYTES = 32;
+export const TRAILER_BYTES = 32;
 
 /** `sizeBytes` is of the pages in use, as etcd reports it, without a trailer. */
 export interface SnapshotFile extends Database {
