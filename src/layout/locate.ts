@@ -38,16 +38,7 @@ export async function locateSeats(host: Host, declared: Declared): Promise<Seat[
 async function look(host: Host, declared: Declared, last?: View): Promise<View[]> {
   const scene = sceneOf(host, await surveyHost(host));
   const found = (await Promise.all(LAYOUTS.map((layout) => layout(scene)))).flat();
-  const view = async (site: Site): Promise<View> => {
-    const main = site.cluster === 'main' || declared.config !== undefined;
-    const given = main ? declared : { bin: declared.bin, state: declared.state };
-    // Under a manager, the API server is left to the installer too.
-    const isNodes = main && site.layout !== 'declared' && !site.manager;
-    const node = site.node ?? (isNodes ? await scene.node() : undefined);
-    const whole = { ...site, node };
-    const controlled = site.etcd ? whole : withCommands(host, whole, given);
-    return { site: controlled, facts: once(() => gatherFacts(scene, controlled, given, found)) };
-  };
+  const view = (site: Site): Promise<View> => viewOf(scene, site, declared, found);
   if (declared.config !== undefined) {
     const path = posix.resolve(scene.survey.cwd, declared.config);
     return [await view(await declaredSite(scene, path, declared, found))];
@@ -67,6 +58,23 @@ async function look(host: Host, declared: Declared, last?: View): Promise<View[]
   if (heir) return [heir];
   const { dataDir } = await last.facts();
   return [await view(vacantSite(cluster, dataDir ? [dataDir] : nearby))];
+}
+
+/** Apart from `look`, so that no view holds on to the one before it: a daemon looks without end. */
+async function viewOf(
+  scene: Scene,
+  site: Site,
+  declared: Declared,
+  found: readonly Site[],
+): Promise<View> {
+  const main = site.cluster === 'main' || declared.config !== undefined;
+  const given = main ? declared : { bin: declared.bin, state: declared.state };
+  // Under a manager, the API server is left to the installer too.
+  const isNodes = main && site.layout !== 'declared' && !site.manager;
+  const node = site.node ?? (isNodes ? await scene.node() : undefined);
+  const whole = { ...site, node };
+  const controlled = site.etcd ? whole : withCommands(scene.host, whole, given);
+  return { site: controlled, facts: once(() => gatherFacts(scene, controlled, given, found)) };
 }
 
 /** Gives each site a cluster name of its own, and drops a package that is merely installed. */

@@ -2,6 +2,9 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { SeatFacts } from '../../src/core/model/seat.ts';
 import { connectHost } from '../../src/host/connect.ts';
@@ -30,6 +33,17 @@ async function seatOf(name, declared = {}, through = host) {
 }
 
 const factsOf = async (...which) => SeatFacts.parse(await (await seatOf(...which)).facts());
+
+test('a seat lets go of its earlier looks, since a daemon keeps it for months', async () => {
+  const seat = await seatOf('cp1');
+  const looks = [];
+  for (let look = 0; look < 4; look++) looks.push(new WeakRef(await seat.facts()));
+  await nextTurn();
+  setFlagsFromString('--expose-gc');
+  runInNewContext('gc')();
+  expect(looks.slice(1).map((look) => look.deref() !== undefined)).toEqual([false, false, true]);
+  expect(seat.cluster).toBe('main');
+});
 
 /** Puts these files of a member back when the test ends, and the member in service. */
 function restoring(name, ...paths) {
