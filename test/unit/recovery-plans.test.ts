@@ -12,6 +12,7 @@ import { Plan } from '../../src/core/plan/plan.ts';
 import { rewound } from '../../src/core/plan/recovery/resume.ts';
 import { kindOf } from '../../src/core/plan/steps/all.ts';
 import { assess } from '../../src/core/situation/assess.ts';
+import { Scene } from '../../src/core/testdata/scene.ts';
 
 // Real observations of each scenario, changed where a test says so.
 const FOLDER = join(import.meta.dirname, 'testdata/observations');
@@ -129,6 +130,26 @@ test('with static pods, API servers go first and come back last', async () => {
   expect(z.decode(Plan, JSON.parse(JSON.stringify(z.encode(Plan, planned.plan))))).toEqual(
     planned.plan,
   );
+});
+
+describe('an interrupted readmission', () => {
+  const verdicts = (planned, now) =>
+    stepsOf(planned)
+      .filter(({ kind }) => kind === 'fence' || kind === 'discard')
+      .map((step) => (overriding(planned.plan, step, now) ?? kindOf(step).next(step, now)).kind);
+
+  test('leaves alone a member that has joined on that host since', () => {
+    const split = assess(new Scene().foundAgain('cp3', 2).observe());
+    const planned = recover(split);
+    expect(verdicts(planned, split)).toEqual(['act', 'act']);
+    const mended = new Scene().register('cp3', { id: 0xb3n }).set('cp3', { memberId: 0xb3n });
+    expect(verdicts(planned, assess(mended.observe()))).toEqual(['refuse', 'refuse']);
+  });
+
+  test('stops no voter that the kept side has come to need', () => {
+    const planned = recover(assess(new Scene().foundAgain('cp3', 2).observe()));
+    expect(verdicts(planned, assess(new Scene().stop('cp2').observe()))).toEqual(['wait', 'wait']);
+  });
 });
 
 describe('an interrupted rebuild', () => {

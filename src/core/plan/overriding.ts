@@ -1,3 +1,4 @@
+import { lists } from '../history/copy.ts';
 import { holdersOf } from '../history/describe.ts';
 import { hex } from '../model/id.ts';
 import { reachedHost } from '../situation/situation.ts';
@@ -23,6 +24,8 @@ export function overriding(plan: Plan, step: Step, now: Situation): Verdict | un
   const { recovery } = plan;
   if (recovery?.successor !== undefined && step.kind !== 'snapshot')
     return ON_SUCCESSOR.includes(step.kind) ? unlessRebuilt(recovery.successor, now) : undefined;
+  if ((step.kind === 'fence' || step.kind === 'discard') && hasJoinedSince(plan, step.host, now))
+    return refuse(`${step.host} holds a member that has joined since this plan was approved`);
   if (recovery && FENCING.includes(step.kind)) return undefined;
   if (step.kind === 'start' && holdsDiscarded(plan, step.host, now))
     return fail(`the data on ${step.host} is to be set aside, and must not be started`);
@@ -51,4 +54,20 @@ function holdsDiscarded({ recovery }: Plan, name: string, now: Situation): boole
   return (recovery?.discards ?? []).some(
     ({ host, memberId }) => host === name && disk?.kind === 'data' && disk.memberId === memberId,
   );
+}
+
+/** Someone may have mended the host by hand while the operation lay unfinished. */
+function hasJoinedSince(
+  { clusterId, recovery, steps }: Plan,
+  name: string,
+  now: Situation,
+): boolean {
+  const approved = [
+    ...(recovery?.discards ?? []).map(({ memberId }) => memberId),
+    ...steps.flatMap(({ step }) => (step.kind === 'remove' ? [step.id] : [])),
+  ];
+  const copies = now.histories.flatMap((one) => (one.clusterId === clusterId ? one.copies : []));
+  const own = copies.find(({ host }) => host?.name === name);
+  if (!own || approved.includes(own.memberId)) return false;
+  return copies.some((other) => other !== own && lists(other, own.memberId));
 }

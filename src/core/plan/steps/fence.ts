@@ -86,7 +86,9 @@ export const discard: StepKind<z.infer<typeof Discard>> = {
     onHost(now, name, (host) => {
       if (copiesOn(inFavourOf, now, host).length === 0)
         return wait('no copy of the kept side can be seen');
-      if (!isStopped(host)) return first({ kind: 'stop', host: name });
+      // A reboot may have undone the fence, and the kept side may have come to need it.
+      if (!isStopped(host))
+        return whileNeeded(host, inFavourOf, now) ?? first({ kind: 'stop', host: name });
       return hasMoved(host, dataDir) ?? act({ kind: 'set-aside', host: name, dataDir, walDir });
     }),
   byHand: (step, context) => setAside.byHand({ ...step, kind: 'set-aside' }, context),
