@@ -5,7 +5,7 @@ import { begin } from '../core/plan/operation.ts';
 import type { Operation } from '../core/plan/operation.ts';
 import { refusal, whatChanged } from '../core/plan/plan.ts';
 import type { Plan, Planned, Refusal } from '../core/plan/plan.ts';
-import { rewound } from '../core/plan/recovery/resume.ts';
+import { hasYetToDiscard, rewound } from '../core/plan/recovery/resume.ts';
 import { refusedByOwner } from '../core/rules/under-owner.ts';
 import { assess } from '../core/situation/assess.ts';
 import { ownerOf } from '../core/situation/owner.ts';
@@ -25,7 +25,7 @@ import type { RunOptions, RunResult } from './run.ts';
 export interface Goal {
   /** The words after `quorate`. An unfinished operation with the same ones is resumed. */
   readonly command: string;
-  /** It resumes whatever is unfinished, as `repair` does. */
+  /** It resumes whatever is unfinished and would discard no write, as `repair` does. */
   readonly resumesAny?: boolean;
   /** Whether an unfinished operation under other words is this one all the same. */
   resumes?(plan: Plan): boolean | Promise<boolean>;
@@ -68,7 +68,8 @@ export async function consider(
   const [unfinished] = goal.abandon ? [] : open;
   if (unfinished) {
     const { plan } = unfinished;
-    if (goal.resumesAny || plan.command === goal.command || (await goal.resumes?.(plan)))
+    const adopts = goal.resumesAny && !hasYetToDiscard(unfinished);
+    if (adopts || plan.command === goal.command || (await goal.resumes?.(plan)))
       return { kind: 'proposal', plan, resumes: rewound(unfinished, now), abandons: [] };
     if (!goal.supersedesLesser || open.some((one) => one.plan.recovery))
       return refusal(

@@ -103,12 +103,15 @@ test('the scratch etcd ends when quorate is killed', async () => {
   await expectEveryKey(lab, ALL);
 });
 
-test('a restore goes on from a machine that does not have the file', async () => {
+test('a restore goes on from a machine that does not have the file, and never by repair', async () => {
   const lab = await withLab();
   const snapshot = join(lab.folder, 'saved.db');
   await lab.etcdctl(['snapshot', 'save', snapshot]);
   await lab.write(3, { record: false });
   await killAt(lab, ['restore', snapshot], step('restore it'));
+  const late = await lab.write(1, { record: false });
+  expect((await change(lab, 2, 'repair', '--yes')).reason).toMatch(/restore .* was interrupted/);
+  expect(await lab.etcdctl(['get', late[0]])).toContain(late[0]);
   rmSync(snapshot);
   await killAt(lab, ['restore', snapshot], step('fence cp2'));
   await change(lab, 0, 'restore', snapshot, '--yes', ...SILENT);
