@@ -37,7 +37,7 @@ export const planFile = (plan: Plan): z.output<typeof PLAN_FILE.schema> => ({
 
 export interface Change extends Aim {
   /** The copies side by side, for a command that gives some up. */
-  readonly compare?: (now: Situation) => Promise<Comparison | undefined>;
+  readonly compare?: (now: Situation, plan: Plan | undefined) => Promise<Comparison | undefined>;
 }
 
 export const planOptions = (command: string, options: ChangeOptions): PlanOptions => ({
@@ -86,7 +86,8 @@ async function makeChange(
   // Half-way through an operation, the copies are no longer those that it was approved for.
   const isOpen =
     considered.kind === 'refused' || (considered.kind === 'proposal' && !considered.resumes);
-  const comparison = isOpen ? await compare?.(now) : undefined;
+  const proposed = considered.kind === 'proposal' ? considered.plan : undefined;
+  const comparison = isOpen ? await compare?.(now, proposed) : undefined;
   // With --json, stdout is kept for the result.
   const stream = options.json ? process.stderr : process.stdout;
   if (comparison) stream.write(`${renderSides(comparison, paintFor(stream))}\n\n`);

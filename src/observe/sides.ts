@@ -49,7 +49,13 @@ export interface Comparison {
 
 export type Keeping =
   | { readonly kind: 'undecided' }
-  | { readonly kind: 'history'; readonly history: History; readonly isNamed: boolean }
+  | {
+      readonly kind: 'history';
+      readonly history: History;
+      readonly isNamed: boolean;
+      /** Copies of that history which the plan gives up all the same. */
+      readonly except: readonly Copy[];
+    }
   | { readonly kind: 'snapshot'; readonly keys: KeyNames | undefined };
 
 export async function compareSides(
@@ -59,7 +65,17 @@ export async function compareSides(
 ): Promise<Comparison> {
   const kept = keeping.kind === 'history' ? keeping.history : undefined;
   const isNamed = keeping.kind === 'history' && keeping.isNamed;
-  const histories = now.histories.toSorted((a, b) => Number(b === kept) - Number(a === kept));
+  const except = keeping.kind === 'history' ? keeping.except : [];
+  const used = kept && { ...kept, copies: kept.copies.filter((copy) => !except.includes(copy)) };
+  const unused = kept && except.length > 0 ? { ...kept, copies: except } : undefined;
+  const histories = [used, unused, ...now.histories.filter((one) => one !== kept)].filter(
+    (one) => one !== undefined,
+  );
+  const whyOf = (history: History): string => {
+    if (keeping.kind === 'snapshot') return 'the snapshot takes its place';
+    if (history === unused) return 'it was named with --gone, or is not proven fit to start from';
+    return judgeHistory(kept && history === used ? kept : history, now, kept, isNamed);
+  };
   const namesOf = async ({ copies: [freshest] }: History): Promise<KeyNames | undefined> =>
     freshest && keyNamesOf(freshest, observer);
   const [first] = histories;
@@ -73,11 +89,10 @@ export async function compareSides(
     const copies: CopyView[] = [];
     for (const [at, copy] of history.copies.entries())
       copies.push(viewOf(copy, at === 0 ? keys?.count : await quickCount(copy, observer)));
-    const isRestore = keeping.kind === 'snapshot';
     sides.push({
       clusterId: hex(history.clusterId),
-      fate: history === kept ? 'kept' : keeping.kind === 'undecided' ? 'undecided' : 'set-aside',
-      why: isRestore ? 'the snapshot takes its place' : judgeHistory(history, now, kept, isNamed),
+      fate: history === used ? 'kept' : keeping.kind === 'undecided' ? 'undecided' : 'set-aside',
+      why: whyOf(history),
       copies,
       kubernetes: keys?.kubernetes,
       only: isBase ? undefined : onlyIn(keys, base, against),

@@ -148,6 +148,16 @@ describe('a rebuild', () => {
     await expectEveryKey(lab, [...ALL, 'cp4', 'cp5']);
   });
 
+  test('a copy that is named --gone is not shown as kept, and its own keys are named', async () => {
+    const lab = await withScenario('stale-survivor');
+    const { sides } = await change(lab, 0, 'recover', '--gone', 'cp2', '--dry-run', ...SILENT);
+    expect(sides.map(({ fate, copies }) => [fate, copies.map(({ host }) => host)])).toEqual([
+      ['kept', ['cp1']],
+      ['set-aside', ['cp2']],
+    ]);
+    expect(sides[1].only.names).toContain(lab.recordedKeys().at(-1));
+  });
+
   test('typo-add: gives back the one member', async () => {
     const lab = await withScenario('typo-add');
     await change(lab, 0, 'recover', '--yes', ...SILENT);

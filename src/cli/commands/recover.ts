@@ -1,6 +1,8 @@
 import { onlyCluster } from '../../apply/request.ts';
 import { planRecover } from '../../core/plan/goals/recover.ts';
+import type { Plan } from '../../core/plan/plan.ts';
 import { choose } from '../../core/plan/recovery/choose.ts';
+import { givesUp } from '../../core/plan/recovery/sides.ts';
 import type { Situation } from '../../core/situation/situation.ts';
 import { compareSides } from '../../observe/sides.ts';
 import type { Keeping } from '../../observe/sides.ts';
@@ -16,17 +18,18 @@ export function recover(options: RecoveryOptions & { readonly keep?: string }): 
     ['recover', ...(keep === undefined ? [] : ['--keep', keep])],
     options,
   );
-  const keeping = (now: Situation): Keeping => {
+  const keeping = (now: Situation, plan: Plan | undefined): Keeping => {
     const choice = choose(now, keep);
-    return choice.kind === 'chosen'
-      ? { kind: 'history', history: choice.history, isNamed: keep !== undefined }
-      : { kind: 'undecided' };
+    if (choice.kind !== 'chosen') return { kind: 'undecided' };
+    const { history } = choice;
+    const except = history.copies.filter(({ label }) => plan && givesUp(plan, label));
+    return { kind: 'history', history, isNamed: keep !== undefined, except };
   };
   return withEstate(options, (estate) => {
     const observer = onlyCluster(estate);
     const change: Change = {
       observer,
-      compare: (now) => compareSides(now, observer, keeping(now)),
+      compare: (now, plan) => compareSides(now, observer, keeping(now, plan)),
       goal: {
         command,
         // With no choices of its own, it cannot contradict those that were approved.

@@ -1,6 +1,13 @@
 import { holdersOf } from '../../history/describe.ts';
 import type { History } from '../../history/histories.ts';
 import type { Situation } from '../../situation/situation.ts';
+import type { Plan } from '../plan.ts';
+
+/** Whether a plan sets this host's copy aside unused. */
+export const givesUp = ({ recovery, steps }: Plan, host: string): boolean =>
+  recovery !== undefined &&
+  (!recovery.keeps.includes(host) ||
+    steps.some(({ step }) => step.kind === 'discard' && step.host === host));
 
 /** Why a history is, or is not, taken for the real one. */
 export function judgeHistory(
