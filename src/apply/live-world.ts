@@ -22,15 +22,14 @@ export function liveWorld(observer: Observer, locks: Locks): World {
     observe: ({ hashes }) => observer.observe({ depth: 'glance', hashMs: hashes ? HASH_MS : 0 }),
     async perform(action, context) {
       const trouble = await locks.take();
-      if (trouble?.kind === 'taken')
-        return {
-          kind: 'failed',
-          reason: `the lock on ${trouble.host} has passed to ${trouble.holder}`,
-        };
+      if (trouble?.kind === 'taken') return { kind: 'failed', reason: passedTo(trouble) };
       if (trouble) return { kind: 'later', reason: `the lock is lost: ${trouble.reason}` };
       return dispatch(observer, action, journaled, context).catch(asResult);
     },
-    record(operation) {
+    async record(operation) {
+      // The entry is now the other run's, which may have come further.
+      const trouble = await locks.take();
+      if (trouble?.kind === 'taken') return passedTo(trouble);
       journaled = operation.kept;
       return recordOperation(observer.posts, operation);
     },
@@ -38,6 +37,9 @@ export function liveWorld(observer: Observer, locks: Locks): World {
     sleep,
   };
 }
+
+const passedTo = ({ host, holder }: Record<'host' | 'holder', string>): string =>
+  `the lock on ${host} has passed to ${holder}`;
 
 async function dispatch(
   observer: Observer,

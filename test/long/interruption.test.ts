@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
 import { change, expectExit, heldAt, killedAt, run, said, UNGUARDED } from '../chaos/drive.ts';
@@ -75,6 +76,20 @@ describe('in the middle of a rejoin', () => {
     );
     await change(lab(), 'repair');
     expect(memberships()).toEqual(A_REJOIN);
+    expect(await faultsOf(lab(), THREE)).toEqual([]);
+  });
+
+  test('a run that has lost its locks leaves the journal to the one that took over', async () => {
+    const first = await heldAt(lab(), REJOIN, /stop etcd on cp3/);
+    const { pid } = first.child;
+    const shells = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g)!;
+    for (const shell of shells) process.kill(Number(shell), 'SIGKILL');
+    const second = await heldAt(lab(), REJOIN, /add cp3 as a learner/);
+    const entries = () => unfinished(lab()).map((file) => readFileSync(file, 'utf8'));
+    const before = entries();
+    expect(said(await expectExit(4, first.goOn()))).toContain('has passed to');
+    expect(entries()).toEqual(before);
+    await expectExit(0, second.goOn());
     expect(await faultsOf(lab(), THREE)).toEqual([]);
   });
 
