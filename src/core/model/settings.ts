@@ -45,11 +45,14 @@ export const listsOnlyItself = (settings: Settings): boolean =>
 export const isStrict = (settings: Settings): boolean =>
   joinsExisting(settings) && listsOnlyItself(settings);
 
+/** Any other name is replaced in a list, and a newcomer has to find its own there. */
+export const isListable = (name: string): boolean => /^[^,=\s]+$/.test(name);
+
 /** The value of `initial-cluster`. Of two members with one name, the first keeps it. */
 export function initialCluster(members: readonly Member[]): string {
   // etcd matches by URL, but merges equal names, and has no way to escape a comma.
   const label = ({ id, name }: Member): string =>
-    /^[^,=\s]+$/.test(name) && members.find((other) => other.name === name)?.id === id
+    isListable(name) && members.find((other) => other.name === name)?.id === id
       ? name
       : `member-${hex(id)}`;
   return members

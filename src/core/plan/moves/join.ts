@@ -6,6 +6,7 @@ import {
   advertisedPeerUrls,
   fileSettings,
   initialCluster,
+  isListable,
   isStrict,
   memberName,
 } from '../../model/settings.ts';
@@ -78,6 +79,11 @@ export function whyClusterCannotTake(
   const no = (why: string, next: string): Refusal =>
     refusal(`${host.name} cannot join: ${why}`, next);
   const { name, peerUrls } = newcomer(fileSettings(host.facts) ?? {});
+  if (!isListable(name))
+    return no(
+      `its name, ${JSON.stringify(name)}, cannot go into initial-cluster`,
+      'Give it a name with no space, comma or equals sign.',
+    );
   const twin = roster.find(
     ({ member }) => member.name === name || shareEndpoint(member.peerUrls, peerUrls),
   );

@@ -1,0 +1,16 @@
+import { expect, test } from 'vitest';
+import { assess } from '../../situation/assess.ts';
+import { Scene } from '../../testdata/scene.ts';
+import { planRejoin } from './rejoin.ts';
+
+const options = { command: 'member rejoin cp3', graceMs: 0, allowDowntime: false, snapshot: {} };
+
+test.for([
+  ['cp3', 'plan'],
+  ['cp 3', 'refused'],
+  ['cp,3', 'refused'],
+  ['cp=3', 'refused'],
+] as const)('a rejoin of a member named "%s": %s', ([name, kind]) => {
+  const scene = new Scene().register('cp3', { name }).configure('cp3', { name });
+  expect(planRejoin(assess(scene.observe()), 'cp3', options).kind).toBe(kind);
+});
