@@ -31,11 +31,16 @@ export interface Network {
   readonly isLocal: boolean;
 }
 
+type Whereabouts = Pick<Member, 'clientUrls' | 'peerUrls'>;
+
+const atHost = (urls: readonly string[], host: string): string[] =>
+  urls.flatMap((url) => addressOf(url) ?? []).map((address) => urlOf({ ...address, host }));
+
 /** The calls of one observation. Each port is asked once, as soon as anything names it. */
 export class Round {
   readonly #network: Network;
   readonly #hurried: boolean;
-  #heldBack: Member[] | undefined = [];
+  #heldBack: Whereabouts[] | undefined = [];
   /** Under a manager, the addresses of its members' names. */
   #names: Map<string, string> | undefined;
   readonly #lines = new Map<string, Line>();
@@ -74,6 +79,14 @@ export class Round {
         ? { ...own, url: peer.url, dial: dialListener(seat.host, peer, true) }
         : undefined,
     );
+    // An empty volume lists nobody, but its manager knows where the others are.
+    if (manager && facts.process.kind === 'none')
+      this.#follow(
+        Object.keys(manager.names).map((host) => ({
+          clientUrls: listenClientUrls(settings),
+          peerUrls: atHost(listenPeerUrls(settings), host),
+        })),
+      );
   }
 
   /** Asks at a URL that the operator gave. Its peer port is usually the next one up. */
@@ -91,7 +104,7 @@ export class Round {
     this.#follow(members);
   }
 
-  #follow(members: readonly Member[]): void {
+  #follow(members: readonly Whereabouts[]): void {
     if (this.#heldBack) return void this.#heldBack.push(...members);
     for (const { clientUrls, peerUrls } of members) {
       for (const url of this.#ownUrls(clientUrls, peerUrls).filter((one) => /^https?:/.test(one)))
@@ -102,8 +115,7 @@ export class Round {
   /** A manager's members may all advertise one client URL, but each has a peer host of its own. */
   #ownUrls(clientUrls: readonly string[], peerUrls: readonly string[]): readonly string[] {
     const [host] = this.#names ? hostsOf(peerUrls) : [];
-    if (host === undefined) return clientUrls;
-    return clientUrls.flatMap((url) => addressOf(url) ?? []).map((one) => urlOf({ ...one, host }));
+    return host === undefined ? clientUrls : atHost(clientUrls, host);
   }
 
   /** Asks again those that answered, for when an election or a reconnection may have ended. */

@@ -122,11 +122,18 @@ export class KopsEstate {
   async quorate(args: string[], zone: string | null = 'a', killAt?: RegExp) {
     const target = zone ? ['--exec', `${this.home}/enter {host}`, '--ssh', addressOf(zone)] : [];
     // Nine members and nine surveys share this machine's cores.
+    const patience = args.includes('--timeout') ? [] : ['--timeout', '10s'];
     const result = await this.#run(
-      [process.execPath, inject('quorate'), ...args, ...target, '--timeout=10s'],
+      [process.execPath, inject('quorate'), ...args, ...target, ...patience],
       killAt,
     );
     return { ...result, json: () => JSON.parse(result.stdout || JSON.stringify(result)) };
+  }
+
+  /** The built CLI on a host, with no flag for a target and no login to the others. */
+  async quorateOn(zone: string, args: string[]) {
+    const command = [process.execPath, inject('quorate'), ...args, '--timeout', '10s', '--json'];
+    return JSON.parse((await this.#run([...this.prefixOf(zone), ...command])).stdout);
   }
 
   #run(command: string[], killAt?: RegExp) {
@@ -268,7 +275,11 @@ export class KopsEstate {
         mount -t tmpfs tmpfs ${volumeOf(cluster, zone)}
         cp ${this.home}/${cluster}.manifest ${manifestOf(cluster)}`,
     );
+    const issued = `${this.home}/pki/etcd-cilium-${zone}/clients`;
+    const cilium = `mkdir /etc/kubernetes/pki/cilium; cd /etc/kubernetes/pki/cilium
+      cp ${issued}/ca.crt etcd-ca.crt
+      for end in crt key; do cp ${issued}/server.$end etcd-client-cilium.$end; done`;
     const network = `ip addr add ${addressOf(zone)}/24 dev eth0; ip link set eth0 up; ip link set lo up`;
-    await this.on(zone, [network, ...setUp].join('\n'));
+    await this.on(zone, [network, ...setUp, cilium].join('\n'));
   }
 }

@@ -57,6 +57,9 @@ test('the false join is found in that cluster alone, and repaired without a rest
     events: [],
     cilium: found.map((code) => `${code} etcd-cilium-b`),
   });
+  const [alone] = (await kops.quorateOn('b', ['check', '--cluster', 'cilium'])).clusters;
+  expect(alone).toMatchObject({ hasQuorum: true, votersUp: 2 });
+  expect(alone.findings.slice(0, 3).map(({ code }) => code)).toEqual(found);
   const gate = (await kops.quorate(['check', '--can-lose', 'etcd-a', '--json'])).json();
   expect(gate.clusters.filter(({ safe }) => !safe)).toMatchObject([{ cluster: 'cilium' }]);
 
@@ -137,7 +140,7 @@ test('a machine that is gone leaves no orphan, since its volumes will come back'
   const hosts = ['a', 'b'].map((zone) => ({ name: zone, exec: kops.prefixOf(zone) }));
   writeFileSync(config, JSON.stringify({ version: 1, clusters: [{ name: 'main', hosts }] }));
   const args = ['repair', '--config', config, '--yes', '--grace', '0s', '--json'];
-  const { clusters } = (await kops.quorate(args, null)).json();
+  const { clusters } = (await kops.quorate([...args, '--timeout', '2s'], null)).json();
   expect(clusters[0].report.findings.map(({ code }) => code)).toEqual(['member-down']);
   expect(await kops.memberIds('main', 'a')).toEqual(before);
 });

@@ -59,7 +59,7 @@ function remedyFor(state: MemberState, situation: Situation): Remedy {
   if (managerOf(situation.observation))
     return {
       summary:
-        'Bring its machine back, or let kops replace it. The member follows its volume, so do not remove it.',
+        'If its machine is up, give access to it: its volume may be empty. If not, let kops replace it. The member follows its volume, so do not remove it.',
     };
   if (!situation.hasQuorum) return { summary: 'Bring its machine back.' };
   // Not as a command to paste: a machine that is only rebooting looks the same.
