@@ -51,7 +51,13 @@ test('a member that its manager is founding needs no hardening', () => {
 });
 
 test("with no copy left, the remedy is the manager's restore", () => {
-  const [{ remedy }] = diagnose(seen(blank(managed(), 'cp1 cp2 cp3'))).findings;
+  const scene = blank(managed(), 'cp1 cp2 cp3');
+  // Until a manager has found its peers, the hosts seen need not be all.
+  expect(diagnose(seen(scene)).findings[0].remedy).toEqual({
+    summary: expect.stringContaining('they may be serving'),
+  });
+  scene.managed('cp1', { role: 'idle', names: { 'cp1.internal': '192.0.2.1' } });
+  const [{ remedy }] = diagnose(seen(scene)).findings;
   expect(remedy.command).toBe(
     'etcd-manager-ctl --backup-store=s3://state/k8s.test/backups/etcd/main restore-backup NAME',
   );
