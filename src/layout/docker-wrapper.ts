@@ -3,13 +3,20 @@ import { posix } from 'node:path';
 import { parseShell } from '../etcd/config/shell-syntax.ts';
 import { isKnown, untraced } from '../etcd/config/traced.ts';
 import { InputError } from '../core/model/input-error.ts';
+import type { Host } from '../host/host.ts';
 import type { Scene, Site } from './layout.ts';
 import { readConfig } from './read-config.ts';
-import { ifAllowed } from './shell.ts';
+import { ifAllowed, runOrThrow, WIDE_PATH } from './shell.ts';
 
 const MAX_SCRIPT_BYTES = 8192;
 
-type Read = Pick<Site, 'config' | 'file'>;
+export interface Container {
+  readonly name: string;
+  readonly image: string;
+  readonly envFile: string;
+}
+
+type Read = Pick<Site, 'config' | 'file'> & { readonly container?: Container };
 
 /** The container's configuration, if that is what the unit leads to; else the unit's own. */
 export async function throughDocker(scene: Scene, unit: Read): Promise<Read> {
@@ -22,16 +29,33 @@ export async function throughDocker(scene: Scene, unit: Read): Promise<Read> {
   const { config, file } = await readConfig(scene, container.envFile);
   // kubespray copies etcdctl and etcdutl beside the script.
   const beside = posix.join(posix.dirname(program), 'etcd');
-  return file ? { config, file: { ...file, program: beside, image: container.image } } : unit;
+  if (!file) return unit;
+  return { config, file: { ...file, program: beside, image: container.image }, container };
+}
+
+const STATUS = `${WIDE_PATH}; docker container inspect -f '{{.State.Status}}' -- "$1"`;
+
+/** When etcd fails, the script ends, and Docker goes on restarting it behind the unit's back. */
+export async function isAlive(host: Host, { name }: Container): Promise<boolean> {
+  const { stdout } = await host.run(STATUS, [name]);
+  return /^(?:running|restarting|paused)$/m.test(stdout.toString());
+}
+
+export async function stopContainer(host: Host, container: Container): Promise<void> {
+  if (!(await isAlive(host, container))) return;
+  const { name } = container;
+  const script = `${WIDE_PATH}; docker stop -- "$1"`;
+  await runOrThrow(host, `stop the container ${name}`, script, [name], { timeoutMs: 60_000 });
 }
 
 /** Undefined unless the script is one `docker run` of etcd, with all its settings in the file. */
-export function containerOf(script: string): { envFile: string; image: string } | undefined {
+export function containerOf(script: string): Container | undefined {
   const [words = [], ...more] = script.startsWith('#!') ? commandsOf(script) : [];
   const [docker = '', verb, ...rest] = words;
   const [image = '', program = ''] = rest.slice(-2);
   const envFiles = rest.flatMap((word) => /^--env-file=(\/.+)/.exec(word)?.[1] ?? []);
   const [envFile] = envFiles;
+  const name = rest.flatMap((word) => /^--name=(.+)/.exec(word)?.[1] ?? []).at(-1);
   const isPlain =
     more.length === 0 &&
     posix.basename(docker) === 'docker' &&
@@ -39,7 +63,7 @@ export function containerOf(script: string): { envFile: string; image: string } 
     posix.basename(program) === 'etcd' &&
     envFiles.length === 1 &&
     rest.every((word) => isKnown(word) && !/^(-e|--env(=|$))/.test(word));
-  return isPlain && envFile ? { envFile, image } : undefined;
+  return isPlain && envFile && name ? { name, image, envFile } : undefined;
 }
 
 /** Less "$@", which the unit leaves empty. */

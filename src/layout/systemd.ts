@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import type { Host } from '../host/host.ts';
 import { shellQuote } from '../core/model/shell-quote.ts';
-import { throughDocker } from './docker-wrapper.ts';
+import { isAlive, stopContainer, throughDocker } from './docker-wrapper.ts';
+import type { Container } from './docker-wrapper.ts';
 import type { Control, Layout, Scene, Site } from './layout.ts';
 import { firstLogOf, journalOf } from './logs.ts';
 import { isEtcdProgram, unitOf } from './processes.ts';
@@ -45,9 +46,14 @@ export async function unitSite(
   const state = await showUnit(host, unit);
   const path = declaredPath ?? unitFile(scene, unit, state['FragmentPath']);
   if (path === undefined || state['LoadState'] === 'masked') return undefined;
-  const { config, file } = await throughDocker(scene, await readConfig(scene, path, unit));
+  const { config, file, container } = await throughDocker(
+    scene,
+    await readConfig(scene, path, unit),
+  );
   const known = state['LoadState'] !== undefined;
-  const armed = /^(?:active|activating|reloading|deactivating)$/.test(state['ActiveState'] ?? '');
+  const armed =
+    /^(?:active|activating|reloading|deactivating)$/.test(state['ActiveState'] ?? '') ||
+    (container !== undefined && (await isAlive(host, container)));
   const enabled = state['UnitFileState']?.startsWith('enabled') ?? false;
   const logFiles =
     file?.settings['log-outputs']?.split(',').filter((to) => to.startsWith('/')) ?? [];
@@ -64,7 +70,7 @@ export async function unitSite(
       controllable: known,
       restartsOnEdit: false,
     },
-    control: known ? unitControl(host, unit) : undefined,
+    control: known ? unitControl(host, unit, container) : undefined,
     dormant: !armed && !enabled,
     supervises: ({ process }) => process.cgroups.split(/[/\n]/).includes(unit),
     readLog: () => (logFiles.length > 0 ? firstLogOf(host, logFiles) : journalOf(host, unit)),
@@ -105,19 +111,21 @@ const START = `${RELOAD}
 systemctl reset-failed -- "$1" 2>/dev/null
 systemctl start --no-block -- "$1"`;
 
-function unitControl(host: Host, unit: string): Control {
+function unitControl(host: Host, unit: string, container: Container | undefined): Control {
   const name = shellQuote(unit);
+  const andContainer = container ? `; docker stop ${shellQuote(container.name)}` : '';
   // systemd waits 90 seconds before it kills.
   const patienceMs = 120_000;
   return {
     patienceMs,
     byHand: {
-      stop: `systemctl stop ${name}`,
+      stop: `systemctl stop ${name}${andContainer}`,
       start: `systemctl reset-failed ${name}; systemctl start --no-block ${name}`,
     },
     async stop() {
       const options = { timeoutMs: patienceMs };
       await runOrThrow(host, `stop ${unit}`, STOP, [unit], options);
+      if (container) await stopContainer(host, container);
     },
     async start() {
       await runOrThrow(host, `start ${unit}`, START, [unit], { timeoutMs: patienceMs });
