@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { beforeEach, expect, inject } from 'vitest';
+import { beforeEach, expect, inject, onTestFinished } from 'vitest';
 import { rig } from './rig.ts';
 
 export const NODES = ['cp1', 'cp2', 'cp3'];
@@ -10,6 +11,23 @@ export const PATIENT = ['--timeout', '10s'];
 export const eventually = (ask, timeout = 240_000) => expect.poll(ask, { timeout, interval: 1000 });
 export const onEach = (nodes, script) => Promise.all(nodes.map((node) => rig.exec(node, script)));
 export const from = (node) => ['--ssh', `ops@${node}`];
+
+/** A file of the operator's, for as long as the test runs. */
+export function operatorFile(name, content) {
+  const folder = mkdtempSync(join(tmpdir(), 'quorate-operator-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, name), content, { mode: 0o600 });
+  return join(folder, name);
+}
+
+/** An ssh configuration that knows the nodes' keys and nothing else, and the key that they accept. */
+export function loginFromScratch() {
+  const config = `UserKnownHostsFile ${join(rig.sshFolder, 'known_hosts')}\nIdentityAgent none\n`;
+  return {
+    flags: ['--ssh-config', operatorFile('config', config)],
+    key: operatorFile("it's 100% a key", readFileSync(join(rig.sshFolder, 'id_ed25519'))),
+  };
+}
 
 /** Each test starts from what the last one left, so after a failure the rest would only time out. */
 export function asOneStory() {

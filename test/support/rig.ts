@@ -9,7 +9,7 @@ const RIG = resolve(import.meta.dirname, '../rig/kubeadm-rig');
 const RUN = resolve(process.env['RIG_HOME'] ?? '/var/tmp/kubeadm-rig', 'run');
 const KEEP = process.env['QUORATE_KEEP_RIG'] === '1';
 
-export type BareLayout = 'debian' | 'rhel' | 'external';
+export type BareLayout = 'debian' | 'rhel' | 'external' | 'kubespray' | 'kubespray-docker';
 
 /** A kubeadm control plane (`full` keeps every scheduler and controller manager), or etcd alone. */
 export type RigShape = { nodes?: number; full?: boolean } | { bare: BareLayout[] };
@@ -97,6 +97,8 @@ export const rig = {
   /** Where etcd and the API server listen; the node's name resolves to its other interface. */
   address: (node: string) => `198.18.1.${10 + Number(node.slice(2))}`,
   kubeconfig: join(RUN, 'admin.conf'),
+  /** The real kubectl, for use outside the rig. */
+  kubectlProgram: join(RUN, '../dist/bin/kubectl'),
   etcdTls: [
     `--cacert=${RUN}/pki/ca.crt`,
     `--cert=${RUN}/pki/healthcheck-client.crt`,

@@ -3,6 +3,7 @@ import { asOneStory } from '../support/rig-operator.ts';
 import { useRig } from '../support/rig.ts';
 import { waysIn } from './kubeadm/access.ts';
 import { hardening, strayManifest, strictHardening } from './kubeadm/hardening.ts';
+import { otherInstallers } from './kubeadm/installers.ts';
 import { changesOfMembership } from './kubeadm/membership.ts';
 import { splitBrain, totalLoss } from './kubeadm/recovery.ts';
 
@@ -17,3 +18,4 @@ describe('being hardened', hardening);
 describe('changing its members', changesOfMembership);
 describe('being hardened strictly', strictHardening);
 describe('with its disks lost', totalLoss);
+describe('under another installer', otherInstallers);

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import {
   asOneStory,
@@ -5,6 +7,7 @@ import {
   eventually,
   expectWhole,
   from,
+  installQuorate,
   loseDisk,
   makeLeader,
   memberIds,
@@ -110,4 +113,38 @@ test('repair starts units that were stopped, with no quorum to ask', async () =>
   await quorate(['repair', '--yes', ...from('cp1')]);
   await expectWhole();
   expect(await memberIds('cp1')).toEqual(before);
+});
+
+test("the daemon's own unit heals a lost disk over ssh, reloads, and leaves nothing behind", async () => {
+  await installQuorate('cp1');
+  const unit = readFileSync(join(import.meta.dirname, '../../contrib/systemd/quorate.service'));
+  await rig.exec(
+    'cp1',
+    `cat >/etc/systemd/system/quorate.service
+    mkdir -p /root/.ssh; cp ~ops/.ssh/id_ed25519 ~ops/.ssh/known_hosts /root/.ssh
+    echo 'QUORATE_FLAGS=--ssh ops@cp1 --timeout 10s --heal --grace 5s' >/etc/default/quorate
+    systemctl enable --now quorate`,
+    { input: unit },
+  );
+  const journal = () => rig.exec('cp1', 'journalctl -u quorate -o cat');
+  const get = (path) =>
+    rig.exec(
+      'cp1',
+      `bash -c 'exec 3<>/dev/tcp/127.0.0.1/9379; printf "GET ${path} HTTP/1.0\\r\\n\\r\\n" >&3; cat <&3' || :`,
+    );
+  await eventually(() => get('/probe/main/cp2')).toMatch(/^HTTP\S+ 200/);
+
+  await makeLeader('cp1');
+  const before = await memberIds('cp1');
+  await loseDisk('cp2', '/var/lib/etcd/default.etcd');
+  await eventually(journal).toContain('"outcome":"done"');
+  await expectWhole();
+  expect((await memberIds('cp1')).cp2).not.toBe(before.cp2);
+
+  await rig.exec('cp1', 'systemctl reload quorate; sudo quorate watch pause');
+  await eventually(journal).toContain('"event":"reloaded"');
+  await eventually(() => get('/metrics')).toContain('quorate_heal_paused{cluster="main"} 1');
+  const stop = 'systemctl stop quorate; systemctl show -p Result -p NRestarts quorate | sort';
+  expect(await rig.exec('cp1', stop)).toBe('NRestarts=0\nResult=success\n');
+  await eventually(() => rig.exec('cp1', 'pgrep -ax ssh || :')).toBe('');
 });

@@ -7,7 +7,7 @@ bare_cluster() {
   for ((i = 1; i <= $#; i++)); do members+=("cp$i=https://$(node_ip "$CLUSTER" "cp$i"):2380"); done
   for ((i = 1; i <= $#; i++)); do
     node=cp$i
-    new_machine "$node"
+    new_machine "$node" etcd pause
     say "$node: etcd as ${!i}"
     issue_certificates "$node" "$(IFS=, && echo "${members[*]}")"
     [[ $node != cp1 ]] || export_pki

@@ -174,6 +174,7 @@ power_off() {
   rm "$dir/cgroups"
 }
 
+# new_machine NODE [IMAGE...]: by default with every image.
 new_machine() {
   local node=$1 image
   say "$node: booting"
@@ -181,6 +182,7 @@ new_machine() {
   make_disk "$node"
   power_on "$node"
   for image in "$DIST"/images/*.tar; do
+    [[ $# == 1 || " ${*:2} " == *" $(basename "$image" .tar) "* ]] || continue
     logged "$RUN/$node/boot.log" on "$node" ctr -n k8s.io images import "/opt/images/${image##*/}"
   done
 }
