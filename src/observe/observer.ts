@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { traceLineage } from '../core/history/histories.ts';
-import { fingerprintRequests, needsLogs, revisionsToHash } from '../core/history/questions.ts';
+import { revisionsToHash } from '../core/history/questions.ts';
 import type { KubeView } from '../core/model/kube.ts';
 import { answersOf, reachedHosts } from '../core/model/observation.ts';
-import type { Gap, HostObservation, Observation, ReachedHost } from '../core/model/observation.ts';
+import type { Gap, HostObservation, Observation } from '../core/model/observation.ts';
 import { hostsOf, isLoopback } from '../core/model/url.ts';
 import { unique } from '../core/model/words.ts';
 import { assess } from '../core/situation/assess.ts';
@@ -14,6 +13,7 @@ import { hostsAreStrangers } from '../core/situation/strangers.ts';
 import type { Seat } from '../layout/seat.ts';
 import { askHashes } from './ask-member.ts';
 import { findClues } from './clues.ts';
+import { withLogs, withStartedDisks } from './disks-again.ts';
 import { ApiServers, holdsNodes, podEndpoints } from './kubernetes.ts';
 import type { Post } from './post.ts';
 import { discoveredPost } from './posts.ts';
@@ -86,9 +86,10 @@ export class Observer {
       return this.observe({ depth, hashMs, addHashes });
     }
     let observation = hurried ? gathered : await this.#settle(gathered, round);
+    observation = await withStartedDisks(observation, this.#posts);
     observation = await this.#staleLinks.dropFrom(observation, this.#posts, hurried);
     observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs));
-    observation = await this.#withLogs(observation, hurried);
+    observation = await withLogs(observation, this.#posts, hurried);
     return { ...observation, gaps: [...observation.gaps, ...this.#gaps(observation)] };
   }
 
@@ -251,39 +252,6 @@ export class Observer {
       advice: "Hashing takes etcd's root role, and for a large database a longer --timeout.",
     }));
     return { ...observation, clients, gaps: [...observation.gaps, ...gaps] };
-  }
-
-  /** A glance reads only the logs of silent members, unless those raise a question. */
-  async #withLogs(first: Observation, hurried: boolean): Promise<Observation> {
-    if (!needsLogs(first)) return first;
-    let observation = first;
-    if (hurried) {
-      const silent = traceLineage(first).histories.flatMap(({ copies }) =>
-        copies.filter(({ answer }) => !answer),
-      );
-      observation = await this.#amend(first, (post, host) =>
-        silent.some((copy) => copy.host === host) ? post.deepen(host) : host,
-      );
-      const { blank, histories } = traceLineage(observation);
-      if (blank.length === 0 && histories.length < 2) return observation;
-    }
-    observation = await this.#amend(observation, (post, host) => post.deepen(host));
-    const requests = fingerprintRequests(observation);
-    return this.#amend(observation, (post, host) => {
-      const request = requests.get(host.name);
-      return request ? post.fingerprint(host, request) : host;
-    });
-  }
-
-  async #amend(
-    observation: Observation,
-    amend: (post: Post, host: ReachedHost) => Promise<ReachedHost> | ReachedHost,
-  ): Promise<Observation> {
-    const hosts = observation.hosts.map(async (host) => {
-      const post = this.#posts.find(({ name }) => name === host.name);
-      return post && host.kind === 'reached' ? amend(post, host) : host;
-    });
-    return { ...observation, hosts: await Promise.all(hosts) };
   }
 
   #rejectHosts(): void {
