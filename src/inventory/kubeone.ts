@@ -1,6 +1,8 @@
 // KubeOne's control-plane hosts, from its manifest or from the Terraform output that it is given.
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod/mini';
+// Not z.core.toDotPath: that would bundle all of zod, with its locales, into every command.
+import { toDotPath } from 'zod/v4/core';
 import { InputError, messageOf } from '../core/model/input-error.ts';
 import { loose } from './faults.ts';
 import type { Machine } from './machine.ts';
@@ -140,7 +142,7 @@ function shaped<T>(shape: z.ZodMiniType<T>, data: unknown, path: string): T {
   const result = z.safeParse(shape, data);
   if (result.success) return result.data;
   const [issue] = result.error.issues;
-  const place = z.core.toDotPath(issue?.path ?? []);
+  const place = toDotPath(issue?.path ?? []);
   throw new InputError(`${path}: ${place} ${issue?.message}`, 'Correct that.');
 }
 

@@ -17,6 +17,7 @@ const VIOLATIONS = {
   'src/observe/looks-up.ts': "export { x } from '../apply/run.ts';",
   'src/apply/looks-up.ts': "export { x } from '../cli/main.ts';",
   'src/watch/looks-up.ts': "export { x } from '../cli/main.ts';",
+  'src/cli/looks-up.ts': "export { x } from '../library/index.ts';",
 };
 const ALLOWED = { 'src/apply/looks-down.ts': "export { x } from '../observe/post.ts';" };
 

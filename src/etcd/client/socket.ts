@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { connect as connectTls, type TLSSocket } from 'node:tls';
+import { connect as connectTls, createSecureContext } from 'node:tls';
+import type { SecureContext, TLSSocket } from 'node:tls';
 import { messageOf } from '../../core/model/input-error.ts';
 import { type Dial, dialDirectly } from '../../host/tcp.ts';
 import { type Endpoint, parseEndpoint } from './endpoint.ts';
@@ -154,18 +155,16 @@ export class Link {
 
   async #handshake(socket: Duplex, anonymously = false): Promise<TLSSocket> {
     const { address } = this.endpoint;
-    const { ca, cert, key, insecureSkipVerify } = anonymously ? {} : (this.#target.tls ?? {});
+    const tls = anonymously ? undefined : this.#target.tls;
     let secured: TLSSocket;
     try {
       secured = connectTls({
         socket,
-        ca,
-        cert,
-        key,
+        secureContext: tls && contextOf(tls),
         host: address.replace(/%.*/, ''),
         servername: isIP(address) ? undefined : address,
         ALPNProtocols: [this.#protocol],
-        rejectUnauthorized: !anonymously && !insecureSkipVerify,
+        rejectUnauthorized: !anonymously && !tls?.insecureSkipVerify,
       });
     } catch (error) {
       throw new EtcdError('client-cert', `our certificate or key is unusable: ${messageOf(error)}`);
@@ -183,6 +182,16 @@ export class Link {
     // Whoever waits on the socket hears its errors; one that comes later must not end the process.
     return socket.on('error', () => {});
   }
+}
+
+const contexts = new WeakMap<TlsMaterial, SecureContext>();
+
+/** Making one costs about as much as a handshake, so connections share it. */
+function contextOf(tls: TlsMaterial): SecureContext {
+  const { ca, cert, key } = tls;
+  const context = contexts.get(tls) ?? createSecureContext({ ca, cert, key });
+  contexts.set(tls, context);
+  return context;
 }
 
 function listen(socket: Duplex, waitMs = LISTEN_MS): Promise<'data' | 'end' | 'silence'> {
