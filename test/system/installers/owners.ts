@@ -193,7 +193,7 @@ export function owners() {
 
       await rig.exec(node, stop);
       const { stdout } = await quorate(['check', ...from(node)], 2);
-      expect(stdout).toMatch(/its log is sound/);
+      expect(stdout).toMatch(/its log is intact/);
       expect(stdout).toContain(` ${start}\n`);
       for (const command of ['repair', 'recover']) {
         const { reason } = (await quorate([command, '--yes', '--json', ...from(node)], 2)).json();
