@@ -6,10 +6,8 @@ import { describeTally, shortfall } from './plan/guards/quorum.ts';
 import { quarantinedHosts } from './situation/manager.ts';
 import { ownsAddress } from './situation/placement.ts';
 import { hostsOf, isLoopback } from './model/url.ts';
-import { listed } from './model/words.ts';
-import { brokenLinks } from './situation/links.ts';
-import { labelOf } from './situation/situation.ts';
-import type { MemberState, Situation } from './situation/situation.ts';
+import { whyCutApart } from './plan/guards/links.ts';
+import type { Situation } from './situation/situation.ts';
 
 export interface Gate {
   readonly cluster: string;
@@ -57,13 +55,6 @@ export function canLose(situation: Situation, name: string): Gate | undefined {
   const after = held.map(standingOf).reduce(afterStop, situation.tally);
   const numbers = `without ${name}, ${describeTally(after)}`;
   if (shortfall(after)) return gate(false, numbers);
-
-  // Each may be up only through this host. A new leader needs links of its own to a majority.
-  const staying = members.filter((one) => one.up && !one.member.learner && !held.includes(one));
-  const cuts = brokenLinks(situation).filter((pair) => pair.every((end) => staying.includes(end)));
-  const canLead = (one: MemberState): boolean =>
-    !shortfall({ ...after, up: after.up - cuts.filter((pair) => pair.includes(one)).length });
-  if (staying.some(canLead)) return gate(true, numbers);
-  const pairs = cuts.map(([a, b]) => `${labelOf(a)} has no link with ${labelOf(b)}`);
-  return gate(false, `${numbers}, but ${listed(pairs)}`);
+  const cut = whyCutApart(situation, held, after);
+  return cut ? gate(false, `${numbers}, but ${cut}`) : gate(true, numbers);
 }

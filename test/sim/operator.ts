@@ -80,6 +80,7 @@ export class Operator {
     );
     const open = this.#openOperations(studied);
     const [unfinished] = abandon ? [] : open;
+    // Where `repair` asks for the interrupted recovery to be run again, this operator does so.
     const isSame = command.words === 'repair' || unfinished?.plan.command === command.words;
     const resumes = unfinished !== undefined && isSame;
     const supersedes = command.rebuilds && !open.some((one) => one.plan.recovery);

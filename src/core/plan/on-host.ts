@@ -2,7 +2,8 @@ import type { ReachedHost } from '../model/observation.ts';
 import { memberOn, reachedHost } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import { handOver, standingOf } from './cluster-calls.ts';
-import { whyNotStop } from './guards/margin.ts';
+import { whyCutApart } from './guards/links.ts';
+import { afterStop, whyNotStop } from './guards/margin.ts';
 import { shortfall } from './guards/quorum.ts';
 import { fail, wait } from './step-kind.ts';
 import type { Verdict } from './step-kind.ts';
@@ -37,7 +38,11 @@ export function beforeOutage(
   const mayVote = !state.up && !state.member.learner && state.copy?.running;
   if (mayVote && shortfall(now.tally) && !allowDowntime)
     return wait(`${host} is needed for a quorum`);
-  const why = allowDowntime ? undefined : whyNotStop(now.tally, standingOf(state));
+  const standing = standingOf(state);
+  const why = allowDowntime
+    ? undefined
+    : (whyNotStop(now.tally, standing) ??
+      whyCutApart(now, [state], afterStop(now.tally, standing)));
   return why ? wait(`${host} cannot be spared: ${why}`) : handOver(state, now);
 }
 

@@ -2,8 +2,9 @@ import { traceLineage } from '../history/histories.ts';
 import type { Observation } from '../model/observation.ts';
 import { judge } from './condition.ts';
 import { hearKubernetes } from './kubernetes.ts';
+import { failuresTolerated } from './links.ts';
 import { placeMembers } from './placement.ts';
-import { labelOf, quorumOf } from './situation.ts';
+import { labelOf } from './situation.ts';
 import type { MemberState, Situation } from './situation.ts';
 
 const byName = new Intl.Collator('en', { numeric: true });
@@ -30,7 +31,7 @@ export function assess(observation: Observation): Situation {
   const [leader] = members
     .filter(({ member, copy }) => copy?.serving && copy.answer?.leaderId === member.id)
     .sort((a, b) => (b.copy?.answer?.term ?? 0) - (a.copy?.answer?.term ?? 0));
-  const tolerates = Math.max(0, tally.up - quorumOf(tally.voters));
+  const tolerates = failuresTolerated(members, tally);
   return {
     histories: lineage.histories,
     blank: lineage.blank,

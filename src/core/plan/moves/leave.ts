@@ -5,14 +5,17 @@ import { labelOf, membersIn, reachedHostOf } from '../../situation/situation.ts'
 import type { MemberState } from '../../situation/situation.ts';
 import { isBare } from '../../situation/orphan.ts';
 import type { Draft } from '../draft.ts';
-import { whyNotRemove } from '../guards/margin.ts';
+import { whyCutApart } from '../guards/links.ts';
+import { afterRemoval, whyNotRemove } from '../guards/margin.ts';
 import { isClearForManager } from './admit.ts';
 import { parkApiServer } from './api-server.ts';
 import { handOverFrom, isControllable, stopEtcd } from './supervise.ts';
 
-export function whyNotLeave(draft: Draft, { member }: MemberState): string | undefined {
-  const expected = draft.roster.find((one) => one.member === member);
-  return expected && whyNotRemove(draft.tally, expected);
+export function whyNotLeave(draft: Draft, state: MemberState): string | undefined {
+  const expected = draft.roster.find((one) => one.member === state.member);
+  if (!expected) return undefined;
+  const after = afterRemoval(draft.tally, expected);
+  return whyNotRemove(draft.tally, expected) ?? whyCutApart(draft.situation, [state], after);
 }
 
 /** A live member is removed before it is stopped, so that the cluster is never a voter short. */
@@ -22,7 +25,7 @@ export function removeMember(draft: Draft, state: MemberState, orphan = false): 
   const why = whyNotLeave(draft, state);
   if (why) {
     const next = draft.situation.hasQuorum
-      ? 'Mend or remove the members that are down first.'
+      ? 'Mend or remove the members that are down or cut off first.'
       : 'Get a quorum back first.';
     draft.refuse(`${name} cannot be removed: ${why}`, `${next} \`quorate check\` says how.`);
   }

@@ -3,7 +3,8 @@ import { hex } from '../../model/id.ts';
 import { Id } from '../../model/member.ts';
 import { memberById } from '../../situation/situation.ts';
 import { atLeader, handOver, seenByAll, standingOf } from '../cluster-calls.ts';
-import { whyNotRemove } from '../guards/margin.ts';
+import { whyCutApart } from '../guards/links.ts';
+import { afterRemoval, whyNotRemove } from '../guards/margin.ts';
 import { wait } from '../step-kind.ts';
 import type { StepKind } from '../step-kind.ts';
 import { secondThoughts } from './grace.ts';
@@ -24,7 +25,10 @@ export const remove: StepKind<z.infer<typeof Remove>> = {
   next({ id, name, orphan }, now) {
     const state = memberById(now, id);
     if (!state) return wait('not every member shows the removal yet');
-    const why = whyNotRemove(now.tally, standingOf(state));
+    const standing = standingOf(state);
+    const why =
+      whyNotRemove(now.tally, standing) ??
+      whyCutApart(now, [state], afterRemoval(now.tally, standing));
     if (why) return wait(`${name} cannot be removed now: ${why}`);
     return (
       (orphan ? secondThoughts(id, name, now) : undefined) ??
