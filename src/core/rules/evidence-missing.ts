@@ -1,6 +1,7 @@
 import type { HostObservation } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
 import { listed } from '../model/words.ts';
+import { ownerOf } from '../situation/owner.ts';
 import { labelOf, memberOn, membersIn } from '../situation/situation.ts';
 import type { Situation } from '../situation/situation.ts';
 import type { Rule, Sighting } from './rule.ts';
@@ -52,8 +53,12 @@ function ofHost(host: HostObservation, situation: Situation): Sighting[] {
   const { config, process, privileged, traces } = host.facts;
   const evidence: Evidence[] = [];
   if (config.kind === 'unreadable') evidence.push({ source: 'config', detail: config.reason });
-  if (config.kind === 'read' && config.unresolved.length > 0) {
-    const detail = `${config.path} does not settle ${listed(config.unresolved)}`;
+  // An owner works out the member list at each start, and there is nothing in that to mend.
+  const unresolved = (config.kind === 'read' ? config.unresolved : []).filter(
+    (flag) => !flag.startsWith('initial-cluster') || !ownerOf(situation.observation),
+  );
+  if (unresolved.length > 0) {
+    const detail = `${config.path} does not settle ${listed(unresolved)}`;
     evidence.push({ source: 'config', detail });
   }
   if (config.kind === 'absent' && (traces.length > 0 || process.kind === 'running')) {
