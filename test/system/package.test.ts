@@ -203,7 +203,7 @@ describe('the single executable', () => {
 
       const said = await must([rig.kubectlProgram, 'quorate', 'check', ...labEndpoints()], options);
       expect(said).toMatch(/^OK/);
-      expect(api.requests.join()).toContain('/api/v1/nodes');
+      expect(api.requests.join()).toContain('/api/v1/namespaces/kube-system/pods');
       const offered = await must([rig.kubectlProgram, '__complete', 'quorate', 'rec'], options);
       expect(offered).toMatch(/^recover\t.*\n:4$/);
     },
