@@ -4,7 +4,7 @@ import { ifAllowed } from '../layout/shell.ts';
 import { statePaths } from '../observe/journal.ts';
 import type { Post } from '../observe/post.ts';
 
-export type LockTrouble =
+type LockTrouble =
   | { readonly kind: 'taken'; readonly host: string; readonly holder: string }
   | { readonly kind: 'failed'; readonly reason: string };
 

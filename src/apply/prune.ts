@@ -26,7 +26,7 @@ case $name in *.part) ;; *)
 esac
 rm -rf "./$name"`;
 
-export interface Pruned {
+interface Pruned {
   readonly kind: 'pruned';
   readonly deleted: readonly Leftover[];
   /** Why each of the others is still there. */

@@ -6,7 +6,7 @@ import type { Sidecar } from './sidecar.ts';
 import type { Place } from './store.ts';
 
 /** A backup goes once it is past either limit. With neither, all stay. */
-export interface RetentionPolicy {
+interface RetentionPolicy {
   readonly cluster: string;
   readonly keepCount?: number;
   readonly maxAgeMs?: number;

@@ -15,7 +15,7 @@ import type { Place } from './store.ts';
 const ABANDONED_AFTER_MS = 6 * 3_600_000;
 
 /** What the member said just before its snapshot began. */
-export interface BackupFacts {
+interface BackupFacts {
   readonly cluster: string;
   readonly clusterId: bigint;
   readonly members: readonly Member[];

@@ -28,7 +28,7 @@ export const Sidecar = z.object({
 });
 export type Sidecar = z.infer<typeof Sidecar>;
 
-export type SidecarReading =
+type SidecarReading =
   | { readonly kind: 'valid'; readonly sidecar: Sidecar }
   | { readonly kind: 'missing' }
   | { readonly kind: 'damaged' | 'future' | 'unreadable'; readonly reason: string };

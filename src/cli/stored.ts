@@ -6,7 +6,7 @@ import { readOperatorFile, writeOperatorFile } from './files.ts';
 const MAX_BYTES = 16 * 2 ** 20;
 
 /** A JSON file that quorate writes and reads back. It names its kind and its version. */
-export interface Format<Schema extends z.ZodMiniType> {
+interface Format<Schema extends z.ZodMiniType> {
   readonly kind: string;
   readonly version: number;
   readonly schema: Schema;

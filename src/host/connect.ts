@@ -11,7 +11,7 @@ import { Shell } from './shell.ts';
 import { SshTransport } from './ssh.ts';
 import { prefixTransport, type Transport } from './transport.ts';
 
-export interface ConnectOptions {
+interface ConnectOptions {
   /** For each stage of a login, not counting the time that a person takes to answer. */
   readonly loginTimeoutMs?: number;
   /** Called at most once, and only if sudo wants a password. */

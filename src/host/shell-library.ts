@@ -1,7 +1,7 @@
 import type { Mark } from './frames.ts';
 
 /** Ends process $1 and its descendants, each frozen first so that none can start another. */
-export const KILL_TREE = `_q_kill() {
+const KILL_TREE = `_q_kill() {
   kill -STOP "$1" || return
   if [ -d /proc/self ]; then
     _q_children=$(grep -ls "^PPid:[[:space:]]*$1\\$" /proc/[0-9]*/status | cut -d/ -f3)

@@ -8,7 +8,7 @@ import type { Machine, SshLogin } from './machine.ts';
 type Variables = Readonly<Record<string, unknown>>;
 
 /** The values of each host's variables, in the order asked. A host that has none is left out. */
-export type Fill = (wanted: Map<string, string[]>) => Promise<Map<string, unknown[]>>;
+type Fill = (wanted: Map<string, string[]>) => Promise<Map<string, unknown[]>>;
 
 /** Of two spellings, Ansible prefers the first. */
 const SPELLINGS = {

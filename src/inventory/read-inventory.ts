@@ -14,7 +14,7 @@ import { fillTemplates, listInventory, MAX_LISTING_BYTES } from './run-ansible.t
 const MAX_MACHINES = 32;
 
 /** Every machine that should hold a member, by an installer's own account. */
-export interface Inventory {
+interface Inventory {
   readonly source: string;
   readonly kind: 'ansible' | 'kubeone';
   readonly machines: readonly Machine[];

@@ -13,7 +13,7 @@ export interface Credentials {
   readonly expiresAtMs: number;
 }
 
-export interface CredentialStore {
+interface CredentialStore {
   get(): Promise<Credentials>;
   /** The server turned these away: fetch others next time. */
   reject(credentials: Credentials): void;

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 
-export interface ProgramOptions {
+interface ProgramOptions {
   readonly cwd?: string;
   readonly env?: NodeJS.ProcessEnv;
   readonly input?: string | undefined;

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import type { Host } from '../host/host.ts';
 import { runOrThrow } from './shell.ts';
 
-export interface WriteOptions {
+interface WriteOptions {
   /** Without it, a file keeps its mode, and a new one gets 0600. */
   readonly mode?: number | undefined;
   /** Refuse unless the file holds exactly this now. A missing file counts as empty. */

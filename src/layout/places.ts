@@ -10,7 +10,7 @@ export interface Places {
   modifiedMs(path: string): number | undefined;
 }
 
-export interface PlaceQuestions {
+interface PlaceQuestions {
   readonly real: readonly (string | undefined)[];
   readonly free: readonly (string | undefined)[];
   readonly modified: readonly (string | undefined)[];

@@ -9,7 +9,7 @@ import { localFiles } from '../host/local-files.ts';
 /** What may lie in a data directory that holds no member. */
 const BYSTANDER = /^(\.|lost\+found$|quorate-)/;
 
-export interface DataFolder {
+interface DataFolder {
   readonly dataDir: string;
   readonly disk: Exclude<Disk, { kind: 'unreadable' }>;
   /** An etcd has it open. */

@@ -11,7 +11,7 @@ import { Impatience } from './racing.ts';
 import { directOr, from } from './routes.ts';
 import type { Scope } from './scope.ts';
 
-export type AnsweredView = Extract<KubeView, { kind: 'answered' }>;
+type AnsweredView = Extract<KubeView, { kind: 'answered' }>;
 
 /** A load balancer may pick the one API server that sits on an empty etcd. */
 const BALANCER_TRIES = 4;

@@ -24,7 +24,7 @@ import type { Scope } from './scope.ts';
 import { StaleLinks } from './stale-links.ts';
 import { Switchboard } from './switchboard.ts';
 
-export interface Thoroughness {
+interface Thoroughness {
   /** A glance is for between the steps of a change; `full` reads all of every stopped log. */
   readonly depth: 'glance' | 'bounded' | 'full';
   /** How long etcd may take to hash its data; 0 leaves hashes out. */

@@ -9,7 +9,7 @@ import type { Seat } from '../layout/seat.ts';
 import { ifAllowed } from '../layout/shell.ts';
 import { readJournal, statePaths } from './journal.ts';
 
-export interface PostIdentity {
+interface PostIdentity {
   readonly name: string;
   readonly access: string;
   readonly address?: string | undefined;

@@ -4,7 +4,7 @@ import { askMember } from './ask-member.ts';
 import type { Observer } from './observer.ts';
 import { withinMs } from './racing.ts';
 
-export interface Pulse {
+interface Pulse {
   /** The earlier observation, with each member's answer brought up to date. */
   readonly observation: Observation;
   /** Differs when a host gains or loses its log, or stops answering. */

@@ -22,7 +22,7 @@ const SLOW_MS = 200;
 /** However long a member list is, no more URLs than this are dialled. */
 const MAX_LINES = 64;
 
-export interface Network {
+interface Network {
   readonly switchboard: Switchboard;
   seats(): readonly Seat[];
   /** Further ways to a client URL, such as a pod's port-forward. */

@@ -45,7 +45,7 @@ export function from(host: Host): Dial {
   };
 }
 
-export interface Listener {
+interface Listener {
   /** Its host is the name that the certificate has to bear. */
   readonly url: string;
   /** Where the socket is. */

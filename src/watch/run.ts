@@ -8,7 +8,7 @@ import type { Address, Secrets } from './server.ts';
 import { CADENCE } from './settings.ts';
 import type { Settings } from './settings.ts';
 
-export interface Serving {
+interface Serving {
   readonly address: Address;
   readonly cluster: string | undefined;
   readSecrets(): Promise<Secrets>;

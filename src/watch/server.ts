@@ -19,7 +19,7 @@ export interface Secrets {
   readonly token: string | undefined;
 }
 
-export interface Listener {
+interface Listener {
   readonly url: string;
   /** Throws, and keeps the old ones, if they are unfit. */
   rotate(secrets: Secrets): void;

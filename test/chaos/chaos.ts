@@ -9,14 +9,14 @@ import { asideFolders, copiesAside, lostWrites, membershipFaults } from './judge
 import { Trial } from './trial.ts';
 import type { Setup } from './trial.ts';
 
-export interface ChaosOptions extends Setup {
+interface ChaosOptions extends Setup {
   readonly seed: number;
   readonly incidents: number;
   readonly kinds?: readonly string[] | undefined;
   readonly log: (line: string) => void;
 }
 
-export interface Summary {
+interface Summary {
   readonly mix: Record<string, number>;
   readonly failures: string[];
   kills: number;

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Lab } from '../../src/lab/lab.ts';
 
-export interface Ending {
+interface Ending {
   /** Null if it was killed. */
   readonly code: number | null;
   readonly output: string;

@@ -36,7 +36,7 @@ export const change = (target: Target, command: string) =>
   expectExit(0, run(target, `${command} --yes`));
 
 /** Starts a change that gets `signal` just as it shows a line of progress that matches. */
-export function tripped(target: Target, command: string, signal: NodeJS.Signals, at: RegExp) {
+function tripped(target: Target, command: string, signal: NodeJS.Signals, at: RegExp) {
   const tripwire = pathToFileURL(join(import.meta.dirname, 'tripwire.js'));
   const env = { NODE_OPTIONS: `--import=${tripwire.href}`, TRIPWIRE: `${signal} ${at.source}` };
   return spawnQuorate(argsFor(target, `${command} --yes`), { env });

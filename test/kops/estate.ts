@@ -11,7 +11,7 @@ import { createAuthority, issue } from '../../src/lab/certificates.ts';
 
 export const ZONES = ['a', 'b', 'c'];
 const SUFFIX = '.internal.k8s.test';
-export const CLUSTERS = {
+const CLUSTERS = {
   main: { name: 'etcd', client: 4001, peer: 2380, quarantine: 3994, host: '__name__' },
   events: { name: 'etcd-events', client: 4002, peer: 2381, quarantine: 3995, host: '__name__' },
   cilium: { name: 'etcd-cilium', client: 4003, peer: 2382, quarantine: 3992, host: `api${SUFFIX}` },
@@ -19,7 +19,7 @@ export const CLUSTERS = {
 type Cluster = keyof typeof CLUSTERS;
 const NAMES = Object.keys(CLUSTERS) as Cluster[];
 
-export const addressOf = (zone: string) => `198.19.0.${11 + ZONES.indexOf(zone)}`;
+const addressOf = (zone: string) => `198.19.0.${11 + ZONES.indexOf(zone)}`;
 export const manifestOf = (cluster: Cluster) =>
   `/etc/kubernetes/manifests/etcd-${cluster}-control-plane.manifest`;
 const volumeId = (cluster: Cluster, zone: string) => `vol-0${zone}${NAMES.indexOf(cluster)}f`;

@@ -84,7 +84,7 @@ class Knowable {
   }
 }
 
-export interface Case {
+interface Case {
   readonly action: Action;
   readonly approval: Approval;
   /** Where this run has told the supervisor to stop. */

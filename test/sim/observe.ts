@@ -26,7 +26,7 @@ import type { Machine, Node } from './etcd/machine.ts';
 const DATA_DIR = '/var/lib/etcd';
 const SIZE_BYTES = 2 ** 20;
 
-export interface Look {
+interface Look {
   /** The hosts are an inventory, so a destroyed machine is left out and not merely unreachable. */
   readonly inventory: boolean;
   /** A glance reads the logs of running members only if the silent ones raise a question. */

@@ -36,7 +36,7 @@ export function sharedLab(options: LabOptions = {}, prepare?: (lab: Lab) => Prom
 // A lab that failed to come up has cleaned up after itself.
 const takeDown = async (starting?: Promise<Lab>) => (await starting?.catch(() => {}))?.down();
 
-export interface QuorateOptions {
+interface QuorateOptions {
   env?: Record<string, string>;
   input?: string;
   /** By default an empty folder. */

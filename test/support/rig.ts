@@ -9,12 +9,12 @@ const RIG = resolve(import.meta.dirname, '../rig/kubeadm-rig');
 const RUN = resolve(process.env['RIG_HOME'] ?? '/var/tmp/kubeadm-rig', 'run');
 const KEEP = process.env['QUORATE_KEEP_RIG'] === '1';
 
-export type BareLayout = 'debian' | 'rhel' | 'external' | 'kubespray' | 'kubespray-docker';
+type BareLayout = 'debian' | 'rhel' | 'external' | 'kubespray' | 'kubespray-docker';
 
 /** A kubeadm control plane (`full` keeps every scheduler and controller manager), or etcd alone. */
-export type RigShape = { nodes?: number; full?: boolean } | { bare: BareLayout[] };
+type RigShape = { nodes?: number; full?: boolean } | { bare: BareLayout[] };
 
-export interface RunOptions {
+interface RunOptions {
   input?: string | Buffer;
   /** Holds `input` back until this is printed, as a person at a prompt would. */
   prompt?: string;

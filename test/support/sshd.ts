@@ -32,12 +32,11 @@ mkdir -m 755 /run/sshd
 [ -z "$2" ] || busybox ip link set lo up
 exec /usr/sbin/sshd -D -e -f "$1/sshd_config"`;
 
-export interface SshdOptions {
+interface SshdOptions {
   /** In a network namespace of its own, whose ports nothing outside can dial. */
   isolated?: boolean;
 }
 
-export type Sshd = Awaited<ReturnType<typeof startSshd>>;
 
 /**
  * A real sshd that shares this machine's files and processes. It needs root, and Debian's

@@ -8,7 +8,7 @@ import type { ActionContext, ActionResult } from '../world.ts';
 import { readyApiServer } from './api-server.ts';
 import { setAside } from './set-aside.ts';
 
-export type SeatAction = Exclude<Action, { via: Via } | { kind: 'kubeadm-state' } | RebuildAction>;
+type SeatAction = Exclude<Action, { via: Via } | { kind: 'kubeadm-state' } | RebuildAction>;
 
 export async function actOnSeat(
   { seat, facts }: { readonly seat: Seat; readonly facts: SeatFacts },

@@ -10,7 +10,7 @@ import { renderDiff } from '../render/diff.ts';
 import { paintFor } from '../render/text.ts';
 import { withEstate } from '../targets.ts';
 
-export interface HardenOptions extends ChangeOptions {
+interface HardenOptions extends ChangeOptions {
   readonly strict?: boolean;
   readonly undo?: boolean;
 }

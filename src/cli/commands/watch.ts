@@ -16,7 +16,7 @@ import type { TargetOptions } from '../options.ts';
 import { printJson } from '../render/text.ts';
 import { scopesOf, targetFlags } from '../targets.ts';
 
-export interface WatchOptions extends TargetOptions {
+interface WatchOptions extends TargetOptions {
   readonly interval: number;
   readonly ignore?: readonly string[];
   readonly hashes: boolean;

@@ -31,7 +31,7 @@ export function renderSources({ inventory, hosts, clients, kube }: Observation):
   ].join('\n');
 }
 
-export interface PlanView {
+interface PlanView {
   /** The steps before this one are done. */
   readonly next?: number | undefined;
   /** With it, each step is shown as the commands that would do and undo it. */

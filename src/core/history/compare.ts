@@ -3,7 +3,7 @@ import type { Evidence } from '../model/report.ts';
 import { commitIndexOf, lists, revisionOf } from './copy.ts';
 import type { Copy } from './copy.ts';
 
-export type Relation =
+type Relation =
   | { readonly kind: 'same' }
   | { readonly kind: 'unproven' }
   | { readonly kind: 'different'; readonly evidence: Evidence };

@@ -1,6 +1,6 @@
 import { InputError } from './input-error.ts';
 
-export interface Address {
+interface Address {
   readonly scheme: string;
   /** Lower-case, without brackets; IPv6 in its shortest form. */
   readonly host: string;

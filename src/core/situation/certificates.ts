@@ -15,7 +15,7 @@ export function certificateFaults(host: ReachedHost, nowMs: number): Evidence[] 
   return [...new Set(faults)].map((detail) => ({ source: 'host', detail }));
 }
 
-export const covers = ({ names }: Certificate, host: string): boolean =>
+const covers = ({ names }: Certificate, host: string): boolean =>
   names.some((name) => [host, host.replace(/^[^.]+/, '*')].includes(name.toLowerCase()));
 
 function faultOf(certificate: Certificate, settings: Settings, nowMs: number): string | undefined {

@@ -16,7 +16,7 @@ import { ownPeerUrls } from '../history/copy.ts';
 /** etcd itself refuses writes once it has this many entries left to apply. */
 const LAGGING_ENTRIES = 5000;
 
-export interface Context extends Witnesses {
+interface Context extends Witnesses {
   readonly lineage: Lineage;
   readonly hasQuorum: boolean;
 }

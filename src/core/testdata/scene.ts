@@ -27,7 +27,7 @@ export const memberOf = (n: number): Member => ({
 });
 
 /** One machine. Change its fields, then observe. */
-export interface Machine {
+interface Machine {
   readonly name: string;
   readonly address: string;
   memberId: bigint;

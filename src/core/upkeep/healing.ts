@@ -27,7 +27,7 @@ export interface HealPolicy {
 export type HealCommand = 'repair' | 'harden' | 'harden --strict';
 
 /** Something that one of those commands would act on. */
-export interface Fault {
+interface Fault {
   readonly key: string;
   readonly code: FindingCode;
   readonly what: string;
@@ -40,7 +40,7 @@ export interface Clock extends Fault {
   readonly seenMs: number;
 }
 
-export interface HealState {
+interface HealState {
   readonly clocks: readonly Clock[];
   /** On the clock that `clocks` are kept by, which no change of the date moves. */
   readonly steadyMs: number;
@@ -58,7 +58,7 @@ export type HealDecision =
 /** Each turn of a crash loop looks different for a moment, and is still the one fault. */
 const BLINK_MS = 15_000;
 
-export function faultsOf(now: Situation, { harden }: HealPolicy): Fault[] {
+function faultsOf(now: Situation, { harden }: HealPolicy): Fault[] {
   const hardening = harden && (harden === 'strict' ? 'harden --strict' : 'harden');
   const open = unfinishedWork(now.observation);
   if (open.length > 0) {

@@ -26,7 +26,7 @@ export interface Sighted {
   readonly linked: boolean;
 }
 
-export interface Surroundings {
+interface Surroundings {
   readonly host: string;
   /** Data and WAL folders, mount points and open files, by their real paths. */
   readonly inUse: readonly string[];

@@ -26,11 +26,11 @@ import {
 import { type Snapshot, startSnapshot } from './snapshot.ts';
 import type { Target } from './socket.ts';
 
-export interface EtcdClientOptions extends Target {
+interface EtcdClientOptions extends Target {
   readonly login?: EtcdLogin;
 }
 
-export interface RangeQuery {
+interface RangeQuery {
   readonly key: string | Uint8Array;
   /** The first key past the range. With `'\0'` here and as `key`, the range is every key. */
   readonly rangeEnd?: string | Uint8Array;

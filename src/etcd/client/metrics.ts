@@ -10,7 +10,7 @@ export interface Latency {
 }
 
 /** What a member does not report is `undefined`. */
-export interface Metrics {
+interface Metrics {
   readonly memberId: bigint | undefined;
   readonly hasLeader: boolean;
   /** The members that it has a working link to. */

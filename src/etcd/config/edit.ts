@@ -13,7 +13,7 @@ const MAX_REPEATS = 32;
 
 type Texts = ReadonlyMap<string, string | undefined>;
 
-export interface Draft {
+interface Draft {
   readonly texts: Texts;
   readonly config: Interpretation;
 }

@@ -6,7 +6,7 @@ import { assignmentLike } from './shell.ts';
 import { bare, copied, joined, rewrite, type Run, type Traced } from './traced.ts';
 import { unsettled, type Variable } from './words.ts';
 
-export interface EnvFile {
+interface EnvFile {
   readonly variables: Variable[];
   /** Where each line begins that is neither a comment nor NAME=VALUE. systemd skips those. */
   readonly skipped: number[];

@@ -11,7 +11,7 @@ import { Environment, type Word, type WordList } from './words.ts';
 import { inline, insertItems, removeItems, setField, spanOf } from './yaml-edit.ts';
 import { isNull, typeOf, YamlTree } from './yaml-tree.ts';
 
-export interface PodCommand {
+interface PodCommand {
   readonly name: string | undefined;
   /** "default" where the manifest names none. */
   readonly namespace: string;

@@ -83,7 +83,7 @@ export function substituted(
   return joined(runs);
 }
 
-export interface Place {
+interface Place {
   readonly path: string;
   readonly file: string;
   readonly start: number;

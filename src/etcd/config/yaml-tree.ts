@@ -163,7 +163,7 @@ export class YamlTree {
 export const isNull = (node: unknown): boolean =>
   node === undefined || (isScalar(node) && typeOf(node).type === 'null');
 
-export interface Typed {
+interface Typed {
   readonly type: 'null' | 'boolean' | 'number' | 'text';
   readonly value: string;
 }

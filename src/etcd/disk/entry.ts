@@ -13,7 +13,7 @@ export interface Entry {
   readonly data: Buffer;
 }
 
-export interface Meaning {
+interface Meaning {
   /** It carries a request's ID, which holds the time at which the member started. */
   readonly distinctive: boolean;
   readonly clientWrite: boolean;

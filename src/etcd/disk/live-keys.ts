@@ -11,7 +11,7 @@ const MAX_NAME_BYTES = 512;
 const SPARE_NAMES = 50_000;
 const [KEY, VERSION] = [1, 4];
 
-export interface LiveKey {
+interface LiveKey {
   /** Bytes outside printable ASCII, and `\`, are written `\xNN`. A very long name ends in a digest. */
   readonly name: string;
   readonly modRevision: number;
@@ -19,7 +19,7 @@ export interface LiveKey {
   readonly digest: string;
 }
 
-export interface LiveKeys {
+interface LiveKeys {
   /** Sorted by name. When truncated, no key that sorts before the last one is left out. */
   readonly keys: LiveKey[];
   /** Of all keys. An estimate only for a truncated list of a half-compacted database. */

@@ -7,7 +7,7 @@ import type { WalTail } from './wal-tail.ts';
 export { readWalTail, type WalTail } from './wal-tail.ts';
 
 /** Bytes to write over a file at an offset, without truncating it. */
-export interface WalPatch {
+interface WalPatch {
   readonly file: string;
   readonly offset: number;
   readonly bytes: Buffer;

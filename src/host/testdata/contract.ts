@@ -17,7 +17,7 @@ export function scratch() {
   return folder;
 }
 
-export function isRunning(pid) {
+function isRunning(pid) {
   const { stdout } = spawnSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' });
   return /^[^Z]/.test(stdout.trim());
 }

@@ -10,7 +10,7 @@ import type { Names } from './names.ts';
 import type { State } from './state.ts';
 
 /** All that etcd-manager makes etcd's settings from. Paths are the host's. */
-export interface Ingredients {
+interface Ingredients {
   readonly pod: ManagerPod;
   readonly manifest: string;
   readonly volume: string;

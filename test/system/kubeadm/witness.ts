@@ -6,7 +6,7 @@ import { rig } from '../../support/rig.ts';
 export const MANIFEST = '/etc/kubernetes/manifests/etcd.yaml';
 
 /** kubeadm leaves these, and only `harden` takes them away. */
-export const isUnhardened = (finding) => /^(unsafe-bootstrap|initial-cluster-stale) /.test(finding);
+const isUnhardened = (finding) => /^(unsafe-bootstrap|initial-cluster-stale) /.test(finding);
 
 /** The kubelets report on their pods some seconds late, so this waits for them. */
 export const expectNoFault = (node = 'cp2') =>

@@ -22,7 +22,7 @@ import { planRebuild } from '../recovery/rebuild.ts';
 import type { RebuildOptions } from '../recovery/rebuild.ts';
 import { planRepair } from './repair.ts';
 
-export interface RecoverOptions extends RebuildOptions {
+interface RecoverOptions extends RebuildOptions {
   readonly keep: string | undefined;
 }
 

@@ -71,7 +71,7 @@ export function whyHostCannotJoin(draft: Draft, host: ReachedHost): Refusal | un
 }
 
 /** What in the cluster would strand a join, if these were its members by then. */
-export function whyClusterCannotTake(
+function whyClusterCannotTake(
   draft: Draft,
   host: ReachedHost,
   roster: readonly Expected[],

@@ -35,7 +35,7 @@ export interface RebuildOptions extends PlanOptions {
   readonly past: readonly Operation[];
 }
 
-export interface Source {
+interface Source {
   readonly step:
     | Extract<Step, { kind: 'salvage' }>
     | Omit<Extract<Step, { kind: 'upload' }>, 'host'>;
