@@ -37,7 +37,6 @@ interface SshdOptions {
   isolated?: boolean;
 }
 
-
 /**
  * A real sshd that shares this machine's files and processes. It needs root, and Debian's
  * openssh-server, sudo and busybox. With `ssh -F config`, it is the host `box` or `box-ANYTHING`,
