@@ -152,3 +152,13 @@ test.for<Case>([
 ])('no orphan: %s', ([, edit]) => {
   expect(verdict(edit).condition).not.toBe('orphaned');
 });
+
+test("an inventory's address is not the word of the bare machine that its login leads to", () => {
+  const conditionAt = (address: string) => {
+    const seen = withInventory(new Scene().reset('cp3', { addresses: [address] })).observe();
+    Object.assign(seen.hosts[2]!, { address: '192.0.2.3' });
+    return assess(seen).members.find(({ member }) => member.id === memberOf(3).id)!.condition;
+  };
+  expect(conditionAt('192.0.2.3')).toBe('orphaned');
+  expect(conditionAt('192.0.2.99')).toBe('down');
+});

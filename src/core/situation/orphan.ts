@@ -1,7 +1,7 @@
 import { unfinishedWork } from '../model/observation.ts';
 import type { HostObservation, Observation, ReachedHost } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
-import { hostsOf } from '../model/url.ts';
+import { hostsOf, isIpAddress, isLoopback } from '../model/url.ts';
 import { listed } from '../model/words.ts';
 import { isNodeOf } from './kubernetes.ts';
 import { managerOf } from './manager.ts';
@@ -76,7 +76,13 @@ function hostsWord(
   host: ReachedHost,
   observation: Observation,
 ): Evidence | undefined {
-  const address = hostsOf(member.peerUrls).find((one) => ownsAddress(host, one));
+  // An inventory only claims an address, and a slip in its login may lead to another machine.
+  const isShown = (address: string): boolean =>
+    observation.inventory === undefined ||
+    !isIpAddress(address) ||
+    isLoopback(address) ||
+    host.facts.addresses.includes(address);
+  const address = hostsOf(member.peerUrls).find((one) => ownsAddress(host, one) && isShown(one));
   if (!address || !isBare(host)) return undefined;
   const open = unfinishedWork(observation);
   // The removal's own journal lands on this host too, and is no sign of etcd.
