@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type {
   Answer,
   Failure,
@@ -8,13 +9,16 @@ import type {
 } from '../core/model/observation.ts';
 import type { EtcdClient } from '../etcd/client/client.ts';
 import { fetchMetrics } from '../etcd/client/metrics.ts';
-import type { Latency } from '../etcd/client/metrics.ts';
+import type { Latency, Metrics as OwnMetrics } from '../etcd/client/metrics.ts';
 import type { Failed } from '../etcd/client/outcome.ts';
 import { peerMembers } from '../etcd/client/peer.ts';
 import type { Target } from '../etcd/client/socket.ts';
 
 /** Fewer than this, and the slowest 1% is only the start-up. */
 const LATENCY_SAMPLES = 1000;
+
+/** Longer than the heartbeat that any installer sets. */
+const LISTEN_MS = 600;
 
 /** A login takes a quorum and a voter. Failing for want of those says nothing of the password. */
 const NO_LOGIN = /^it wants a login/;
@@ -95,13 +99,37 @@ async function askMetrics(
 ): Promise<Metrics | undefined> {
   const p99Ms = (latency: Latency | undefined): number | undefined =>
     latency && latency.samples >= LATENCY_SAMPLES ? latency.p99Seconds * 1000 : undefined;
+  const metrics = await ownMetrics(targets, memberId, timeoutMs);
+  if (!metrics) return undefined;
+  const { activePeers, quotaBytes, walFsync, backendCommit } = metrics;
+  return { activePeers, quotaBytes, fsyncMs: p99Ms(walFsync), commitMs: p99Ms(backendCommit) };
+}
+
+async function ownMetrics(
+  targets: readonly Target[],
+  memberId: bigint,
+  timeoutMs: number,
+): Promise<OwnMetrics | undefined> {
   for (const target of targets) {
     const metrics = await fetchMetrics(target, { timeoutMs });
-    if (metrics.kind === 'failed' || metrics.memberId !== memberId) continue;
-    const { activePeers, quotaBytes, walFsync, backendCommit } = metrics;
-    return { activePeers, quotaBytes, fsyncMs: p99Ms(walFsync), commitMs: p99Ms(backendCommit) };
+    if (metrics.kind !== 'failed' && metrics.memberId === memberId) return metrics;
   }
   return undefined;
+}
+
+/** The members that send this one anything in the next moment. */
+export async function askSenders(
+  targets: readonly Target[],
+  memberId: bigint,
+  timeoutMs: number,
+): Promise<bigint[]> {
+  const before = await ownMetrics(targets, memberId, timeoutMs);
+  if (!before) return [];
+  await sleep(LISTEN_MS);
+  const after = await ownMetrics(targets, memberId, timeoutMs);
+  return [...(after?.receivedBytes ?? [])]
+    .filter(([id, bytes]) => bytes > (before.receivedBytes.get(id) ?? 0))
+    .map(([id]) => id);
 }
 
 /** Adds hashes at these revisions, and one more sample. `trouble` says why a hash is missing. */

@@ -15,6 +15,7 @@ import { askHashes } from './ask-member.ts';
 import { findClues } from './clues.ts';
 import { withLogs, withStartedDisks } from './disks-again.ts';
 import { ApiServers, holdsNodes, podEndpoints } from './kubernetes.ts';
+import { withOneWayLinks } from './one-way-links.ts';
 import type { Post } from './post.ts';
 import { discoveredPost } from './posts.ts';
 import type { Locator } from './posts.ts';
@@ -88,6 +89,7 @@ export class Observer {
     let observation = hurried ? gathered : await this.#settle(gathered, round);
     observation = await withStartedDisks(observation, this.#posts);
     observation = await this.#staleLinks.dropFrom(observation, this.#posts, hurried);
+    if (!hurried) observation = await withOneWayLinks(observation, this.switchboard);
     observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs));
     observation = await withLogs(observation, this.#posts, hurried);
     return { ...observation, gaps: [...observation.gaps, ...this.#gaps(observation)] };

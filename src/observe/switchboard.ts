@@ -7,7 +7,7 @@ import type { Target } from '../etcd/client/socket.ts';
 import type { TlsMaterial } from '../etcd/client/tls-material.ts';
 import type { Dial } from '../host/tcp.ts';
 import type { Seat } from '../layout/seat.ts';
-import { askMember, askPeerPort, failureOf } from './ask-member.ts';
+import { askMember, askPeerPort, askSenders, failureOf } from './ask-member.ts';
 import { Impatience } from './racing.ts';
 import type { Scope } from './scope.ts';
 
@@ -25,6 +25,13 @@ export interface Line {
 
 export const keyOf = ({ host, url }: Pick<Line, 'host' | 'url'>): string => `${host ?? ''} ${url}`;
 
+interface Connection {
+  readonly client: EtcdClient;
+  readonly tls?: TlsMaterial;
+  readonly answeredAs?: Via;
+  readonly metricsAt?: readonly Target[];
+}
+
 type Credentials = Awaited<ReturnType<Seat['credentials']>>;
 
 const CREDENTIAL_FAULTS = ['server-cert', 'client-cert', 'auth', 'denied'];
@@ -41,10 +48,7 @@ export class Switchboard {
   readonly #token = new SharedToken();
   readonly #logins = new Map<bigint, Promise<Outcome<object>>>();
   readonly #credentials = new Map<Seat, Promise<Credentials>>();
-  readonly #clients = new Map<
-    string,
-    { client: EtcdClient; tls?: TlsMaterial; answeredAs?: Via }
-  >();
+  readonly #clients = new Map<string, Connection>();
   readonly #members = new Impatience<Answer | Failure>(hasFailed);
   readonly #peers = new Impatience<PeerAnswer | Failure>(hasFailed);
   #closed = false;
@@ -73,10 +77,18 @@ export class Switchboard {
   }
 
   /** The connection on which this member last answered. */
-  clientOf({ clusterId, memberId }: Via): EtcdClient | undefined {
+  clientOf(via: Via): EtcdClient | undefined {
+    return this.#connectionOf(via)?.client;
+  }
+
+  askSenders(via: Via): Promise<bigint[]> {
+    return askSenders(this.#connectionOf(via)?.metricsAt ?? [], via.memberId, this.#timeoutMs);
+  }
+
+  #connectionOf({ clusterId, memberId }: Via): Connection | undefined {
     return [...this.#clients.values()].find(
       ({ answeredAs }) => answeredAs?.clusterId === clusterId && answeredAs.memberId === memberId,
-    )?.client;
+    );
   }
 
   close(): void {
@@ -110,7 +122,7 @@ export class Switchboard {
     const metricsAt = line.metrics ? [target, { ...line.metrics, tls }] : [target];
     const result = await askMember(client, metricsAt, this.#timeoutMs);
     if (result.kind === 'failed') return result;
-    this.#clients.set(keyOf(line), { client, tls, answeredAs: result });
+    this.#clients.set(keyOf(line), { client, tls, answeredAs: result, metricsAt });
     return (await this.#wrongPassword(client, result)) ?? result;
   }
 

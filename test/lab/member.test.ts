@@ -180,3 +180,28 @@ test('a join shows how much of the database has arrived, and promotes only after
   await expectExit(0, adding.result);
   expect(await faultsOf(lab, ['cp1', 'cp2'])).toEqual([]);
 });
+
+test('a member that nobody can dial and no inventory lists is no orphan while it takes part', async () => {
+  const lab = await withLab();
+  await lab.stop('cp3');
+  const { clientUrl } = lab.host('cp3');
+  lab.update('cp3', { port: lab.takePorts() });
+  lab.setConfig('cp3', {
+    ...lab.host('cp3').addressSettings(),
+    'advertise-client-urls': clientUrl,
+  });
+  await lab.start('cp3');
+  const inventory = parse(readFileSync(lab.config, 'utf8'));
+  inventory.clusters[0].hosts.pop();
+  const config = join(lab.folder, 'without-cp3.yaml');
+  writeFileSync(config, stringify(inventory));
+  const repair = () => run({ config }, 'repair --yes --grace 1s');
+
+  expect(said(await repair())).toContain('still linked to');
+  expect(await lab.members('cp1')).toHaveLength(3);
+  await lab.etcdctl(['put', 'through', 'cp3'], { on: 'cp3' });
+
+  await lab.kill('cp3');
+  await repair();
+  expect(await lab.members('cp1')).toHaveLength(2);
+});

@@ -10,11 +10,13 @@ export interface Latency {
 }
 
 /** What a member does not report is `undefined`. */
-interface Metrics {
+export interface Metrics {
   readonly memberId: bigint | undefined;
   readonly hasLeader: boolean;
   /** The members that it has a working link to. */
   readonly activePeers: bigint[];
+  /** What each member has sent it since it started. */
+  readonly receivedBytes: ReadonlyMap<bigint, number>;
   readonly quotaBytes: number | undefined;
   readonly revision: number | undefined;
   readonly appliedIndex: number | undefined;
@@ -53,6 +55,12 @@ export function parseMetrics(text: string): Metrics {
     memberId: ids('etcd_server_id', 'server_id')[0],
     hasLeader: hasLeader === 1,
     activePeers: ids('etcd_network_active_peers', 'Remote'),
+    receivedBytes: new Map(
+      all('etcd_network_peer_received_bytes_total').flatMap((sample) => {
+        const id = parseId(label(sample, 'From'));
+        return id ? [[id, sample.value]] : [];
+      }),
+    ),
     quotaBytes: one('etcd_server_quota_backend_bytes') || undefined,
     revision: one('etcd_debugging_mvcc_current_revision'),
     appliedIndex: one('etcd_server_proposals_applied_total'),
