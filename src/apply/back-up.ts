@@ -15,6 +15,8 @@ export interface BackupOptions {
   readonly gzip?: boolean | undefined;
   readonly keep?: number | undefined;
   readonly maxAge?: number | undefined;
+  /** When this history was seen to take another's place. */
+  readonly replacedAtMs?: number | undefined;
 }
 
 export interface Save extends Partial<RetentionPlan> {
@@ -74,6 +76,7 @@ async function saveFrom(
       cluster: observer.name,
       via: { clusterId: copy.clusterId, memberId: copy.memberId },
       gzip: options.gzip ?? false,
+      replacedAtMs: options.replacedAtMs,
       report: (sofar) => progress?.show({ kind: 'waiting', text: sofar }),
       signal,
     });

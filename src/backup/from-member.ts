@@ -13,6 +13,7 @@ export interface SaveRequest {
   /** The member that has to answer. */
   readonly via: Responder;
   readonly gzip: boolean;
+  readonly replacedAtMs?: number | undefined;
   readonly report: (progress: string) => void;
   readonly signal?: AbortSignal;
 }
@@ -21,7 +22,7 @@ export interface SaveRequest {
 export async function saveFromMember(
   place: Place,
   client: EtcdClient,
-  { cluster, via, gzip, report, signal }: SaveRequest,
+  { cluster, via, gzip, replacedAtMs, report, signal }: SaveRequest,
 ): Promise<SavedBackup> {
   const options = { timeoutMs: IDLE_MS, expect: via };
   // Before the snapshot begins, so that its revision is no lower than the one recorded.
@@ -40,6 +41,7 @@ export async function saveFromMember(
     etcdVersion: status.version,
     savedAtMs: Date.now(),
     gzip,
+    replacedAtMs,
     revision: status.revision,
     ...(keys.kind === 'ok' && { keyCount: keys.count }),
   });

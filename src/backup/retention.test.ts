@@ -65,6 +65,12 @@ test('members replaced one at a time are one history', () => {
   expect(removedHours(rolling, { keepCount: 1 })).toEqual([1, 2, 3, 4]);
 });
 
+test('a replacement that only the daemon saw is a break, whoever saved the next backup', () => {
+  const replacedAt = new Date(2.5 * HOUR).toISOString();
+  const backups = [...five.slice(0, 4), backup(5, { replacedAt })];
+  expect(removedHours(backups, { keepCount: 1 })).toEqual([1, 4]);
+});
+
 test('says why it spares a backup', () => {
   const wiped = [6, 7, 8].map((hour) => backup(hour, { revision: hour }));
   const plan = planRetention([...five, ...wiped], { cluster: 'main', keepCount: 1 }, 10 * HOUR);

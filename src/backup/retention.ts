@@ -70,6 +70,9 @@ export async function applyRetention(
 function reasonsToSpare(newestToOldest: readonly DescribedBackup[]): Map<DescribedBackup, string> {
   const reasons = new Map<DescribedBackup, string>();
   const successors = new Map<bigint, DescribedBackup>();
+  const replacements = newestToOldest.flatMap(({ sidecar: { replacedAt } }) =>
+    replacedAt === undefined ? [] : [Date.parse(replacedAt)],
+  );
   for (const backup of newestToOldest) {
     const { clusterId } = backup.sidecar;
     const next = successors.get(clusterId);
@@ -78,7 +81,10 @@ function reasonsToSpare(newestToOldest: readonly DescribedBackup[]): Map<Describ
       reasons.set(backup, `it is the newest backup of cluster ID ${hex(clusterId)}`);
       continue;
     }
-    const change = breakBetween(backup.sidecar, next.sidecar);
+    const wasReplaced = replacements.some((ms) => backup.savedAtMs < ms && ms <= next.savedAtMs);
+    const change =
+      breakBetween(backup.sidecar, next.sidecar) ??
+      (wasReplaced ? 'the history was replaced' : undefined);
     if (!change) continue;
     reasons.set(backup, `it is the last backup before ${change}`);
     if (!reasons.has(next)) reasons.set(next, `it is the first backup after ${change}`);

@@ -24,6 +24,7 @@ interface BackupFacts {
   readonly gzip: boolean;
   readonly revision: number;
   readonly keyCount?: number;
+  readonly replacedAtMs?: number | undefined;
 }
 
 export interface SavedBackup {
@@ -42,7 +43,7 @@ export async function saveBackup(
     () => [],
     (error: unknown) => [messageOf(error)],
   );
-  const { cluster, clusterId, etcdVersion, savedAtMs, keyCount } = facts;
+  const { cluster, clusterId, etcdVersion, savedAtMs, keyCount, replacedAtMs } = facts;
   const name = newBackupName(cluster, savedAtMs, facts.gzip);
   const { ownRevision, ...sizes } = await store(place, name, bytes, facts.gzip);
   const sidecar: Sidecar = {
@@ -55,6 +56,7 @@ export async function saveBackup(
     revision: ownRevision ?? facts.revision,
     revisionExact: ownRevision !== undefined,
     keyCount,
+    ...(replacedAtMs !== undefined && { replacedAt: new Date(replacedAtMs).toISOString() }),
     ...sizes,
   };
   await place.write(sidecarName(name), Buffer.from(formatSidecar(sidecar)));

@@ -21,6 +21,8 @@ export const Sidecar = z.object({
   revisionExact: z.boolean(),
   /** Missing where the member could not count them. */
   keyCount: z.optional(Count),
+  /** When `watch` saw this history take another's place, which its IDs and revision may not show. */
+  replacedAt: z.optional(z.iso.datetime()),
   /** Size and digest of the snapshot with its trailer, before any compression. */
   sizeBytes: Count,
   sha256: z.string().check(z.regex(/^[0-9a-f]{64}$/)),

@@ -68,7 +68,7 @@ export class Backups {
         // An empty cluster may have overtaken the old revision since the watch saw it replaced.
         if (remember(now)?.replacedBy ?? charge.ledger.entries.memory?.replacedBy)
           return this.#fail('this is not the cluster that was seen before');
-        const options = this.#schedule;
+        const options = { ...this.#schedule, replacedAtMs: charge.ledger.entries.replacedAtMs };
         const save = await backUp(now, { observer, place, options, signal: charge.signal });
         if (!save.backup) return this.#fail(save.reason ?? save.outcome);
         const { sidecar, savedAtMs: atMs, location } = save.backup;

@@ -21,6 +21,8 @@ const Entries = z.object({
   cluster: z.string(),
   origin: z.string(),
   memory: z.optional(Memory),
+  /** When the replacement that was last accepted was first seen. */
+  replacedAtMs: z.optional(z.number()),
   attempts: z.array(Attempt),
   lastBackup: z.optional(z.object({ place: z.string(), clusterId: Id, atMs: z.number() })),
   timeline: z.array(z.extend(Event, { atMs: z.number() })),

@@ -134,6 +134,7 @@ export class Watcher implements Charge {
     const isForgiven = await isAccepted(ledger.path, ledger.entries);
     if (!observation || !isCurrent()) return;
     if (isForgiven) {
+      ledger.entries.replacedAtMs = ledger.entries.memory?.replacedBy?.atMs;
       ledger.entries.memory = undefined;
       this.tell({ level: 'warning', event: 'accepted', message: 'The new history was accepted' });
     }

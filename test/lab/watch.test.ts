@@ -97,7 +97,8 @@ test('with endpoints alone it backs up, and knows an empty cluster under the old
 
   expect((await quorate(['watch', 'accept', '--state', first.state])).code).toBe(0);
   await eventually(() => second.probes(['cp1'])).toEqual([200]);
-  await second.printed(/backup-saved/);
+  await eventually(() => second.log('backup-saved').length).toBeGreaterThan(2);
+  expect(backups().filter((name) => saved.includes(name))).toEqual(saved.slice(1));
 });
 
 test('it takes up a rotated client certificate and token, and serves over TLS', async () => {
