@@ -10,7 +10,7 @@ import {
   replaceFolder,
   starts,
 } from '../../src/etcd/disk/testdata/on-lab.ts';
-import { readWalTail } from '../../src/etcd/disk/wal-append.ts';
+import { readWalTail } from '../../src/etcd/disk/wal-tail.ts';
 import { localFiles } from '../../src/host/local-files.ts';
 import { sharedLab } from '../support/lab.ts';
 

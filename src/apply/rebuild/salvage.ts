@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import type { RebuildAction } from '../../core/plan/recovery/actions.ts';
 import { readSnapshotFile, verifyDatabase } from '../../etcd/disk/snapshot-file.ts';
-import { commitTail, readWalTail } from '../../etcd/disk/wal-append.ts';
+import { commitTail } from '../../etcd/disk/wal-append.ts';
+import { readWalTail } from '../../etcd/disk/wal-tail.ts';
 import type { Host } from '../../host/host.ts';
 import { runOrThrow } from '../../layout/shell.ts';
 import type { ActionContext, ActionResult } from '../world.ts';

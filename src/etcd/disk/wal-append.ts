@@ -4,8 +4,6 @@ import { CONF_CHANGE, ENTRY, type Entry } from './entry.ts';
 import { RECORD } from './wal-frame.ts';
 import type { WalTail } from './wal-tail.ts';
 
-export { readWalTail, type WalTail } from './wal-tail.ts';
-
 /** Bytes to write over a file at an offset, without truncating it. */
 interface WalPatch {
   readonly file: string;
