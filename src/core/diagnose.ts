@@ -4,7 +4,7 @@ import type { FindingCode } from './model/codes.ts';
 import { hex } from './model/id.ts';
 import type { Member } from './model/member.ts';
 import type { ReachedHost } from './model/observation.ts';
-import { statusOf } from './model/report.ts';
+import { statusOf, withFlags } from './model/report.ts';
 import type { ClusterReport, Finding, MemberReport, Remedy, Report, Role } from './model/report.ts';
 import { shellQuote } from './model/shell-quote.ts';
 import { shareEndpoint } from './model/url.ts';
@@ -72,9 +72,8 @@ export function withClusterFlags(report: Report): Report {
       ...finding,
       remedy: {
         ...remedy,
-        command: remedy.command?.startsWith('quorate ')
-          ? `${remedy.command} --cluster ${shellQuote(cluster.name)}`
-          : remedy.command,
+        command:
+          remedy.command && withFlags(remedy.command, `--cluster ${shellQuote(cluster.name)}`),
       },
     })),
   }));

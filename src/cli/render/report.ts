@@ -5,6 +5,7 @@ import type {
   Severity,
   Status,
 } from '../../core/model/report.ts';
+import { withFlags } from '../../core/model/report.ts';
 import { bytes, count } from '../../core/model/words.ts';
 import { quorumOf } from '../../core/situation/situation.ts';
 import { command, table, wrap } from './text.ts';
@@ -115,10 +116,8 @@ function findingLines({ severity, code, summary, evidence }: Finding, paint: Pai
 function remedyLines(finding: Finding | undefined, targetFlags: string, paint: Paint): string[] {
   if (!finding) return [];
   const { summary, command: words } = finding.remedy;
-  // Another system's command takes none of our flags.
-  const flags = words?.startsWith('quorate ') ? targetFlags : '';
   return [
     wrap(summary, INDENT, label('next', 'bold', paint)),
-    ...(words ? [command(`${words} ${flags}`, INDENT, paint)] : []),
+    ...(words ? [command(withFlags(words, targetFlags), INDENT, paint)] : []),
   ];
 }

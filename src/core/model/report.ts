@@ -23,6 +23,10 @@ export interface Remedy {
   readonly command?: string | undefined;
 }
 
+/** Another system's command takes none of our flags. */
+export const withFlags = (command: string, flags: string): string =>
+  command.startsWith('quorate ') ? `${command} ${flags}`.trimEnd() : command;
+
 export interface Finding {
   readonly code: FindingCode;
   readonly severity: Severity;

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { combine } from '../../core/diagnose.ts';
 import type { ClusterReport, Finding, Severity, Status } from '../../core/model/report.ts';
+import { withFlags } from '../../core/model/report.ts';
 import { count, duration } from '../../core/model/words.ts';
 import type { Settings } from '../settings.ts';
 import type { View } from '../view.ts';
@@ -133,7 +134,7 @@ function renderFinding(finding: Finding, flags: string): Html {
     ${
       remedy.command !== undefined &&
       html`<p class="command">
-        <code>${`${remedy.command} ${flags}`.trim()}</code><button type="button">Copy</button>
+        <code>${withFlags(remedy.command, flags)}</code><button type="button">Copy</button>
       </p>`
     }
   </article>`;

@@ -1,0 +1,18 @@
+import { expect, test } from 'vitest';
+import { diagnose } from '../../core/diagnose.ts';
+import { assess } from '../../core/situation/assess.ts';
+import { NOW_MS, Scene } from '../../core/testdata/scene.ts';
+import { renderPage } from './page.ts';
+
+function commandsOn(scene: Scene) {
+  const situation = assess(scene.observe());
+  const view = { report: diagnose(situation), situation, serving: [], timeline: [] };
+  const page = renderPage([view], { flagsFor: () => '--ssh cp1', intervalMs: 2000 }, NOW_MS);
+  return Array.from(page.matchAll(/<code>(.*?)<\/code>/g), ([, command]) => command);
+}
+
+test("the daemon's target goes after quorate's commands, and after no other system's", () => {
+  expect(commandsOn(new Scene().wipe('cp3'))).toEqual(['quorate member rejoin cp3 --ssh cp1']);
+  const k3s = new Scene().wipe('cp3').set('cp1 cp2 cp3', { facts: { layout: 'k3s' } });
+  expect(commandsOn(k3s)).toEqual(['kubectl delete node cp3']);
+});
