@@ -89,7 +89,7 @@ export class Observer {
     let observation = hurried ? gathered : await this.#settle(gathered, round);
     observation = await withStartedDisks(observation, this.#posts);
     observation = await this.#staleLinks.dropFrom(observation, this.#posts, hurried);
-    if (!hurried) observation = await withOneWayLinks(observation, this.switchboard);
+    observation = await withOneWayLinks(observation, this.switchboard);
     observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs));
     observation = await withLogs(observation, this.#posts, hurried);
     return { ...observation, gaps: [...observation.gaps, ...this.#gaps(observation)] };

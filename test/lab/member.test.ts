@@ -202,6 +202,13 @@ test('a member that nobody can dial and no inventory lists is no orphan while it
   await lab.etcdctl(['put', 'through', 'cp3'], { on: 'cp3' });
 
   await lab.kill('cp3');
+  const waiting = start({ config }, 'repair --yes --grace 60s');
+  await waiting.printed(/still silent/);
+  await lab.start('cp3');
+  expect(said(await waiting.result)).toContain('is no longer proven gone');
+  expect(await lab.members('cp1')).toHaveLength(3);
+
+  await lab.kill('cp3');
   await repair();
   expect(await lab.members('cp1')).toHaveLength(2);
 });
