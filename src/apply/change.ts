@@ -14,7 +14,7 @@ import { rejectBadInput } from '../observe/bad-input.ts';
 import type { Observer } from '../observe/observer.ts';
 import { heldBy, identify, takeOrRefuse } from './holding.ts';
 import { withInstallerNote } from './installer-note.ts';
-import { loadOperations, recordOperation } from './journal.ts';
+import { loadOperations, recordOperation, rejectUnreadJournals } from './journal.ts';
 import { liveWorld } from './live-world.ts';
 import { findHolder, Locks } from './locks.ts';
 import { preflight } from './preflight.ts';
@@ -139,8 +139,7 @@ export async function carryOut(
 }
 
 async function openOperations(observer: Observer, now: Situation): Promise<Operation[]> {
-  const fault = observer.posts.find(({ journalFault }) => journalFault)?.journalFault;
-  if (fault) throw fault;
+  rejectUnreadJournals(observer.posts);
   const ids = unfinishedWork(now.observation).map(({ id }) => id);
   if (ids.length === 0) return [];
   return (await loadOperations(observer.posts, 'journal')).filter(({ id }) => ids.includes(id));

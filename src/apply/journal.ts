@@ -7,6 +7,12 @@ import { runOrThrow } from '../layout/shell.ts';
 import { readOperations, statePaths } from '../observe/journal.ts';
 import type { Post } from '../observe/post.ts';
 
+/** An entry that cannot be read may be an unfinished operation, so nothing may be changed. */
+export function rejectUnreadJournals(posts: readonly Post[]): void {
+  const fault = posts.find(({ journalFault }) => journalFault)?.journalFault;
+  if (fault) throw fault;
+}
+
 /** Every operation in those folders of any reachable host, as far as the best-informed one knows. */
 export async function loadOperations(
   posts: readonly Post[],

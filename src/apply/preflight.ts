@@ -7,9 +7,10 @@ import type { Situation } from '../core/situation/situation.ts';
 import { HostError } from '../host/host.ts';
 import type { Host } from '../host/host.ts';
 import type { Seat } from '../layout/seat.ts';
+import { complaintOf } from '../layout/tools.ts';
 import type { Observer } from '../observe/observer.ts';
+import { askVersion, minorOf } from './etcd-version.ts';
 
-const TOOL_MS = 60_000;
 const DIAL_MS = 5000;
 
 /** The checks that take a call to a host: made before anything is stopped, and in a dry run too. */
@@ -68,18 +69,15 @@ async function runsAFitVersion(
   seat: Seat,
   now: Situation,
 ): Promise<Refusal | undefined> {
-  const result = await seat.runTool('etcd', ['--version'], { folders: [], timeoutMs: TOOL_MS });
+  const { result, version } = await askVersion(seat);
   // Only its start command knows where etcd is.
   if (!result) return undefined;
-  const version = /etcd Version: (\S+)/.exec(result.stdout.toString())?.[1];
   if (version === undefined) {
-    const why = result.stderr.trim().split('\n').at(-1) || `exit code ${result.exitCode}`;
     return refusal(
-      `etcd does not run on ${name}: ${why}`,
+      `etcd does not run on ${name}: ${complaintOf(result)}`,
       'Install etcd there, or correct `bin` in quorate.yaml.',
     );
   }
-  const minorOf = (text: string): number => Number(text.split('.')[1]);
   const [oldest] = now.members
     .flatMap(({ copy }) => copy?.answer?.version ?? [])
     .sort((a, b) => minorOf(a) - minorOf(b));

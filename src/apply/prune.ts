@@ -11,6 +11,7 @@ import { runOrThrow } from '../layout/shell.ts';
 import { rejectBadInput } from '../observe/bad-input.ts';
 import type { Observer } from '../observe/observer.ts';
 import { heldBy, identify, takeOrRefuse } from './holding.ts';
+import { rejectUnreadJournals } from './journal.ts';
 import { takeStock } from './leftovers.ts';
 import { findHolder, Locks } from './locks.ts';
 
@@ -37,8 +38,7 @@ interface Pruned {
 export async function studyForPruning(observer: Observer): Promise<Situation> {
   const observation = await observer.observe({ depth: 'bounded', hashMs: 60_000 });
   rejectBadInput(observation);
-  const fault = observer.posts.find(({ journalFault }) => journalFault)?.journalFault;
-  if (fault) throw fault;
+  rejectUnreadJournals(observer.posts);
   return assess(observation);
 }
 

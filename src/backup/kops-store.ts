@@ -2,6 +2,7 @@ import { pipeline } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import * as z from 'zod/mini';
 import { messageOf } from '../core/model/input-error.ts';
+import { readAtMost } from '../host/bounded-read.ts';
 import type { Place } from './store.ts';
 
 // etcd-manager keeps each backup in a folder of its own, and writes the meta file last.
@@ -70,17 +71,15 @@ export async function listKopsBackups(place: Place): Promise<KopsBackup[]> {
 export async function readKopsMeta(place: Place, folder = ''): Promise<KopsMeta | string> {
   const fault = (what: string): string =>
     `its ${KOPS_META} ${what}, so etcd-manager cannot restore it`;
-  let bytes = Buffer.alloc(0);
+  let bytes: Buffer | undefined;
   try {
-    const stream: AsyncIterable<Buffer> | undefined = await place.read(folder + KOPS_META);
+    const stream = await place.read(folder + KOPS_META);
     if (!stream) return fault('is missing');
-    for await (const chunk of stream) {
-      bytes = Buffer.concat([bytes, chunk]);
-      if (bytes.length > MAX_META_BYTES) return fault('is larger than 64 KiB');
-    }
+    bytes = await readAtMost(stream, MAX_META_BYTES);
   } catch (error) {
     return `its ${KOPS_META} is unreadable: ${messageOf(error)}`;
   }
+  if (!bytes) return fault('is larger than 64 KiB');
   // The manager's own reader takes no byte order mark.
   if (bytes.toString().startsWith('\uFEFF')) return fault('begins with a byte order mark');
   try {

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { messageOf } from '../core/model/input-error.ts';
 import { Id, Member } from '../core/model/member.ts';
+import { readAtMost } from '../host/bounded-read.ts';
 import { sidecarName } from './names.ts';
 import type { Place } from './store.ts';
 
@@ -58,16 +59,11 @@ export function parseSidecar(text: string): SidecarReading {
 /** Never throws: a snapshot is worth having without its sidecar. */
 export async function readSidecar(place: Place, snapshot: string): Promise<SidecarReading> {
   try {
-    const stream: AsyncIterable<Buffer> | undefined = await place.read(sidecarName(snapshot));
+    const stream = await place.read(sidecarName(snapshot));
     if (!stream) return { kind: 'missing' };
-    let bytes = Buffer.alloc(0);
-    for await (const chunk of stream) {
-      bytes = Buffer.concat([bytes, chunk]);
-      if (bytes.length > MAX_BYTES) {
-        return { kind: 'damaged', reason: 'its sidecar is damaged: it is larger than 1 MiB' };
-      }
-    }
-    return parseSidecar(bytes.toString());
+    const bytes = await readAtMost(stream, MAX_BYTES);
+    if (bytes) return parseSidecar(bytes.toString());
+    return { kind: 'damaged', reason: 'its sidecar is damaged: it is larger than 1 MiB' };
   } catch (error) {
     return { kind: 'unreadable', reason: `its sidecar is unreadable: ${messageOf(error)}` };
   }

@@ -1,3 +1,4 @@
+import { UNPRINTABLE } from './model/printable.ts';
 import type { Report } from './model/report.ts';
 
 export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
@@ -5,10 +6,7 @@ export type Sample = readonly [labels: Readonly<Record<string, string>>, value: 
 const STATUS_CODES = { ok: 0, warning: 1, critical: 2, unknown: 3 };
 
 const escape = (value: string): string =>
-  value
-    .replace(/[\\"]/g, '\\$&')
-    .replaceAll('\n', '\\n')
-    .replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, ' ');
+  value.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n').replace(UNPRINTABLE, ' ');
 
 /** Prometheus rejects a whole file over one repeated series. */
 export function metric(name: string, help: string, samples: readonly Sample[]): string {

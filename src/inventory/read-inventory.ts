@@ -3,12 +3,13 @@ import { readdir, stat } from 'node:fs/promises';
 import { InputError } from '../core/model/input-error.ts';
 import { listed } from '../core/model/words.ts';
 import { MAX_FILE_BYTES } from '../etcd/config/reading.ts';
+import { tooLarge } from '../host/bounded-read.ts';
 import { readAnsibleListing } from './ansible.ts';
 import { loose } from './faults.ts';
 import { readKubeOneManifest, readTerraformOutput, SAVE_TERRAFORM } from './kubeone.ts';
 import { checkMachines } from './machine.ts';
 import type { Machine } from './machine.ts';
-import { readText, tooLarge } from './read-text.ts';
+import { readText } from './read-text.ts';
 import { fillTemplates, listInventory, MAX_LISTING_BYTES } from './run-ansible.ts';
 
 const MAX_MACHINES = 32;

@@ -1,9 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { LineCounter, parseAllDocuments } from 'yaml';
 import * as z from 'zod/mini';
 import { InputError, messageOf } from '../core/model/input-error.ts';
+import { readAtMost } from '../host/bounded-read.ts';
 import { decodeSaved } from '../host/saved-text.ts';
 
 const MAX_FILE_BYTES = 4 * 2 ** 20;
@@ -114,19 +114,15 @@ export function parseServer(text: string, what: string): URL {
 }
 
 export async function readSmallFile(path: string, what: string): Promise<Buffer> {
-  let bytes: Buffer;
-  try {
-    // A stream, since the file may be a pipe, as in --kubeconfig <(…).
-    bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES }));
-  } catch (error) {
+  const bytes = await readAtMost(createReadStream(path), MAX_FILE_BYTES).catch((error: unknown) => {
     throw new InputError(
       `cannot read ${what}: ${messageOf(error)}`,
       'Check the path, and that this user may read it.',
       { cause: error },
     );
-  }
-  if (bytes.length > MAX_FILE_BYTES) throw malformed(what, 'is larger than 4 MiB');
-  return bytes;
+  });
+  if (bytes) return bytes;
+  throw malformed(what, 'is larger than 4 MiB');
 }
 
 export const malformed = (source: string, problem: string): InputError =>

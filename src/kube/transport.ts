@@ -5,6 +5,7 @@ import type { Duplex } from 'node:stream';
 import { checkServerIdentity, connect as connectTls, type TLSSocket } from 'node:tls';
 import * as z from 'zod/mini';
 import { InputError, messageOf } from '../core/model/input-error.ts';
+import { readAtMost } from '../host/bounded-read.ts';
 import { type Dial, dialDirectly } from '../host/tcp.ts';
 import { storeCredentials, type Credentials } from './credentials.ts';
 import { parseJson } from './json.ts';
@@ -165,14 +166,9 @@ export async function refusalOf(response: IncomingMessage): Promise<KubeError> {
 }
 
 async function readBody(response: AsyncIterable<Buffer>): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response) {
-    size += chunk.length;
-    if (size > MAX_RESPONSE_BYTES) throw new KubeError('the answer is larger than 8 MiB');
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const body = await readAtMost(response, MAX_RESPONSE_BYTES);
+  if (body) return body;
+  throw new KubeError('the answer is larger than 8 MiB');
 }
 
 function startTls(

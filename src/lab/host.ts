@@ -1,8 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { variableOf } from '../etcd/config/flags.ts';
+import { quoteValue } from '../etcd/config/shell-syntax.ts';
 import { run } from './run.ts';
-import { shellWord } from './scripts.ts';
 import { type HostState, writeAtomically } from './state.ts';
 import { waitFor } from './wait.ts';
 
@@ -90,8 +91,8 @@ export class LabHost {
     const text = existsSync(this.config) ? readFileSync(this.config, 'utf8') : '';
     let lines = text === '' ? [] : text.trimEnd().split('\n');
     for (const [flag, value] of Object.entries(changes)) {
-      const start = `ETCD_${flag.toUpperCase().replaceAll('-', '_')}=`;
-      const wanted = value === null ? [] : [start + (value && shellWord(value))];
+      const start = `${variableOf(flag)}=`;
+      const wanted = value === null ? [] : [start + quoteValue(value)];
       lines = lines.some((line) => line.startsWith(start))
         ? lines.flatMap((line) => (line.startsWith(start) ? wanted : [line]))
         : [...lines, ...wanted];

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { stringify } from 'yaml';
+import { shellQuote } from '../core/model/shell-quote.ts';
 import type { TlsPaths } from './certificates.ts';
 import { LabHost } from './host.ts';
-import { shellWord } from './scripts.ts';
 import { type LabState, readState, writeAtomically } from './state.ts';
 
 export const siblingFolder = (folder: string, name: string): string =>
@@ -32,8 +32,8 @@ function describe(folder: string, state: LabState): object {
         name: host.name,
         ...(gated ? { exec: [host.path('gate')], sudo: false } : { local: true }),
         config: host.config,
-        start: shellWord(host.path('start')),
-        stop: shellWord(host.path('stop')),
+        start: shellQuote(host.path('start')),
+        stop: shellQuote(host.path('stop')),
         bin: state.bin,
         state: host.stateDir,
         volume: entry.volume,

@@ -1,10 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { shellQuote } from '../core/model/shell-quote.ts';
 
 /** One word for a POSIX shell, whatever it holds. */
-export const shellWord = (text: string): string =>
-  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
-
 const HEAD = `#!/bin/sh
 cd "$(dirname "$0")" || exit 1
 . ./functions
@@ -69,13 +67,13 @@ done
 const launch = (bin: string): string => `#!/bin/sh
 set -a
 . ./etcd.env
-exec ${shellWord(join(bin, 'etcd'))}
+exec ${shellQuote(join(bin, 'etcd'))}
 `;
 
 const gate = (name: string): string => `#!/bin/sh
 # Stands in for ssh: runs its arguments, unless the host is out of reach.
 if [ -e "$(dirname "$0")/unreachable" ]; then
-  echo ${shellWord(`ssh: connect to host ${name} port 22: No route to host`)} >&2
+  echo ${shellQuote(`ssh: connect to host ${name} port 22: No route to host`)} >&2
   exit 255
 fi
 exec "$@"

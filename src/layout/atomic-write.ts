@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Host } from '../host/host.ts';
-import { runOrThrow } from './shell.ts';
+import { DIGEST, runOrThrow } from './shell.ts';
 
 interface WriteOptions {
   /** Without it, a file keeps its mode, and a new one gets 0600. */
@@ -14,7 +14,7 @@ interface WriteOptions {
 const SCRIPT = `
 file=$1 suffix=$2 wanted=$3 expected=$4 mode=$5
 fail() { printf '%s\\n' "$1" >&2; exit 1; }
-digest() { if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi; }
+${DIGEST}
 holds() { case $(digest <"$1") in "$2"*) ;; *) return 1 ;; esac; }
 owner() { ls -ldn "$1" | { read -r _ _ user group _; echo "$user:$group"; }; }
 case $file in /*) ;; *) file=$PWD/$file ;; esac

@@ -52,6 +52,9 @@ export const VACANCY = `vacancy() {
   while [ -e "$free" ] || [ -L "$free" ]; do n=$((n + 1)); free=$1.$n; done
 }`;
 
+/** Shell: `digest` prints the SHA-256 of its input, and then a blank. */
+export const DIGEST = `digest() { if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi; }`;
+
 /** A login's PATH often lacks the folders where installers put their programs. */
 export const WIDE_PATH = 'PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/opt/bin';
 

@@ -130,3 +130,11 @@ function fullName(image: string): string {
   if (name.includes('@')) return name.replace(/:[^:/@]+@/, '@');
   return /:[^/]+$/.test(name) ? name : `${name}:latest`;
 }
+
+/** Why a tool failed, in a line. */
+export function complaintOf(result: RunResult | undefined): string {
+  if (!result) return 'it is not installed';
+  const lines = result.stderr.trim().split('\n');
+  const line = lines.find((one) => /^(Error|panic):|"level":"(fatal|panic)"/.test(one));
+  return (line ?? lines.at(-1))?.slice(0, 400) || `exit code ${result.exitCode}`;
+}

@@ -10,7 +10,7 @@ import type { EtcdClient } from '../../etcd/client/client.ts';
 import { EtcdError } from '../../etcd/client/outcome.ts';
 import { TRAILER_BYTES } from '../../etcd/disk/snapshot-file.ts';
 import type { Host } from '../../host/host.ts';
-import { runOrThrow } from '../../layout/shell.ts';
+import { DIGEST, runOrThrow } from '../../layout/shell.ts';
 import { statePaths } from '../../observe/journal.ts';
 import type { Observer } from '../../observe/observer.ts';
 import { operatorStateDir } from '../operator-state.ts';
@@ -51,9 +51,8 @@ export async function takeSnapshot(
 }
 
 const RECEIVE = `umask 077; mkdir -p "\${1%/*}" && cat >"$1.part" || { rm -f "$1.part"; exit 1; }`;
-const KEEP = `
-if command -v sha256sum >/dev/null; then sum=$(sha256sum <"$1.part"); else sum=$(shasum -a 256 <"$1.part"); fi
-case $sum in "$2"*) sync "$1.part" && mv "$1.part" "$1" ;; *) rm -f "$1.part"; echo 'it did not arrive whole' >&2; exit 1 ;; esac`;
+const KEEP = `${DIGEST}
+case $(digest <"$1.part") in "$2"*) sync "$1.part" && mv "$1.part" "$1" ;; *) rm -f "$1.part"; echo 'it did not arrive whole' >&2; exit 1 ;; esac`;
 
 /** Streams a snapshot into a file that appears only once it is whole, and gives its SHA-256. */
 export async function saveOnHost(

@@ -6,13 +6,12 @@ import type { Keepsake } from '../../core/plan/operation.ts';
 import { refusal } from '../../core/plan/plan.ts';
 import type { Refusal } from '../../core/plan/plan.ts';
 import type { RebuildAction } from '../../core/plan/recovery/actions.ts';
+import { complaintOf } from '../../layout/tools.ts';
+import { askVersion } from '../etcd-version.ts';
 import type { ActionResult } from '../world.ts';
-import { complaintOf } from './workshop.ts';
 import type { Place } from './workshop.ts';
 
 type Publish = Extract<RebuildAction, { kind: 'publish' }>;
-
-const TOOL_MS = 60_000;
 
 /** Streams the salvaged snapshot from its host into a backup of etcd-manager's. */
 export async function publish(
@@ -39,10 +38,10 @@ export async function whyNotPublish(
   { seat }: Place,
   { host, place, isStore }: Publish,
 ): Promise<Refusal | undefined> {
-  const etcd = await seat.runTool('etcd', ['--version'], { folders: [], timeoutMs: TOOL_MS });
-  if (etcd?.exitCode !== 0)
+  const { result, version } = await askVersion(seat);
+  if (version === undefined)
     return refusal(
-      `etcd does not run on ${host}: ${complaintOf(etcd)}`,
+      `etcd does not run on ${host}: ${complaintOf(result)}`,
       "Start etcd-manager there, whose container has it; or say where etcd's programs are with `bin` in quorate.yaml.",
     );
   const store = await openPlace(place);

@@ -4,7 +4,7 @@ import { readSnapshotFile, verifyDatabase } from '../../etcd/disk/snapshot-file.
 import { commitTail } from '../../etcd/disk/wal-append.ts';
 import { readWalTail } from '../../etcd/disk/wal-tail.ts';
 import type { Host } from '../../host/host.ts';
-import { runOrThrow } from '../../layout/shell.ts';
+import { DIGEST, runOrThrow } from '../../layout/shell.ts';
 import type { ActionContext, ActionResult } from '../world.ts';
 import { applyLog } from './scratch-etcd.ts';
 import { clearBench, removeWork, snapshotPath, WORK_MS } from './workshop.ts';
@@ -21,10 +21,9 @@ done`;
 // With blocks of one byte, dd loses nothing to a short read.
 const PATCH = 'dd of="$1" bs=1 seek="$2" conv=notrunc';
 
-const SUM = `sum() { if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi; }`;
-const TRIM = `${SUM}; dd if=/dev/null of="$1" bs=1 seek="$2" && sum <"$1"`;
-const SEAL = `${SUM}; umask 077
-cat >>"$1" && mkdir -p "\${2%/*}" && mv "$1" "$2.part" && sync "$2.part" && sum <"$2.part" &&
+const TRIM = `${DIGEST}; dd if=/dev/null of="$1" bs=1 seek="$2" && digest <"$1"`;
+const SEAL = `${DIGEST}; umask 077
+cat >>"$1" && mkdir -p "\${2%/*}" && mv "$1" "$2.part" && sync "$2.part" && digest <"$2.part" &&
   mv "$2.part" "$2" || { rm -f "$2.part"; exit 1; }`;
 
 /** Makes a standard snapshot of a stopped member, the tail of its log included. Its data is only read. */

@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import { HostError } from '../../host/host.ts';
 import type { Seat } from '../../layout/seat.ts';
-import { complaintOf, WORK_MS } from './workshop.ts';
+import { complaintOf } from '../../layout/tools.ts';
+import { WORK_MS } from './workshop.ts';
 
 /**
  * Ends the scratch etcd once it has published itself, which it does through its log, and so after

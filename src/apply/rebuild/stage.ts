@@ -7,6 +7,7 @@ import { DataDir } from '../../etcd/disk/data-dir.ts';
 import { readSnapshotFile, TRAILER_BYTES } from '../../etcd/disk/snapshot-file.ts';
 import { HostError } from '../../host/host.ts';
 import { runOrThrow } from '../../layout/shell.ts';
+import { complaintOf } from '../../layout/tools.ts';
 import type { Observer } from '../../observe/observer.ts';
 import type { ActionContext, ActionResult } from '../world.ts';
 import { stagedWal } from './swap.ts';
@@ -14,7 +15,6 @@ import { sendSnapshot } from './transfer.ts';
 import type { SnapshotStream } from './transfer.ts';
 import {
   clearBench,
-  complaintOf,
   findRestorer,
   onAll,
   placeOf,

@@ -2,12 +2,12 @@ import { listed } from '../../core/model/words.ts';
 import { refusal } from '../../core/plan/plan.ts';
 import type { Plan, Refusal } from '../../core/plan/plan.ts';
 import { withoutBump } from '../../core/plan/recovery/rebuild.ts';
+import { complaintOf } from '../../layout/tools.ts';
 import type { Observer } from '../../observe/observer.ts';
-import { complaintOf, findRestorer, placeOf } from './workshop.ts';
+import { askVersion, minorOf } from '../etcd-version.ts';
+import { findRestorer, placeOf } from './workshop.ts';
 
-const TOOL_MS = 60_000;
 const INSTALL = "Install it there, or say where etcd's programs are with `bin` in quorate.yaml.";
-const minorOf = (version: string): number => Number(version.split('.')[1]);
 
 /** A rebuild as the hosts' own tools can carry it out, or why they cannot. */
 export async function fitToTools(plan: Plan, observer: Observer): Promise<Plan | Refusal> {
@@ -22,11 +22,10 @@ export async function fitToTools(plan: Plan, observer: Observer): Promise<Plan |
   const hosts = await Promise.all(
     stage.founders.map(async ({ host }) => {
       const { seat } = placeOf(observer, host);
-      const [restorer, etcd] = await Promise.all([
+      const [restorer, { result: etcd, version }] = await Promise.all([
         findRestorer(seat),
-        seat.runTool('etcd', ['--version'], { folders: [], timeoutMs: TOOL_MS }),
+        askVersion(seat),
       ]);
-      const version = /etcd Version: (\S+)/.exec(etcd?.stdout.toString() ?? '')?.[1];
       return { host, restorer, etcd, version };
     }),
   );

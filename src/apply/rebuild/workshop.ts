@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
 import type { SeatFacts } from '../../core/model/seat.ts';
 import { HostError } from '../../host/host.ts';
-import type { RunResult } from '../../host/host.ts';
 import type { Seat, Tool } from '../../layout/seat.ts';
 import { runOrThrow } from '../../layout/shell.ts';
 import { statePaths } from '../../observe/journal.ts';
@@ -65,13 +64,6 @@ export async function findRestorer(
       return { tool, bumps: help.includes('--bump-revision') };
   }
   return undefined;
-}
-
-export function complaintOf(result: RunResult | undefined): string {
-  if (!result) return 'it is not installed';
-  const lines = result.stderr.trim().split('\n');
-  const line = lines.find((one) => /^(Error|panic):|"level":"(fatal|panic)"/.test(one));
-  return (line ?? lines.at(-1))?.slice(0, 400) || `exit code ${result.exitCode}`;
 }
 
 /** Unlike Promise.all, it leaves nothing running when it throws. */

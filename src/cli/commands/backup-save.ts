@@ -1,6 +1,7 @@
 import { backUp } from '../../apply/back-up.ts';
 import type { BackupOptions, Save } from '../../apply/back-up.ts';
 import { openPlace } from '../../backup/place.ts';
+import { printable } from '../../core/model/printable.ts';
 import { bytes, count } from '../../core/model/words.ts';
 import { assess } from '../../core/situation/assess.ts';
 import { rejectBadInput } from '../../observe/bad-input.ts';
@@ -8,7 +9,7 @@ import { whileInterruptible } from '../interrupt.ts';
 import type { TargetOptions } from '../options.ts';
 import { headline, paragraphs, remark } from '../render/facts.ts';
 import { showProgress } from '../render/progress.ts';
-import { paintFor, printable, sentence, wrap } from '../render/text.ts';
+import { paintFor, sentence, wrap } from '../render/text.ts';
 import { exitCodeOfChores, printChoresAsJson } from '../chores.ts';
 import type { Chore } from '../chores.ts';
 import { withEstate } from '../targets.ts';

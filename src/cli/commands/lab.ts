@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { operatorStatePath } from '../../apply/operator-state.ts';
 import { InputError } from '../../core/model/input-error.ts';
+import { shellQuote } from '../../core/model/shell-quote.ts';
 import { Lab } from '../../lab/lab.ts';
 import { scenarioNamed, stage } from '../../lab/scenarios/catalogue.ts';
-import { shellWord } from '../../lab/scripts.ts';
+import { printJson } from '../render/text.ts';
 
 export interface LabCommandOptions {
   readonly dir?: string | undefined;
@@ -16,7 +17,7 @@ export async function labUp(options: LabCommandOptions): Promise<number> {
   progress('Starting etcd (the first time, it is fetched too)...');
   const lab = await Lab.up({ folder: folderOf(options), size: options.size });
   const next = checkCommand(['--config', lab.config]);
-  const dir = options.dir === undefined ? '' : ` --dir ${shellWord(lab.folder)}`;
+  const dir = options.dir === undefined ? '' : ` --dir ${shellQuote(lab.folder)}`;
   report(options, { ...describe(lab), next }, [
     `The lab is up in ${lab.folder}`,
     ...lab.hosts.map(({ name, clientUrl }) => `  ${name}  ${clientUrl}`),
@@ -55,12 +56,11 @@ export async function labDown(options: LabCommandOptions): Promise<number> {
 
 function folderOf({ dir }: LabCommandOptions): string {
   if (dir === '') throw new InputError('--dir is empty', 'Name a folder, or leave --dir out.');
-  const stateHome = process.env.XDG_STATE_HOME || join(homedir(), '.local/state');
-  return resolve(dir ?? join(stateHome, 'quorate/lab'));
+  return resolve(dir ?? join(operatorStatePath(), 'lab'));
 }
 
 const checkCommand = (target: readonly string[]): string =>
-  ['quorate', 'check', ...target].map(shellWord).join(' ');
+  ['quorate', 'check', ...target].map(shellQuote).join(' ');
 
 const describe = ({ folder, config, hosts }: Lab): object => ({
   folder,
@@ -69,10 +69,8 @@ const describe = ({ folder, config, hosts }: Lab): object => ({
 });
 
 function report({ json }: LabCommandOptions, data: object, lines: readonly string[]): void {
-  const text = json
-    ? JSON.stringify({ schemaVersion: 1, ...data }, undefined, 2)
-    : lines.join('\n');
-  process.stdout.write(`${text}\n`);
+  if (json) printJson({ schemaVersion: 1, ...data });
+  else console.log(lines.join('\n'));
 }
 
 function progress(line: string): void {

@@ -1,5 +1,5 @@
+import { printable } from '../../core/model/printable.ts';
 import type { TextEdit } from '../../etcd/config/types.ts';
-import { printable } from './text.ts';
 import type { Paint } from './text.ts';
 
 /** Only the lines that change: their neighbours may hold a secret. */

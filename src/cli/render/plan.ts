@@ -1,11 +1,12 @@
 import { hex } from '../../core/model/id.ts';
 import type { Observation } from '../../core/model/observation.ts';
+import { printable } from '../../core/model/printable.ts';
 import { count, listed, unique } from '../../core/model/words.ts';
 import type { Keepsake } from '../../core/plan/operation.ts';
 import type { Plan } from '../../core/plan/plan.ts';
 import type { HandContext } from '../../core/plan/step-kind.ts';
 import { describeStep, kindOf } from '../../core/plan/steps/all.ts';
-import { printable, wrap } from './text.ts';
+import { wrap } from './text.ts';
 import type { Paint } from './text.ts';
 
 const TEXT_COLUMNS = 82;

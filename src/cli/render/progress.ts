@@ -1,6 +1,7 @@
 import type { Progress } from '../../apply/world.ts';
+import { printable } from '../../core/model/printable.ts';
 import { duration } from '../../core/model/words.ts';
-import { paintFor, printable, wrap } from './text.ts';
+import { paintFor, wrap } from './text.ts';
 
 const QUIET_MS = 1000;
 const REPEAT_MS = 5000;

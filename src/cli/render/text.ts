@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
+import { printable, UNPRINTABLE } from '../../core/model/printable.ts';
 
 const WIDTH = 100;
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 export type Style = Parameters<typeof styleText>[0];
 export type Paint = (style: Style, text: string) => string;
@@ -12,12 +12,6 @@ export function paintFor(stream: NodeJS.WriteStream): Paint {
   const isColourful = stream.isTTY && !process.env['NO_COLOR'] && process.env['TERM'] !== 'dumb';
   return isColourful ? (style, text) => styleText(style, text, { validateStream: false }) : plain;
 }
-
-/** Text from hosts and the cluster may hold escape sequences, line breaks or direction marks. */
-export const printable = (text: string): string =>
-  text.replace(UNPRINTABLE, (char) =>
-    char === '\t' ? ' ' : `\\u{${char.codePointAt(0)?.toString(16)}}`,
-  );
 
 /** Wraps at spaces, and inside a word only where that alone is too long. */
 export function wrap(text: string, indent: string, lead = indent, width = WIDTH): string {

@@ -186,6 +186,9 @@ export const reachedHosts = (observation: Observation): ReachedHost[] =>
 export const answersOf = (observation: Observation): Answer[] =>
   observation.clients.map(({ result }) => result).filter((result) => result.kind === 'answered');
 
+export const lockHolderIn = (observation: Observation): string | undefined =>
+  reachedHosts(observation).find(({ lockHolder }) => lockHolder)?.lockHolder;
+
 /** An operation is over once any host says so: another may have been down at the time. */
 export function unfinishedWork(observation: Observation): JournalNote[] {
   const journals = reachedHosts(observation).map(({ journal }) => journal);

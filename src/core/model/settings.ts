@@ -30,6 +30,10 @@ export const listenClientUrls = (settings: Settings): string[] =>
 export const joinsExisting = (settings: Settings): boolean =>
   settings['initial-cluster-state'] === 'existing';
 
+/** Beside `initial-cluster`, any of these is fatal. */
+export const discoveryFlags = (settings: Settings): string[] =>
+  Object.keys(settings).filter((flag) => /^discovery(-srv|-endpoints|-token)?$/.test(flag));
+
 /** The peer URLs in `initial-cluster`, which by default holds the member's own. */
 export function initialPeerUrls(settings: Settings): string[] {
   const list = settings['initial-cluster'];

@@ -4,7 +4,7 @@ import type { MemberState, Situation } from '../situation/situation.ts';
 import type { Action, Via } from './action.ts';
 import type { Standing } from './guards/margin.ts';
 import { describeTally } from './guards/quorum.ts';
-import { act, wait } from './step-kind.ts';
+import { act, first, wait } from './step-kind.ts';
 import type { Verdict } from './step-kind.ts';
 
 export const standingOf = ({ member, up }: MemberState): Standing => ({
@@ -36,5 +36,5 @@ export function handOver(state: MemberState, now: Situation): Verdict | undefine
     .sort((a, b) => Number(b.sound) - Number(a.sound) || freshestFirst(a.copy, b.copy));
   if (!heir) return undefined;
   const verdict = atLeader(now, (via) => ({ kind: 'move-leader', via, to: heir.copy.memberId }));
-  return verdict.kind === 'act' ? { ...verdict, more: true } : verdict;
+  return verdict.kind === 'act' ? first(verdict.action) : verdict;
 }

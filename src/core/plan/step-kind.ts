@@ -12,6 +12,8 @@ export type Verdict =
   | { readonly kind: 'refuse'; readonly reason: string };
 
 export const act = (action: Action): Verdict => ({ kind: 'act', action });
+/** An action that has to come before the step's own. */
+export const first = (action: Action): Verdict => ({ kind: 'act', action, more: true });
 export const wait = (reason: string, progress?: number): Verdict => ({
   kind: 'wait',
   reason,

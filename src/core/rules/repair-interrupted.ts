@@ -1,4 +1,4 @@
-import { reachedHosts, unfinishedWork } from '../model/observation.ts';
+import { lockHolderIn, unfinishedWork } from '../model/observation.ts';
 import type { Rule } from './rule.ts';
 
 export const repairInterrupted: Rule = {
@@ -9,7 +9,7 @@ export const repairInterrupted: Rule = {
     'add `--abandon` to a changing command.',
   byHand: '`quorate status` shows the steps that are left, and all that was set aside.',
   check({ observation }) {
-    const holder = reachedHosts(observation).find(({ lockHolder }) => lockHolder)?.lockHolder;
+    const holder = lockHolderIn(observation);
     return unfinishedWork(observation).map(({ command, step }) => ({
       summary: `"quorate ${command}" ${holder ? 'is still running' : 'was interrupted'}`,
       evidence: [

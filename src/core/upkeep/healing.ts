@@ -1,7 +1,7 @@
 import { remember } from '../history/memory.ts';
 import type { FindingCode } from '../model/codes.ts';
 import { hex } from '../model/id.ts';
-import { reachedHosts, unfinishedWork } from '../model/observation.ts';
+import { lockHolderIn, reachedHosts, unfinishedWork } from '../model/observation.ts';
 import { count, duration } from '../model/words.ts';
 import { alarmsOf } from '../rules/alarm.ts';
 import { RULES } from '../rules/all.ts';
@@ -62,7 +62,7 @@ function faultsOf(now: Situation, { harden }: HealPolicy): Fault[] {
   const hardening = harden && (harden === 'strict' ? 'harden --strict' : 'harden');
   const open = unfinishedWork(now.observation);
   if (open.length > 0) {
-    if (lockHolderOf(now) !== undefined) return [];
+    if (lockHolderIn(now.observation) !== undefined) return [];
     return open.flatMap(({ id, command }): Fault[] => {
       const what = `an unfinished ${command}`;
       if (command === 'repair') return [{ key: id, code: 'repair-interrupted', what, command }];
@@ -123,9 +123,6 @@ function repairableIn(state: MemberState): FindingCode | undefined {
       return isStartable(state) ? 'member-down' : undefined;
   }
 }
-
-const lockHolderOf = ({ observation }: Situation): string | undefined =>
-  reachedHosts(observation).find(({ lockHolder }) => lockHolder)?.lockHolder;
 
 /** How long each fault has been seen for. An orphan's clock starts again at the least doubt. */
 export function windClocks(
@@ -188,7 +185,8 @@ function whyStandStill(
   const owner = ownerOf(now.observation);
   if (owner) return `${owner.name} manages this cluster's membership`;
   const open = unfinishedWork(now.observation);
-  if (open.length > 0 && lockHolderOf(now) !== undefined) return 'another run holds the cluster';
+  if (open.length > 0 && lockHolderIn(now.observation) !== undefined)
+    return 'another run holds the cluster';
   const foreign = open.find(({ id }) => !faults.some(({ key }) => key === id));
   if (foreign) return `"quorate ${foreign.command}" is unfinished, and is not the daemon's to run`;
   const ignored = faults.find(({ code }) => ignore.includes(code));

@@ -1,5 +1,6 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
 import { messageOf } from '../../core/model/input-error.ts';
+import { readAtMost } from '../../host/bounded-read.ts';
 import { EtcdError, type Outcome, within } from './outcome.ts';
 import { Link, type Target } from './socket.ts';
 
@@ -57,16 +58,9 @@ async function exchange(
 }
 
 async function readBody(response: AsyncIterable<Buffer>, path: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let total = 0;
-  try {
-    for await (const chunk of response) {
-      if ((total += chunk.length) > MAX_BODY_BYTES) break;
-      chunks.push(chunk);
-    }
-  } catch (error) {
+  const body = await readAtMost(response, MAX_BODY_BYTES).catch((error: unknown) => {
     throw new EtcdError('hung', `the connection broke during the answer: ${messageOf(error)}`);
-  }
-  if (total <= MAX_BODY_BYTES) return Buffer.concat(chunks).toString();
+  });
+  if (body) return body.toString();
   throw new EtcdError('not-etcd', `its answer to ${path} is over ${MAX_BODY_BYTES >> 20} MiB`);
 }

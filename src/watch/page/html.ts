@@ -1,3 +1,5 @@
+import { printable } from '../../core/model/printable.ts';
+
 /** Markup that this program wrote. Anything else that goes into a template is text. */
 export class Html {
   readonly markup: string;
@@ -11,9 +13,7 @@ type Part = Html | string | number | false | undefined | readonly Part[];
 
 /** Control characters and direction marks are spelled out, as they are on a terminal. */
 const escape = (text: string): string =>
-  text
-    .replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`)
-    .replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
+  printable(text).replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
 
 function render(part: Part): string {
   if (part instanceof Html) return part.markup;

@@ -1,7 +1,13 @@
 import type { ReachedHost } from '../../model/observation.ts';
 import { reachedHosts } from '../../model/observation.ts';
 import type { SettingChanges, Settings } from '../../model/seat.ts';
-import { fileSettings, initialCluster, isStrict, memberName } from '../../model/settings.ts';
+import {
+  discoveryFlags,
+  fileSettings,
+  initialCluster,
+  isStrict,
+  memberName,
+} from '../../model/settings.ts';
 import { splitUrls } from '../../model/url.ts';
 import { listed } from '../../model/words.ts';
 import { BOOTSTRAP_FLAGS, configuredMembers } from '../../rules/configured.ts';
@@ -153,14 +159,10 @@ function hardened(
   const others = strict
     ? []
     : members.filter((other) => other !== state).map(({ member }) => member);
-  // Beside initial-cluster, a setting for discovery is fatal.
-  const discovery = Object.keys(settings).filter((flag) =>
-    /^discovery(-srv|-endpoints|-token)?$/.test(flag),
-  );
   return {
     'initial-cluster': initialCluster([self, ...others]),
     'initial-cluster-state': 'existing',
-    ...Object.fromEntries(discovery.map((flag) => [flag, null])),
+    ...Object.fromEntries(discoveryFlags(settings).map((flag) => [flag, null])),
   };
 }
 

@@ -18,6 +18,7 @@ import { changing } from '../draft.ts';
 import type { Draft, Expected } from '../draft.ts';
 import { whyEtcdWouldNotAdd } from '../guards/margin.ts';
 import { shortfall } from '../guards/quorum.ts';
+import { NEW_WAL_BYTES } from '../guards/space.ts';
 import { refusal } from '../plan.ts';
 import type { Refusal } from '../plan.ts';
 import { admitHost } from './admit.ts';
@@ -25,8 +26,6 @@ import { restoreApiServer } from './api-server.ts';
 import { largestDatabase } from './snapshot.ts';
 import { GIVE_CONTROL, isControllable, reconfigure, startEtcd } from './supervise.ts';
 
-/** etcd preallocates two WAL segments. */
-const WAL_BYTES = 128_000_000;
 const NEEDED_FLAGS = ['name', 'data-dir', 'wal-dir', 'initial-advertise-peer-urls'];
 
 /** What on the host itself would strand a join. It is asked before anything is removed. */
@@ -60,7 +59,7 @@ export function whyHostCannotJoin(draft: Draft, host: ReachedHost): Refusal | un
   if (problem) return no(problem, `Mend ${config.path}.`);
   const [fault] = certificateFaults(host, draft.situation.observation.atMs);
   if (fault) return no(fault.detail, 'Replace the certificate first.');
-  const needed = largestDatabase(draft) + WAL_BYTES;
+  const needed = largestDatabase(draft) + NEW_WAL_BYTES;
   if (freeBytes !== undefined && freeBytes < needed) {
     return no(
       `it has ${bytes(freeBytes)} free, and needs ${bytes(needed)}`,

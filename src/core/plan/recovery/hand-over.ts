@@ -5,11 +5,9 @@ import { bytes, listed } from '../../model/words.ts';
 import { restoreCommand } from '../../situation/manager.ts';
 import type { Situation } from '../../situation/situation.ts';
 import { Draft } from '../draft.ts';
+import { OLD_WAL_BYTES } from '../guards/space.ts';
 import { refusal } from '../plan.ts';
 import type { Plan, Planned, PlanOptions } from '../plan.ts';
-
-/** A copy of the data folder, with its WAL segments. */
-const WAL_BYTES = 384_000_000;
 
 /**
  * Only the manager can found a cluster that it will go on running, and it does so from a backup.
@@ -45,9 +43,9 @@ export function planHandOver(
   draft.note(`Nothing is stopped or replaced. The restore itself is ${manager.name}'s to do.`);
   const sizeBytes = survivor.answer?.sizeBytes ?? survivor.database?.sizeBytes ?? 0;
   const { freeBytes = Infinity, stateFreeBytes = Infinity, dataDir, stateDir } = host.facts;
-  if (freeBytes < sizeBytes + WAL_BYTES || stateFreeBytes < sizeBytes)
+  if (freeBytes < sizeBytes + OLD_WAL_BYTES || stateFreeBytes < sizeBytes)
     draft.refuse(
-      `${label} needs ${bytes(sizeBytes + WAL_BYTES)} free in ${dataDir}, and ${bytes(sizeBytes)} in ${stateDir}`,
+      `${label} needs ${bytes(sizeBytes + OLD_WAL_BYTES)} free in ${dataDir}, and ${bytes(sizeBytes)} in ${stateDir}`,
       'Free some space; `quorate status` lists what was set aside.',
     );
   // oxlint-disable-next-line no-restricted-globals -- formatting reads no clock

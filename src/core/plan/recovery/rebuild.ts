@@ -3,13 +3,14 @@ import type { Copy } from '../../history/copy.ts';
 import { reachedHosts } from '../../model/observation.ts';
 import type { ReachedHost } from '../../model/observation.ts';
 import type { SettingChanges } from '../../model/seat.ts';
-import { fileSettings, isStrict } from '../../model/settings.ts';
+import { discoveryFlags, fileSettings, isStrict } from '../../model/settings.ts';
 import { bytes, listed, unique } from '../../model/words.ts';
 import { hasForceFlag } from '../../rules/force-new-cluster-set.ts';
 import { reachedHost } from '../../situation/situation.ts';
 import type { Situation } from '../../situation/situation.ts';
 import { changing, Draft } from '../draft.ts';
 import type { Expected } from '../draft.ts';
+import { NEW_WAL_BYTES, OLD_WAL_BYTES } from '../guards/space.ts';
 import { takeSnapshot } from '../moves/snapshot.ts';
 import type { Operation } from '../operation.ts';
 import type { Plan, Planned, PlanOptions } from '../plan.ts';
@@ -23,8 +24,6 @@ import type { Gone } from './gone.ts';
 
 /** Covers the revisions that no witness is left of: a week of 1500 writes a second. */
 const BUMP = 1_000_000_000;
-/** etcd preallocates two WAL segments, and by default keeps five full ones. */
-const [NEW_WAL_BYTES, OLD_WAL_BYTES] = [128_000_000, 384_000_000];
 
 export interface RebuildOptions extends PlanOptions {
   /** The hosts, or members, that the operator has given up. */
@@ -166,7 +165,7 @@ function configure(draft: Draft, founder: Founder, founders: readonly Founder[])
   const settings = host && fileSettings(host.facts);
   if (!host || !settings) return;
   // etcd takes no list beside a discovery setting, and a strict host keeps its list of one.
-  const discovers = Object.keys(settings).some((flag) => flag.startsWith('discovery'));
+  const discovers = discoveryFlags(settings).length > 0;
   const wanted: SettingChanges = {
     ...(hasForceFlag(host) && { 'force-new-cluster': null }),
     ...(!discovers && {

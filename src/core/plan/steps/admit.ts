@@ -6,9 +6,8 @@ import { memberOn, reachedHost } from '../../situation/situation.ts';
 import type { MemberState } from '../../situation/situation.ts';
 import { seenByAll } from '../cluster-calls.ts';
 import { onHost } from '../on-host.ts';
-import { fail, refuse, wait } from '../step-kind.ts';
+import { fail, first, refuse, wait } from '../step-kind.ts';
 import type { StepKind, Verdict } from '../step-kind.ts';
-import { first } from './fence.ts';
 import { catchingUp } from './promote.ts';
 
 /** The manager adds a member only while the cluster is short of one, so quorate must add none. */

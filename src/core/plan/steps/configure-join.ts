@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { ReachedHost } from '../../model/observation.ts';
 import type { SettingChanges } from '../../model/seat.ts';
-import { fileSettings, initialCluster, memberName } from '../../model/settings.ts';
+import { discoveryFlags, fileSettings, initialCluster, memberName } from '../../model/settings.ts';
 import { sameEndpoints } from '../../model/url.ts';
 import { reachedHost } from '../../situation/situation.ts';
 import type { Situation } from '../../situation/situation.ts';
@@ -17,9 +17,6 @@ export const ConfigureJoin = z.object({
 });
 type ConfigureJoin = z.infer<typeof ConfigureJoin>;
 
-// Beside initial-cluster the first are fatal; the last would evict everyone.
-const IN_THE_WAY = /^(discovery(-srv|-endpoints|-token)?|force-new-cluster)$/;
-
 /** etcd checks the list against the live one, so it is worked out only now. */
 function joinSettings(
   step: ConfigureJoin,
@@ -31,7 +28,10 @@ function joinSettings(
   const self = members.find(({ peerUrls }) => sameEndpoints(peerUrls, step.peerUrls));
   if (!settings || !self || !now.hasQuorum) return undefined;
   const others = members.filter((member) => member !== self);
-  const cleared = Object.keys(settings).filter((flag) => IN_THE_WAY.test(flag));
+  const cleared = [
+    ...discoveryFlags(settings),
+    ...('force-new-cluster' in settings ? ['force-new-cluster'] : []),
+  ];
   return {
     ...Object.fromEntries(cleared.map((flag) => [flag, null])),
     'initial-cluster': initialCluster([{ ...self, name: memberName(settings) }, ...others]),

@@ -6,10 +6,9 @@ import { Id } from '../../model/member.ts';
 import type { ReachedHost } from '../../model/observation.ts';
 import { reachedHost } from '../../situation/situation.ts';
 import type { Situation } from '../../situation/situation.ts';
-import type { Action } from '../action.ts';
 import { shortfall } from '../guards/quorum.ts';
 import { isStopped, onHost, supervisorPatienceMs } from '../on-host.ts';
-import { act, fail, wait } from '../step-kind.ts';
+import { act, fail, first, wait } from '../step-kind.ts';
 import type { StepKind, Verdict } from '../step-kind.ts';
 import { setAside } from './set-aside.ts';
 
@@ -22,8 +21,6 @@ const copiesOn = (side: Side, now: Situation, except: ReachedHost): Copy[] =>
     ({ clusterId, memberId, host }) =>
       clusterId === side.clusterId && side.memberIds.includes(memberId) && host !== except,
   );
-
-export const first = (action: Action): Verdict => ({ kind: 'act', action, more: true });
 
 export const Fence = z.object({
   kind: z.literal('fence'),

@@ -12,9 +12,9 @@ import type { Situation } from '../../situation/situation.ts';
 import { atLeader } from '../cluster-calls.ts';
 import { isStopped, onHost } from '../on-host.ts';
 import { Founder } from '../recovery/actions.ts';
-import { act, fail, wait } from '../step-kind.ts';
+import { act, fail, first, wait } from '../step-kind.ts';
 import type { StepKind, Verdict } from '../step-kind.ts';
-import { first, hasMoved } from './fence.ts';
+import { hasMoved } from './fence.ts';
 import { start } from './start.ts';
 
 // None of these steps refuses: that would close the operation, and a rebuild has to stay resumable.

@@ -5,7 +5,7 @@ import { sameEndpoints } from '../../model/url.ts';
 import { listed } from '../../model/words.ts';
 import { memberOn, reachedHostOf } from '../../situation/situation.ts';
 import type { Situation } from '../../situation/situation.ts';
-import { wait } from '../step-kind.ts';
+import { first, wait } from '../step-kind.ts';
 import type { StepKind } from '../step-kind.ts';
 
 export const RefreshLists = z.object({
@@ -45,11 +45,7 @@ export const refreshLists: StepKind<RefreshLists> = {
     const pending = now.hasQuorum ? nextEdit(step, now) : undefined;
     if (!pending) return wait('there is no quorum to take the list from');
     const changes = { 'initial-cluster': pending.list };
-    return {
-      kind: 'act',
-      action: { kind: 'configure', host: pending.host.name, changes },
-      more: true,
-    };
+    return first({ kind: 'configure', host: pending.host.name, changes });
   },
   byHand: () => ({
     run: '# set initial-cluster to the names and peer URLs of "etcdctl member list"',

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { shellQuote } from '../../model/shell-quote.ts';
 import { memberById, reachedHost } from '../../situation/situation.ts';
 import { isStopped, onHost } from '../on-host.ts';
-import { act, fail, refuse } from '../step-kind.ts';
+import { act, fail, first, refuse } from '../step-kind.ts';
 import type { StepKind } from '../step-kind.ts';
 
 export const SetAside = z.object({
@@ -25,8 +25,7 @@ export const setAside: StepKind<z.infer<typeof SetAside>> = {
       const owner = disk.kind === 'data' ? memberById(now, disk.memberId) : undefined;
       if (owner?.copy?.host === host)
         return refuse(`the data on ${name} is that of a present member`);
-      if (!isStopped(host))
-        return { kind: 'act', action: { kind: 'stop', host: name }, more: true };
+      if (!isStopped(host)) return first({ kind: 'stop', host: name });
       return act({ kind: 'set-aside', host: name, dataDir, walDir });
     }),
   byHand({ host, dataDir }, { now }) {

@@ -7,9 +7,8 @@ import { shellQuote } from '../../model/shell-quote.ts';
 import { listed } from '../../model/words.ts';
 import { reachedHost } from '../../situation/situation.ts';
 import { isStopped, onHost } from '../on-host.ts';
-import { act, fail, wait } from '../step-kind.ts';
+import { act, fail, first, wait } from '../step-kind.ts';
 import type { StepKind } from '../step-kind.ts';
-import { first } from './fence.ts';
 
 /** The copies are ranked only once all are fenced: until then, any may still take a write. */
 export const Salvage = z.object({
