@@ -7,7 +7,7 @@ import { hex } from '../../src/core/model/id.ts';
 import { SharedToken } from '../../src/etcd/client/auth.ts';
 import { EtcdClient } from '../../src/etcd/client/client.ts';
 import { fetchMetrics } from '../../src/etcd/client/metrics.ts';
-import { peerHashKv, peerMembers, peerVersion } from '../../src/etcd/client/peer.ts';
+import { peerMembers } from '../../src/etcd/client/peer.ts';
 import { connectHost } from '../../src/host/connect.ts';
 import { etcdFolder } from '../../src/lab/binaries.ts';
 import { createAuthority, issue } from '../../src/lab/certificates.ts';
@@ -86,7 +86,7 @@ describe.for(VERSIONS)("on $suite's etcd", ({ suite, version }) => {
     expect(await read({ countOnly: true })).toMatchObject({ count: 2, kvs: [] });
 
     const status = ok(await etcd.status(patient));
-    expect(status).toMatchObject({ learner: false, alarms: [], errors: [] });
+    expect(status).toMatchObject({ learner: false, alarms: [] });
     expect(status.version).toMatch(version);
     expect(await lab.status('cp1')).toEqual({
       clusterId: hex(status.clusterId),
@@ -97,7 +97,7 @@ describe.for(VERSIONS)("on $suite's etcd", ({ suite, version }) => {
       index: status.commitIndex,
       appliedIndex: status.appliedIndex,
     });
-    const { members } = ok(await etcd.memberList({ ...patient, linearizable: true }));
+    const { members } = ok(await etcd.memberList(patient));
     expect(asEtcdctl(members)).toEqual(await lab.members());
   });
 
@@ -107,29 +107,22 @@ describe.for(VERSIONS)("on $suite's etcd", ({ suite, version }) => {
     const listed = ok(await peerMembers(peer('cp1'), patient));
     expect(hex(listed.clusterId)).toBe(witness.clusterId);
     expect(asEtcdctl(listed.members)).toEqual(await lab.members());
-    expect(ok(await peerVersion(peer('cp1'), patient)).version).toMatch(version);
 
     const past = witness.revision - 1;
     const args = ['endpoint', 'hashkv', `--rev=${past}`, '-w', 'json'];
     const { hash } = JSON.parse(await lab.etcdctl(args, { on: 'cp1' }))[0].HashKV;
     const expected = { hash, revision: past, compactRevision: 0 };
     expect(await client('cp1').hashKv(past, patient)).toMatchObject(expected);
-    expect(await peerHashKv(peer('cp1'), past, patient)).toMatchObject(expected);
-    const current = ok(await peerHashKv(peer('cp1'), 0, patient));
+    const current = ok(await client('cp1').hashKv(0, patient));
     expect(current.revision).toBe(witness.revision);
     expect(current.hash).not.toBe(hash);
     const future = failure('rejected', /future revision/);
     expect(await client('cp1').hashKv(1e6, patient)).toEqual(future);
-    // 3.4 hangs up instead of giving the error.
-    const hangsUp = suite === 'bookworm';
-    expect(await peerHashKv(peer('cp1'), 1e6, patient)).toEqual(hangsUp ? failure('hung') : future);
 
     for (const url of [lab.host('cp1').metricsUrl, lab.host('cp1').clientUrl]) {
       const metrics = ok(await fetchMetrics({ url, tls }, patient));
       expect(hex(metrics.memberId)).toBe(witness.memberId);
-      expect(metrics).toMatchObject({ hasLeader: true, quotaBytes: 2 ** 31 });
-      expect(metrics).toMatchObject({ revision: witness.revision });
-      expect(metrics).toMatchObject({ appliedIndex: witness.appliedIndex });
+      expect(metrics.quotaBytes).toBe(2 ** 31);
       expect(new Set(metrics.activePeers)).toEqual(new Set([await idOf('cp2'), await idOf('cp3')]));
       expect(metrics.walFsync.samples).toBeGreaterThan(3);
       expect(metrics.backendCommit.p99Seconds).toBeGreaterThan(0);
@@ -202,7 +195,7 @@ describe.for(VERSIONS)("on $suite's etcd", ({ suite, version }) => {
     ];
     for (const [url, given, expected] of cases) {
       expect(await open({ url, tls: given }).status(patient), url).toEqual(expected);
-      expect(await peerVersion({ url, tls: given }, patient), url).toEqual(expected);
+      expect(await fetchMetrics({ url, tls: given }, patient), url).toEqual(expected);
     }
     for (const url of [peerUrl, metricsUrl]) {
       expect(await open({ url, tls }).status(patient), url).toEqual(failure('not-etcd'));
@@ -330,17 +323,15 @@ describe.for(VERSIONS)("on $suite's etcd", ({ suite, version }) => {
     const etcd = client('cp1');
     const { clusterId, memberId } = ok(await etcd.status(patient));
     await lab.kill('cp2', 'cp3');
-    await eventually(() => etcd.status(patient)).toMatchObject({
-      leaderId: undefined,
-      errors: ['etcdserver: no leader'],
-    });
+    await eventually(() => etcd.status(patient)).toMatchObject({ leaderId: undefined, alarms: [] });
     const key = '/t/a';
     ok(await etcd.range({ key, serializable: true }, patient));
     await eventually(() => etcd.range({ key, requireLeader: true }, brief)).toEqual(
       failure('no-leader'),
     );
     // One call's deadline must not cut short another on the same connection.
-    const [short, long] = await Promise.all([etcd.alarms(brief), etcd.alarms(patient)]);
+    const propose = (limit) => etcd.disarm({ memberId, type: 'NOSPACE' }, limit);
+    const [short, long] = await Promise.all([propose(brief), propose(patient)]);
     expect([short, long]).toEqual([failure('hung'), failure('timeout')]);
 
     await lab.kill('cp1');
@@ -348,7 +339,6 @@ describe.for(VERSIONS)("on $suite's etcd", ({ suite, version }) => {
     await lab.launch('cp1');
     await eventually(() => peerMembers(peer('cp1'), brief)).toMatchObject({ clusterId });
     expect(await etcd.status(brief)).toEqual(failure('hung'));
-    ok(await peerHashKv(peer('cp1'), 0, patient));
     await lab.start('cp2');
     expect(await etcd.status(patient)).toMatchObject({ memberId });
   });
@@ -362,8 +352,7 @@ test('over plain HTTP, an alarm is seen and disarmed, and a cut snapshot fails',
   const fill = () => lab.etcdctl(['put', 'big'], { input: 'x'.repeat(1_400_000) }).catch(String);
   await eventually(fill).toMatch(/space exceeded/);
   const alarms = [{ memberId: ok(await etcd.status(patient)).memberId, type: 'NOSPACE' }];
-  await eventually(() => etcd.alarms(patient)).toMatchObject({ alarms });
-  expect(await etcd.status(patient)).toMatchObject({ alarms, errors: [] });
+  await eventually(() => etcd.status(patient)).toMatchObject({ alarms });
   expect(await etcd.disarm(alarms[0], patient)).toMatchObject({ alarms });
   expect(await lab.etcdctl(['alarm', 'list'])).toBe('');
 

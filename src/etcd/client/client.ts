@@ -70,12 +70,11 @@ export class EtcdClient {
     return this.#channel.logIn(timeoutMs);
   }
 
-  /** etcd 3.4 ignores `linearizable`, and answers from its own copy. */
-  memberList(options: CallOptions & { readonly linearizable?: boolean }): Promise<Reply<Members>> {
-    const request = { linearizable: options.linearizable };
+  /** From the member's own copy, so it needs no quorum. */
+  memberList(options: CallOptions): Promise<Reply<Members>> {
     return this.#read(
       options,
-      (send) => send(Cluster, (cluster, rpc) => cluster.memberList(request, rpc)),
+      (send) => send(Cluster, (cluster, rpc) => cluster.memberList({}, rpc)),
       (reply) => toMembers(reply),
     );
   }
@@ -85,17 +84,7 @@ export class EtcdClient {
     return this.#read(
       options,
       (send) => send(Maintenance, (etcd, rpc) => etcd.hashKV({ revision: BigInt(revision) }, rpc)),
-      ({ header, hash, compactRevision }) =>
-        toKvHash(revision, Number(header?.revision), hash, Number(compactRevision)),
-    );
-  }
-
-  /** Goes through raft, so it needs quorum and adds an entry to the log. `status` does neither. */
-  alarms(options: CallOptions): Promise<Reply<{ readonly alarms: Alarm[] }>> {
-    return this.#read(
-      options,
-      (send) => send(Maintenance, (etcd, rpc) => etcd.alarm({}, rpc)),
-      toAlarms,
+      (reply) => toKvHash(revision, reply),
     );
   }
 

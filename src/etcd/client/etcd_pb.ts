@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file etcd.proto.
  */
 export const file_etcd: GenFile = /*@__PURE__*/
-  fileDesc("CgpldGNkLnByb3RvEgxldGNkc2VydmVycGIiCQoHTm90aGluZyJBCgZIZWFkZXISEgoKY2x1c3Rlcl9pZBgBIAEoBBIRCgltZW1iZXJfaWQYAiABKAQSEAoIcmV2aXNpb24YAyABKAMiWwoGTWVtYmVyEgoKAmlkGAEgASgEEgwKBG5hbWUYAiABKAkSEQoJcGVlcl91cmxzGAMgAygJEhMKC2NsaWVudF91cmxzGAQgAygJEg8KB2xlYXJuZXIYBSABKAgiGwoNTWVtYmVyUmVxdWVzdBIKCgJpZBgBIAEoBCIpChFNZW1iZXJMaXN0UmVxdWVzdBIUCgxsaW5lYXJpemFibGUYASABKAgiNgoQTWVtYmVyQWRkUmVxdWVzdBIRCglwZWVyX3VybHMYASADKAkSDwoHbGVhcm5lchgCIAEoCCI0ChNNZW1iZXJVcGRhdGVSZXF1ZXN0EgoKAmlkGAEgASgEEhEKCXBlZXJfdXJscxgCIAMoCSJeCg9NZW1iZXJzUmVzcG9uc2USJAoGaGVhZGVyGAEgASgLMhQuZXRjZHNlcnZlcnBiLkhlYWRlchIlCgdtZW1iZXJzGAIgAygLMhQuZXRjZHNlcnZlcnBiLk1lbWJlciKGAQoRTWVtYmVyQWRkUmVzcG9uc2USJAoGaGVhZGVyGAEgASgLMhQuZXRjZHNlcnZlcnBiLkhlYWRlchIkCgZtZW1iZXIYAiABKAsyFC5ldGNkc2VydmVycGIuTWVtYmVyEiUKB21lbWJlcnMYAyADKAsyFC5ldGNkc2VydmVycGIuTWVtYmVyIvMBCg5TdGF0dXNSZXNwb25zZRIkCgZoZWFkZXIYASABKAsyFC5ldGNkc2VydmVycGIuSGVhZGVyEg8KB3ZlcnNpb24YAiABKAkSDwoHZGJfc2l6ZRgDIAEoAxIOCgZsZWFkZXIYBCABKAQSFAoMY29tbWl0X2luZGV4GAUgASgEEgwKBHRlcm0YBiABKAQSFQoNYXBwbGllZF9pbmRleBgHIAEoBBIOCgZlcnJvcnMYCCADKAkSFgoOZGJfc2l6ZV9pbl91c2UYCSABKAMSDwoHbGVhcm5lchgKIAEoCBIVCg1kYl9zaXplX3F1b3RhGAwgASgDIj8KDEFsYXJtUmVxdWVzdBIOCgZhY3Rpb24YASABKAUSEQoJbWVtYmVyX2lkGAIgASgEEgwKBHR5cGUYAyABKAUiKAoFQWxhcm0SEQoJbWVtYmVyX2lkGAEgASgEEgwKBHR5cGUYAiABKAUiWgoNQWxhcm1SZXNwb25zZRIkCgZoZWFkZXIYASABKAsyFC5ldGNkc2VydmVycGIuSGVhZGVyEiMKBmFsYXJtcxgCIAMoCzITLmV0Y2RzZXJ2ZXJwYi5BbGFybSIfCgtIYXNoUmVxdWVzdBIQCghyZXZpc2lvbhgBIAEoAyJcCgxIYXNoUmVzcG9uc2USJAoGaGVhZGVyGAEgASgLMhQuZXRjZHNlcnZlcnBiLkhlYWRlchIMCgRoYXNoGAIgASgNEhgKEGNvbXBhY3RfcmV2aXNpb24YAyABKAMiOQoQU25hcHNob3RSZXNwb25zZRIXCg9yZW1haW5pbmdfYnl0ZXMYAiABKAQSDAoEYmxvYhgDIAEoDCKMAQoMUmFuZ2VSZXF1ZXN0EgsKA2tleRgBIAEoDBIRCglyYW5nZV9lbmQYAiABKAwSDQoFbGltaXQYAyABKAMSEAoIcmV2aXNpb24YBCABKAMSFAoMc2VyaWFsaXphYmxlGAcgASgIEhEKCWtleXNfb25seRgIIAEoCBISCgpjb3VudF9vbmx5GAkgASgIImYKCEtleVZhbHVlEgsKA2tleRgBIAEoDBIXCg9jcmVhdGVfcmV2aXNpb24YAiABKAMSFAoMbW9kX3JldmlzaW9uGAMgASgDEg8KB3ZlcnNpb24YBCABKAMSDQoFdmFsdWUYBSABKAwidwoNUmFuZ2VSZXNwb25zZRIkCgZoZWFkZXIYASABKAsyFC5ldGNkc2VydmVycGIuSGVhZGVyEiMKA2t2cxgCIAMoCzIWLmV0Y2RzZXJ2ZXJwYi5LZXlWYWx1ZRIMCgRtb3JlGAMgASgIEg0KBWNvdW50GAQgASgDIi4KDExvZ2luUmVxdWVzdBIMCgRuYW1lGAEgASgJEhAKCHBhc3N3b3JkGAIgASgJIkQKDUxvZ2luUmVzcG9uc2USJAoGaGVhZGVyGAEgASgLMhQuZXRjZHNlcnZlcnBiLkhlYWRlchINCgV0b2tlbhgCIAEoCTKQAwoHQ2x1c3RlchJMCgpNZW1iZXJMaXN0Eh8uZXRjZHNlcnZlcnBiLk1lbWJlckxpc3RSZXF1ZXN0Gh0uZXRjZHNlcnZlcnBiLk1lbWJlcnNSZXNwb25zZRJMCglNZW1iZXJBZGQSHi5ldGNkc2VydmVycGIuTWVtYmVyQWRkUmVxdWVzdBofLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJBZGRSZXNwb25zZRJKCgxNZW1iZXJSZW1vdmUSGy5ldGNkc2VydmVycGIuTWVtYmVyUmVxdWVzdBodLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJzUmVzcG9uc2USSwoNTWVtYmVyUHJvbW90ZRIbLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJSZXF1ZXN0Gh0uZXRjZHNlcnZlcnBiLk1lbWJlcnNSZXNwb25zZRJQCgxNZW1iZXJVcGRhdGUSIS5ldGNkc2VydmVycGIuTWVtYmVyVXBkYXRlUmVxdWVzdBodLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJzUmVzcG9uc2Uy1gIKC01haW50ZW5hbmNlEj0KBlN0YXR1cxIVLmV0Y2RzZXJ2ZXJwYi5Ob3RoaW5nGhwuZXRjZHNlcnZlcnBiLlN0YXR1c1Jlc3BvbnNlEkAKBUFsYXJtEhouZXRjZHNlcnZlcnBiLkFsYXJtUmVxdWVzdBobLmV0Y2RzZXJ2ZXJwYi5BbGFybVJlc3BvbnNlEj8KBkhhc2hLVhIZLmV0Y2RzZXJ2ZXJwYi5IYXNoUmVxdWVzdBoaLmV0Y2RzZXJ2ZXJwYi5IYXNoUmVzcG9uc2USQAoKTW92ZUxlYWRlchIbLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJSZXF1ZXN0GhUuZXRjZHNlcnZlcnBiLk5vdGhpbmcSQwoIU25hcHNob3QSFS5ldGNkc2VydmVycGIuTm90aGluZxoeLmV0Y2RzZXJ2ZXJwYi5TbmFwc2hvdFJlc3BvbnNlMAEyRgoCS1YSQAoFUmFuZ2USGi5ldGNkc2VydmVycGIuUmFuZ2VSZXF1ZXN0GhsuZXRjZHNlcnZlcnBiLlJhbmdlUmVzcG9uc2UyTwoEQXV0aBJHCgxBdXRoZW50aWNhdGUSGi5ldGNkc2VydmVycGIuTG9naW5SZXF1ZXN0GhsuZXRjZHNlcnZlcnBiLkxvZ2luUmVzcG9uc2ViBnByb3RvMw");
+  fileDesc("CgpldGNkLnByb3RvEgxldGNkc2VydmVycGIiCQoHTm90aGluZyJBCgZIZWFkZXISEgoKY2x1c3Rlcl9pZBgBIAEoBBIRCgltZW1iZXJfaWQYAiABKAQSEAoIcmV2aXNpb24YAyABKAMiWwoGTWVtYmVyEgoKAmlkGAEgASgEEgwKBG5hbWUYAiABKAkSEQoJcGVlcl91cmxzGAMgAygJEhMKC2NsaWVudF91cmxzGAQgAygJEg8KB2xlYXJuZXIYBSABKAgiGwoNTWVtYmVyUmVxdWVzdBIKCgJpZBgBIAEoBCI2ChBNZW1iZXJBZGRSZXF1ZXN0EhEKCXBlZXJfdXJscxgBIAMoCRIPCgdsZWFybmVyGAIgASgIIjQKE01lbWJlclVwZGF0ZVJlcXVlc3QSCgoCaWQYASABKAQSEQoJcGVlcl91cmxzGAIgAygJIl4KD01lbWJlcnNSZXNwb25zZRIkCgZoZWFkZXIYASABKAsyFC5ldGNkc2VydmVycGIuSGVhZGVyEiUKB21lbWJlcnMYAiADKAsyFC5ldGNkc2VydmVycGIuTWVtYmVyIoYBChFNZW1iZXJBZGRSZXNwb25zZRIkCgZoZWFkZXIYASABKAsyFC5ldGNkc2VydmVycGIuSGVhZGVyEiQKBm1lbWJlchgCIAEoCzIULmV0Y2RzZXJ2ZXJwYi5NZW1iZXISJQoHbWVtYmVycxgDIAMoCzIULmV0Y2RzZXJ2ZXJwYi5NZW1iZXIixAEKDlN0YXR1c1Jlc3BvbnNlEiQKBmhlYWRlchgBIAEoCzIULmV0Y2RzZXJ2ZXJwYi5IZWFkZXISDwoHdmVyc2lvbhgCIAEoCRIPCgdkYl9zaXplGAMgASgDEg4KBmxlYWRlchgEIAEoBBIUCgxjb21taXRfaW5kZXgYBSABKAQSDAoEdGVybRgGIAEoBBIVCg1hcHBsaWVkX2luZGV4GAcgASgEEg4KBmVycm9ycxgIIAMoCRIPCgdsZWFybmVyGAogASgIIj8KDEFsYXJtUmVxdWVzdBIOCgZhY3Rpb24YASABKAUSEQoJbWVtYmVyX2lkGAIgASgEEgwKBHR5cGUYAyABKAUiKAoFQWxhcm0SEQoJbWVtYmVyX2lkGAEgASgEEgwKBHR5cGUYAiABKAUiWgoNQWxhcm1SZXNwb25zZRIkCgZoZWFkZXIYASABKAsyFC5ldGNkc2VydmVycGIuSGVhZGVyEiMKBmFsYXJtcxgCIAMoCzITLmV0Y2RzZXJ2ZXJwYi5BbGFybSIfCgtIYXNoUmVxdWVzdBIQCghyZXZpc2lvbhgBIAEoAyJcCgxIYXNoUmVzcG9uc2USJAoGaGVhZGVyGAEgASgLMhQuZXRjZHNlcnZlcnBiLkhlYWRlchIMCgRoYXNoGAIgASgNEhgKEGNvbXBhY3RfcmV2aXNpb24YAyABKAMiOQoQU25hcHNob3RSZXNwb25zZRIXCg9yZW1haW5pbmdfYnl0ZXMYAiABKAQSDAoEYmxvYhgDIAEoDCKMAQoMUmFuZ2VSZXF1ZXN0EgsKA2tleRgBIAEoDBIRCglyYW5nZV9lbmQYAiABKAwSDQoFbGltaXQYAyABKAMSEAoIcmV2aXNpb24YBCABKAMSFAoMc2VyaWFsaXphYmxlGAcgASgIEhEKCWtleXNfb25seRgIIAEoCBISCgpjb3VudF9vbmx5GAkgASgIImYKCEtleVZhbHVlEgsKA2tleRgBIAEoDBIXCg9jcmVhdGVfcmV2aXNpb24YAiABKAMSFAoMbW9kX3JldmlzaW9uGAMgASgDEg8KB3ZlcnNpb24YBCABKAMSDQoFdmFsdWUYBSABKAwidwoNUmFuZ2VSZXNwb25zZRIkCgZoZWFkZXIYASABKAsyFC5ldGNkc2VydmVycGIuSGVhZGVyEiMKA2t2cxgCIAMoCzIWLmV0Y2RzZXJ2ZXJwYi5LZXlWYWx1ZRIMCgRtb3JlGAMgASgIEg0KBWNvdW50GAQgASgDIi4KDExvZ2luUmVxdWVzdBIMCgRuYW1lGAEgASgJEhAKCHBhc3N3b3JkGAIgASgJIkQKDUxvZ2luUmVzcG9uc2USJAoGaGVhZGVyGAEgASgLMhQuZXRjZHNlcnZlcnBiLkhlYWRlchINCgV0b2tlbhgCIAEoCTKGAwoHQ2x1c3RlchJCCgpNZW1iZXJMaXN0EhUuZXRjZHNlcnZlcnBiLk5vdGhpbmcaHS5ldGNkc2VydmVycGIuTWVtYmVyc1Jlc3BvbnNlEkwKCU1lbWJlckFkZBIeLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJBZGRSZXF1ZXN0Gh8uZXRjZHNlcnZlcnBiLk1lbWJlckFkZFJlc3BvbnNlEkoKDE1lbWJlclJlbW92ZRIbLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJSZXF1ZXN0Gh0uZXRjZHNlcnZlcnBiLk1lbWJlcnNSZXNwb25zZRJLCg1NZW1iZXJQcm9tb3RlEhsuZXRjZHNlcnZlcnBiLk1lbWJlclJlcXVlc3QaHS5ldGNkc2VydmVycGIuTWVtYmVyc1Jlc3BvbnNlElAKDE1lbWJlclVwZGF0ZRIhLmV0Y2RzZXJ2ZXJwYi5NZW1iZXJVcGRhdGVSZXF1ZXN0Gh0uZXRjZHNlcnZlcnBiLk1lbWJlcnNSZXNwb25zZTLWAgoLTWFpbnRlbmFuY2USPQoGU3RhdHVzEhUuZXRjZHNlcnZlcnBiLk5vdGhpbmcaHC5ldGNkc2VydmVycGIuU3RhdHVzUmVzcG9uc2USQAoFQWxhcm0SGi5ldGNkc2VydmVycGIuQWxhcm1SZXF1ZXN0GhsuZXRjZHNlcnZlcnBiLkFsYXJtUmVzcG9uc2USPwoGSGFzaEtWEhkuZXRjZHNlcnZlcnBiLkhhc2hSZXF1ZXN0GhouZXRjZHNlcnZlcnBiLkhhc2hSZXNwb25zZRJACgpNb3ZlTGVhZGVyEhsuZXRjZHNlcnZlcnBiLk1lbWJlclJlcXVlc3QaFS5ldGNkc2VydmVycGIuTm90aGluZxJDCghTbmFwc2hvdBIVLmV0Y2RzZXJ2ZXJwYi5Ob3RoaW5nGh4uZXRjZHNlcnZlcnBiLlNuYXBzaG90UmVzcG9uc2UwATJGCgJLVhJACgVSYW5nZRIaLmV0Y2RzZXJ2ZXJwYi5SYW5nZVJlcXVlc3QaGy5ldGNkc2VydmVycGIuUmFuZ2VSZXNwb25zZTJPCgRBdXRoEkcKDEF1dGhlbnRpY2F0ZRIaLmV0Y2RzZXJ2ZXJwYi5Mb2dpblJlcXVlc3QaGy5ldGNkc2VydmVycGIuTG9naW5SZXNwb25zZWIGcHJvdG8z");
 
 /**
  * @generated from message etcdserverpb.Nothing
@@ -110,23 +110,6 @@ export const MemberRequestSchema: GenMessage<MemberRequest> = /*@__PURE__*/
   messageDesc(file_etcd, 3);
 
 /**
- * @generated from message etcdserverpb.MemberListRequest
- */
-export type MemberListRequest = Message<"etcdserverpb.MemberListRequest"> & {
-  /**
-   * @generated from field: bool linearizable = 1;
-   */
-  linearizable: boolean;
-};
-
-/**
- * Describes the message etcdserverpb.MemberListRequest.
- * Use `create(MemberListRequestSchema)` to create a new message.
- */
-export const MemberListRequestSchema: GenMessage<MemberListRequest> = /*@__PURE__*/
-  messageDesc(file_etcd, 4);
-
-/**
  * @generated from message etcdserverpb.MemberAddRequest
  */
 export type MemberAddRequest = Message<"etcdserverpb.MemberAddRequest"> & {
@@ -146,7 +129,7 @@ export type MemberAddRequest = Message<"etcdserverpb.MemberAddRequest"> & {
  * Use `create(MemberAddRequestSchema)` to create a new message.
  */
 export const MemberAddRequestSchema: GenMessage<MemberAddRequest> = /*@__PURE__*/
-  messageDesc(file_etcd, 5);
+  messageDesc(file_etcd, 4);
 
 /**
  * @generated from message etcdserverpb.MemberUpdateRequest
@@ -168,7 +151,7 @@ export type MemberUpdateRequest = Message<"etcdserverpb.MemberUpdateRequest"> & 
  * Use `create(MemberUpdateRequestSchema)` to create a new message.
  */
 export const MemberUpdateRequestSchema: GenMessage<MemberUpdateRequest> = /*@__PURE__*/
-  messageDesc(file_etcd, 6);
+  messageDesc(file_etcd, 5);
 
 /**
  * @generated from message etcdserverpb.MembersResponse
@@ -190,7 +173,7 @@ export type MembersResponse = Message<"etcdserverpb.MembersResponse"> & {
  * Use `create(MembersResponseSchema)` to create a new message.
  */
 export const MembersResponseSchema: GenMessage<MembersResponse> = /*@__PURE__*/
-  messageDesc(file_etcd, 7);
+  messageDesc(file_etcd, 6);
 
 /**
  * @generated from message etcdserverpb.MemberAddResponse
@@ -217,7 +200,7 @@ export type MemberAddResponse = Message<"etcdserverpb.MemberAddResponse"> & {
  * Use `create(MemberAddResponseSchema)` to create a new message.
  */
 export const MemberAddResponseSchema: GenMessage<MemberAddResponse> = /*@__PURE__*/
-  messageDesc(file_etcd, 8);
+  messageDesc(file_etcd, 7);
 
 /**
  * @generated from message etcdserverpb.StatusResponse
@@ -264,19 +247,9 @@ export type StatusResponse = Message<"etcdserverpb.StatusResponse"> & {
   errors: string[];
 
   /**
-   * @generated from field: int64 db_size_in_use = 9;
-   */
-  dbSizeInUse: bigint;
-
-  /**
    * @generated from field: bool learner = 10;
    */
   learner: boolean;
-
-  /**
-   * @generated from field: int64 db_size_quota = 12;
-   */
-  dbSizeQuota: bigint;
 };
 
 /**
@@ -284,7 +257,7 @@ export type StatusResponse = Message<"etcdserverpb.StatusResponse"> & {
  * Use `create(StatusResponseSchema)` to create a new message.
  */
 export const StatusResponseSchema: GenMessage<StatusResponse> = /*@__PURE__*/
-  messageDesc(file_etcd, 9);
+  messageDesc(file_etcd, 8);
 
 /**
  * @generated from message etcdserverpb.AlarmRequest
@@ -313,7 +286,7 @@ export type AlarmRequest = Message<"etcdserverpb.AlarmRequest"> & {
  * Use `create(AlarmRequestSchema)` to create a new message.
  */
 export const AlarmRequestSchema: GenMessage<AlarmRequest> = /*@__PURE__*/
-  messageDesc(file_etcd, 10);
+  messageDesc(file_etcd, 9);
 
 /**
  * @generated from message etcdserverpb.Alarm
@@ -337,7 +310,7 @@ export type Alarm = Message<"etcdserverpb.Alarm"> & {
  * Use `create(AlarmSchema)` to create a new message.
  */
 export const AlarmSchema: GenMessage<Alarm> = /*@__PURE__*/
-  messageDesc(file_etcd, 11);
+  messageDesc(file_etcd, 10);
 
 /**
  * @generated from message etcdserverpb.AlarmResponse
@@ -359,7 +332,7 @@ export type AlarmResponse = Message<"etcdserverpb.AlarmResponse"> & {
  * Use `create(AlarmResponseSchema)` to create a new message.
  */
 export const AlarmResponseSchema: GenMessage<AlarmResponse> = /*@__PURE__*/
-  messageDesc(file_etcd, 12);
+  messageDesc(file_etcd, 11);
 
 /**
  * @generated from message etcdserverpb.HashRequest
@@ -376,7 +349,7 @@ export type HashRequest = Message<"etcdserverpb.HashRequest"> & {
  * Use `create(HashRequestSchema)` to create a new message.
  */
 export const HashRequestSchema: GenMessage<HashRequest> = /*@__PURE__*/
-  messageDesc(file_etcd, 13);
+  messageDesc(file_etcd, 12);
 
 /**
  * @generated from message etcdserverpb.HashResponse
@@ -403,7 +376,7 @@ export type HashResponse = Message<"etcdserverpb.HashResponse"> & {
  * Use `create(HashResponseSchema)` to create a new message.
  */
 export const HashResponseSchema: GenMessage<HashResponse> = /*@__PURE__*/
-  messageDesc(file_etcd, 14);
+  messageDesc(file_etcd, 13);
 
 /**
  * @generated from message etcdserverpb.SnapshotResponse
@@ -425,7 +398,7 @@ export type SnapshotResponse = Message<"etcdserverpb.SnapshotResponse"> & {
  * Use `create(SnapshotResponseSchema)` to create a new message.
  */
 export const SnapshotResponseSchema: GenMessage<SnapshotResponse> = /*@__PURE__*/
-  messageDesc(file_etcd, 15);
+  messageDesc(file_etcd, 14);
 
 /**
  * @generated from message etcdserverpb.RangeRequest
@@ -472,7 +445,7 @@ export type RangeRequest = Message<"etcdserverpb.RangeRequest"> & {
  * Use `create(RangeRequestSchema)` to create a new message.
  */
 export const RangeRequestSchema: GenMessage<RangeRequest> = /*@__PURE__*/
-  messageDesc(file_etcd, 16);
+  messageDesc(file_etcd, 15);
 
 /**
  * @generated from message etcdserverpb.KeyValue
@@ -509,7 +482,7 @@ export type KeyValue = Message<"etcdserverpb.KeyValue"> & {
  * Use `create(KeyValueSchema)` to create a new message.
  */
 export const KeyValueSchema: GenMessage<KeyValue> = /*@__PURE__*/
-  messageDesc(file_etcd, 17);
+  messageDesc(file_etcd, 16);
 
 /**
  * @generated from message etcdserverpb.RangeResponse
@@ -541,7 +514,7 @@ export type RangeResponse = Message<"etcdserverpb.RangeResponse"> & {
  * Use `create(RangeResponseSchema)` to create a new message.
  */
 export const RangeResponseSchema: GenMessage<RangeResponse> = /*@__PURE__*/
-  messageDesc(file_etcd, 18);
+  messageDesc(file_etcd, 17);
 
 /**
  * @generated from message etcdserverpb.LoginRequest
@@ -563,7 +536,7 @@ export type LoginRequest = Message<"etcdserverpb.LoginRequest"> & {
  * Use `create(LoginRequestSchema)` to create a new message.
  */
 export const LoginRequestSchema: GenMessage<LoginRequest> = /*@__PURE__*/
-  messageDesc(file_etcd, 19);
+  messageDesc(file_etcd, 18);
 
 /**
  * @generated from message etcdserverpb.LoginResponse
@@ -585,7 +558,7 @@ export type LoginResponse = Message<"etcdserverpb.LoginResponse"> & {
  * Use `create(LoginResponseSchema)` to create a new message.
  */
 export const LoginResponseSchema: GenMessage<LoginResponse> = /*@__PURE__*/
-  messageDesc(file_etcd, 20);
+  messageDesc(file_etcd, 19);
 
 /**
  * @generated from service etcdserverpb.Cluster
@@ -596,7 +569,7 @@ export const Cluster: GenService<{
    */
   memberList: {
     methodKind: "unary";
-    input: typeof MemberListRequestSchema;
+    input: typeof NothingSchema;
     output: typeof MembersResponseSchema;
   },
   /**

@@ -18,7 +18,6 @@ ${histogram('etcd_disk_backend_commit_duration_seconds', [0, 1, 10])}
 `);
   expect(metrics).toEqual({
     memberId: 0xfedcba9876543211n,
-    hasLeader: false,
     activePeers: [0xan],
     receivedBytes: new Map([[0xbn, 1_500_000]]),
     quotaBytes: 2 ** 31,

@@ -12,14 +12,11 @@ export interface Latency {
 /** What a member does not report is `undefined`. */
 export interface Metrics {
   readonly memberId: bigint | undefined;
-  readonly hasLeader: boolean;
   /** The members that it has a working link to. */
   readonly activePeers: bigint[];
   /** What each member has sent it since it started. */
   readonly receivedBytes: ReadonlyMap<bigint, number>;
   readonly quotaBytes: number | undefined;
-  readonly revision: number | undefined;
-  readonly appliedIndex: number | undefined;
   readonly walFsync: Latency | undefined;
   readonly backendCommit: Latency | undefined;
 }
@@ -49,11 +46,9 @@ export function parseMetrics(text: string): Metrics {
   const ids = (name: string, key: string): bigint[] =>
     all(name).flatMap((sample) => (sample.value > 0 ? (parseId(label(sample, key)) ?? []) : []));
 
-  const hasLeader = one('etcd_server_has_leader');
-  if (hasLeader === undefined) throw new Error("these are not etcd's metrics");
+  if (!series.has('etcd_server_has_leader')) throw new Error("these are not etcd's metrics");
   return {
     memberId: ids('etcd_server_id', 'server_id')[0],
-    hasLeader: hasLeader === 1,
     activePeers: ids('etcd_network_active_peers', 'Remote'),
     receivedBytes: new Map(
       all('etcd_network_peer_received_bytes_total').flatMap((sample) => {
@@ -62,8 +57,6 @@ export function parseMetrics(text: string): Metrics {
       }),
     ),
     quotaBytes: one('etcd_server_quota_backend_bytes') || undefined,
-    revision: one('etcd_debugging_mvcc_current_revision'),
-    appliedIndex: one('etcd_server_proposals_applied_total'),
     walFsync: latency(all('etcd_disk_wal_fsync_duration_seconds_bucket')),
     backendCommit: latency(all('etcd_disk_backend_commit_duration_seconds_bucket')),
   };

@@ -11,13 +11,8 @@ export interface Status {
   readonly appliedIndex: number;
   readonly revision: number;
   readonly dbSizeBytes: number;
-  readonly dbInUseBytes: number;
-  /** From etcd 3.6 on. */
-  readonly quotaBytes: number | undefined;
-  /** As this member knows them, which needs no quorum. */
+  /** As this member knows them. Listing them instead would go through raft, and add to the log. */
   readonly alarms: Alarm[];
-  /** Its other complaints. */
-  readonly errors: string[];
 }
 
 /** Two hashes compare only if both revisions are equal. */
@@ -50,12 +45,10 @@ export const ALARM_NUMBERS = { NOSPACE: 1, CORRUPT: 2 } as const;
 
 export function toStatus(reply: wire.StatusResponse): Status {
   const alarms: Alarm[] = [];
-  const errors: string[] = [];
   for (const error of reply.errors) {
     const type = /alarm:\s*(NOSPACE|CORRUPT)/.exec(error)?.[1];
     const memberId = BigInt(/memberID:\s*(\d+)/.exec(error)?.[1] ?? 0);
     if (type === 'NOSPACE' || type === 'CORRUPT') alarms.push({ memberId, type });
-    else errors.push(error);
   }
   return {
     version: reply.version,
@@ -66,10 +59,7 @@ export function toStatus(reply: wire.StatusResponse): Status {
     appliedIndex: Number(reply.appliedIndex),
     revision: Number(reply.header?.revision),
     dbSizeBytes: Number(reply.dbSize),
-    dbInUseBytes: Number(reply.dbSizeInUse),
-    quotaBytes: reply.dbSizeQuota > 0 ? Number(reply.dbSizeQuota) : undefined,
     alarms,
-    errors,
   };
 }
 
@@ -90,15 +80,10 @@ export const toAlarms = (reply: wire.AlarmResponse): { alarms: Alarm[] } => ({
 });
 
 /** etcd reports its current revision whichever it hashed, and -1 for "never compacted". */
-export const toKvHash = (
-  asked: number,
-  current: number,
-  hash: number,
-  compacted: number,
-): KvHash => ({
-  hash,
-  revision: asked || current,
-  compactRevision: Math.max(compacted, 0),
+export const toKvHash = (asked: number, reply: wire.HashResponse): KvHash => ({
+  hash: reply.hash,
+  revision: asked || Number(reply.header?.revision),
+  compactRevision: Math.max(Number(reply.compactRevision), 0),
 });
 
 export const toRange = (reply: wire.RangeResponse): Range => ({

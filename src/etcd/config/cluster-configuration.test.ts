@@ -1,9 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import {
-  editClusterConfiguration as edit,
-  stateInClusterConfiguration,
-} from './cluster-configuration.ts';
+import { editClusterConfiguration as edit } from './cluster-configuration.ts';
 
 const FLAG = 'initial-cluster-state';
 const document = (version, etcd) =>
@@ -34,7 +31,6 @@ test.for([
     const [before, after] = [without, withState].map((it) => save(document(version, it)));
     expect([edit(before, 'existing'), edit(after, 'existing')]).toEqual([after, after]);
     expect([edit(after, null), edit(before, null)]).toEqual([before, before]);
-    expect([before, after].map(stateInClusterConfiguration)).toEqual([undefined, 'existing']);
   }
 });
 

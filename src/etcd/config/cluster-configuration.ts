@@ -30,10 +30,6 @@ export function editClusterConfiguration(text: string, state: 'existing' | null)
   );
 }
 
-/** The state that kubeadm would give etcd. */
-export const stateInClusterConfiguration = (text: string): string | undefined =>
-  read(text).states.at(-1)?.value;
-
 interface Argument {
   readonly name: string | undefined;
   readonly value: string | undefined;
