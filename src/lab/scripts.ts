@@ -2,7 +2,6 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { shellQuote } from '../core/model/shell-quote.ts';
 
-/** One word for a POSIX shell, whatever it holds. */
 const HEAD = `#!/bin/sh
 cd "$(dirname "$0")" || exit 1
 . ./functions
