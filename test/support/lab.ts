@@ -48,13 +48,13 @@ export const quorate = (args: string[], options: QuorateOptions = {}) =>
   spawnQuorate(args, options).result;
 
 /**
- * Starts the built CLI with a state folder of its own and none of this shell's etcd or Kubernetes
- * settings. It is killed after five minutes, or when the test that started it ends.
+ * Starts the built CLI with a state folder of its own and none of this shell's etcd, Kubernetes or
+ * CA settings. It is killed after five minutes, or when the test that started it ends.
  */
 export function spawnQuorate(args: string[], { env, input, cwd }: QuorateOptions = {}) {
   const scratch = mkdtempSync(join(tmpdir(), 'quorate-run-'));
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(ETCD|KUBE|FORCE_COLOR$)/.test(name),
+    ([name]) => !/^(ETCD|KUBE|FORCE_COLOR$|NODE_EXTRA_CA_CERTS$)/.test(name),
   );
   const child = spawn(process.execPath, [inject('quorate'), ...args], {
     cwd: cwd ?? scratch,
