@@ -6,7 +6,8 @@ import { afterAll, beforeAll, beforeEach, inject } from 'vitest';
 import type { Access } from '../../src/host/host.ts';
 
 const RIG = resolve(import.meta.dirname, '../rig/kubeadm-rig');
-const RUN = resolve(process.env['RIG_HOME'] ?? '/var/tmp/kubeadm-rig', 'run');
+const RIG_HOME = resolve(process.env['RIG_HOME'] ?? '/var/tmp/kubeadm-rig');
+const RUN = join(RIG_HOME, 'run');
 const KEEP = process.env['QUORATE_KEEP_RIG'] === '1';
 
 type BareLayout = 'debian' | 'rhel' | 'external' | 'kubespray' | 'kubespray-docker';
@@ -81,7 +82,7 @@ export const rig = {
   /** The built CLI, as admin, in an empty folder and with no kubeconfig but what `env` gives. */
   async quorate(args: string[], { env, ...options }: RunOptions = {}) {
     const scratch = mkdtempSync(join(tmpdir(), 'quorate-run-'));
-    const settings = Object.entries({ HOME: scratch, XDG_STATE_HOME: scratch, ...env });
+    const settings = Object.entries({ HOME: scratch, XDG_STATE_HOME: scratch, RIG_HOME, ...env });
     const clean = ['env', '-i', '-C', scratch, `PATH=${process.env['PATH']}`];
     const cli = [process.execPath, inject('quorate'), ...args];
     try {
