@@ -15,6 +15,9 @@ import type { ActionContext, ActionResult, World } from './world.ts';
 
 /** etcd hashes some 100 MiB a second, and its quota can be set to many GiB. */
 const HASH_MS = 240_000;
+/** A connection that has dropped may show that only when it is next used. */
+const RECORD_TRIES = 3;
+const RECORD_PAUSE_MS = 500;
 
 export function liveWorld(observer: Observer, locks: Locks): World {
   let journaled: readonly Keepsake[] = [];
@@ -23,15 +26,21 @@ export function liveWorld(observer: Observer, locks: Locks): World {
     async perform(action, context) {
       const trouble = await locks.take();
       if (trouble?.kind === 'taken') return { kind: 'failed', reason: passedTo(trouble) };
-      if (trouble) return { kind: 'later', reason: `the lock is lost: ${trouble.reason}` };
+      if (trouble) return { kind: 'later', reason: lockLost(trouble) };
       return dispatch(observer, action, journaled, context).catch(asResult);
     },
     async record(operation) {
-      // The entry is now the other run's, which may have come further.
-      const trouble = await locks.take();
-      if (trouble?.kind === 'taken') return passedTo(trouble);
       journaled = operation.kept;
-      return recordOperation(observer.posts, operation);
+      for (let tries = 1; ; tries++) {
+        // The entry may now be another run's, which may have come further.
+        const trouble = await locks.take();
+        if (trouble?.kind === 'taken') return passedTo(trouble);
+        const failure = trouble
+          ? lockLost(trouble)
+          : await recordOperation(observer.posts, operation);
+        if (!failure || tries === RECORD_TRIES) return failure;
+        await sleep(RECORD_PAUSE_MS);
+      }
     },
     nowMs: () => performance.now(),
     sleep,
@@ -40,6 +49,8 @@ export function liveWorld(observer: Observer, locks: Locks): World {
 
 const passedTo = ({ host, holder }: Record<'host' | 'holder', string>): string =>
   `the lock on ${host} has passed to ${holder}`;
+
+const lockLost = ({ reason }: { reason: string }): string => `the lock is lost: ${reason}`;
 
 async function dispatch(
   observer: Observer,
