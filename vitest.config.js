@@ -28,6 +28,7 @@ export default defineConfig({
           name: 'long',
           include: ['test/long/**/*.test.ts'],
           globalSetup: ['test/support/global-setup.ts'],
+          tags: [{ name: 'heavy', description: 'No time for it in .ci/run', timeout: 600_000 }],
           testTimeout: 400_000,
           hookTimeout: 120_000,
           sequence: { groupOrder: 2 },

@@ -23,6 +23,7 @@ jobs:
       - run: npm ci
       - run: npm run lint
       - run: npm test
+      - run: npm run test:long
       - run: mkdir release && npm pack --pack-destination release
       - uses: actions/upload-artifact@v4
         with:

@@ -2,17 +2,21 @@ import { expect, inject, test } from 'vitest';
 import { runChaos } from '../chaos/chaos.ts';
 import { INCIDENTS } from '../chaos/incidents.ts';
 
-test('one incident of each kind, with killed repairs, loses no acknowledged write', async () => {
-  const options = {
-    cli: inject('quorate'),
-    rate: 25,
-    seed: 1,
-    incidents: INCIDENTS.size,
-    log: console.log,
-  };
-  const summary = await runChaos(options);
+async function losesNothing(seed: number, incidents: number) {
+  const cli = inject('quorate');
+  const summary = await runChaos({ cli, rate: 25, seed, incidents, log: console.log });
   expect(summary.failures).toEqual([]);
-  expect(Object.keys(summary.mix)).toHaveLength(INCIDENTS.size);
+  expect(Object.keys(summary.mix)).toHaveLength(incidents);
   expect(summary.kills).toBeGreaterThan(0);
   expect(summary.readBack).toBeGreaterThan(100);
-}, 1_800_000);
+}
+
+const timeout = 1_800_000;
+
+test('five incidents, with killed repairs, lose no acknowledged write', { timeout }, () =>
+  losesNothing(12, 5),
+);
+
+test('nor does one incident of each kind', { tags: 'heavy', timeout }, () =>
+  losesNothing(1, INCIDENTS.size),
+);

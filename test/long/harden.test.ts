@@ -88,18 +88,22 @@ test('a strict leader that loses its disk stays out, and is strict again after i
   expect(Object.values(await lab.missingKeys())).toEqual([[], [], []]);
 });
 
-test('with every disk lost none founds a cluster, and --undo then prepares a new start', async () => {
-  const lab = await unhardenedLab();
-  const before = configs(lab);
-  expect((await run(lab, 'harden', '--yes')).code).toBe(0);
-  await lab.wipe('cp1', 'cp2', 'cp3');
-  expect(await startWiped(lab, 'cp1')).toMatch(/cannot fetch cluster info from peer urls/);
-  expect(await codes(lab)).toEqual(['no-quorum', ...Array(3).fill('member-data-lost')]);
+test(
+  'with every disk lost none founds a cluster, and --undo then prepares a new start',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await unhardenedLab();
+    const before = configs(lab);
+    expect((await run(lab, 'harden', '--yes')).code).toBe(0);
+    await lab.wipe('cp1', 'cp2', 'cp3');
+    expect(await startWiped(lab, 'cp1')).toMatch(/cannot fetch cluster info from peer urls/);
+    expect(await codes(lab)).toEqual(['no-quorum', ...Array(3).fill('member-data-lost')]);
 
-  expect((await run(lab, 'harden', '--undo', '--yes')).code).toBe(0);
-  expect(configs(lab)).toEqual(before);
-  expect(pids(lab)).toEqual([undefined, undefined, undefined]);
-});
+    expect((await run(lab, 'harden', '--undo', '--yes')).code).toBe(0);
+    expect(configs(lab)).toEqual(before);
+    expect(pids(lab)).toEqual([undefined, undefined, undefined]);
+  },
+);
 
 test.for([
   ['stopped', /not healthy: see cp3/],

@@ -36,7 +36,7 @@ describe('SIGKILL', () => {
     expect(await faultsOf(lab, THREE)).toEqual([]);
   }, 600_000);
 
-  test('at every step of a replace: one join, one removal', async () => {
+  test('at every step of a replace: one join, one removal', { tags: 'heavy' }, async () => {
     const lab = await withLab(UNGUARDED);
     await lab.addHost();
     const memberships = watchMemberships(lab.host('cp1'));
@@ -44,7 +44,7 @@ describe('SIGKILL', () => {
     expect(memberships()).toEqual(['3+1 learner', '4', '3']);
     expect(lab.hosts.map((host) => copiesAside(host).length)).toEqual([0, 0, 1, 0]);
     expect(await faultsOf(lab, ['cp1', 'cp2', 'cp4'])).toEqual([]);
-  }, 600_000);
+  });
 });
 
 describe('in the middle of a rejoin', () => {

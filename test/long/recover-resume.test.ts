@@ -103,35 +103,43 @@ test('the scratch etcd ends when quorate is killed', async () => {
   await expectEveryKey(lab, ALL);
 });
 
-test('a restore goes on from a machine that does not have the file, and never by repair', async () => {
-  const lab = await withLab();
-  const snapshot = join(lab.folder, 'saved.db');
-  await lab.etcdctl(['snapshot', 'save', snapshot]);
-  await lab.write(3, { record: false });
-  await killAt(lab, ['restore', snapshot], step('restore it'));
-  const late = await lab.write(1, { record: false });
-  expect((await change(lab, 2, 'repair', '--yes')).reason).toMatch(/restore .* was interrupted/);
-  expect(await lab.etcdctl(['get', late[0]])).toContain(late[0]);
-  rmSync(snapshot);
-  await killAt(lab, ['restore', snapshot], step('fence cp2'));
-  await change(lab, 0, 'restore', snapshot, '--yes', ...SILENT);
-  await expectEveryKey(lab, ALL);
-  expect(entriesOn(lab, 'cp1', 'history')).toHaveLength(1);
-});
+test(
+  'a restore goes on from a machine that does not have the file, and never by repair',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab();
+    const snapshot = join(lab.folder, 'saved.db');
+    await lab.etcdctl(['snapshot', 'save', snapshot]);
+    await lab.write(3, { record: false });
+    await killAt(lab, ['restore', snapshot], step('restore it'));
+    const late = await lab.write(1, { record: false });
+    expect((await change(lab, 2, 'repair', '--yes')).reason).toMatch(/restore .* was interrupted/);
+    expect(await lab.etcdctl(['get', late[0]])).toContain(late[0]);
+    rmSync(snapshot);
+    await killAt(lab, ['restore', snapshot], step('fence cp2'));
+    await change(lab, 0, 'restore', snapshot, '--yes', ...SILENT);
+    await expectEveryKey(lab, ALL);
+    expect(entriesOn(lab, 'cp1', 'history')).toHaveLength(1);
+  },
+);
 
-test('a readmission is killed at each kind of step, and the kept side stays up', async () => {
-  const lab = await withScenario('split-joiner', {
-    style: 'static',
-    settings: { 'strict-reconfig-check': 'false' },
-  });
-  const pids = () => ['cp1', 'cp2'].map((name) => lab.host(name).pid());
-  const before = pids();
-  for (const words of ['fence', 'set aside', 'remove member', 'start etcd'])
-    await killAt(lab, ['recover'], step(words));
-  await change(lab, 0, 'recover', '--yes');
-  await expectEveryKey(lab, ALL);
-  expect([pids(), setAsideOn(lab, 'cp3').length]).toEqual([before, 1]);
-}, 600_000);
+test(
+  'a readmission is killed at each kind of step, and the kept side stays up',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withScenario('split-joiner', {
+      style: 'static',
+      settings: { 'strict-reconfig-check': 'false' },
+    });
+    const pids = () => ['cp1', 'cp2'].map((name) => lab.host(name).pid());
+    const before = pids();
+    for (const words of ['fence', 'set aside', 'remove member', 'start etcd'])
+      await killAt(lab, ['recover'], step(words));
+    await change(lab, 0, 'recover', '--yes');
+    await expectEveryKey(lab, ALL);
+    expect([pids(), setAsideOn(lab, 'cp3').length]).toEqual([before, 1]);
+  },
+);
 
 test('recover takes the place of an ordinary change that cannot finish', async () => {
   const lab = await withLab();

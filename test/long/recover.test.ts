@@ -65,23 +65,27 @@ describe('where the kept side has a quorum', () => {
     expect(pidsOf(lab).slice(1)).toEqual(pids.slice(1));
   });
 
-  test('rival-restore: both sides are shown, and either can be kept', async () => {
-    const lab = await withScenario('rival-restore', { settings });
-    await lab.etcdctl(['put', '/registry/minions/a', 'a secret value'], { on: 'cp3' });
-    const shown = await quorate(['recover', '--yes', '--config', lab.config, '--timeout', '10s']);
-    expect(shown.code).toBe(2);
-    expect(shown.stdout).toMatch(
-      /1 Node, 0 namespaces and 0 pods[^]*\/registry\/minions\/a[^]*--keep HOST/,
-    );
-    expect(shown.stdout + shown.stderr).not.toContain('secret');
-    expect((await quorate(argsFor(lab, ['recover', '--keep', 'cp9']))).code).toBe(3);
+  test(
+    'rival-restore: both sides are shown, and either can be kept',
+    { tags: 'heavy' },
+    async () => {
+      const lab = await withScenario('rival-restore', { settings });
+      await lab.etcdctl(['put', '/registry/minions/a', 'a secret value'], { on: 'cp3' });
+      const shown = await quorate(['recover', '--yes', '--config', lab.config, '--timeout', '10s']);
+      expect(shown.code).toBe(2);
+      expect(shown.stdout).toMatch(
+        /1 Node, 0 namespaces and 0 pods[^]*\/registry\/minions\/a[^]*--keep HOST/,
+      );
+      expect(shown.stdout + shown.stderr).not.toContain('secret');
+      expect((await quorate(argsFor(lab, ['recover', '--keep', 'cp9']))).code).toBe(3);
 
-    const kept = await keysUnder(lab, '/', 'cp3');
-    const { clusterId } = await lab.status('cp3');
-    await change(lab, 0, 'recover', '--keep', 'cp3', '--yes');
-    expect(await keysUnder(lab, '/', 'cp1')).toEqual(kept);
-    expect(await expectOneCluster(lab, ALL)).toBe(clusterId);
-  });
+      const kept = await keysUnder(lab, '/', 'cp3');
+      const { clusterId } = await lab.status('cp3');
+      await change(lab, 0, 'recover', '--keep', 'cp3', '--yes');
+      expect(await keysUnder(lab, '/', 'cp1')).toEqual(kept);
+      expect(await expectOneCluster(lab, ALL)).toBe(clusterId);
+    },
+  );
 });
 
 test('members that are only stopped are only started', async () => {
@@ -183,26 +187,30 @@ describe('a rebuild', () => {
     await expectEveryKey(lab, ['cp1', 'cp2']);
   });
 
-  test('old-member-returns: harms nothing, is no survivor, and can be added', async () => {
-    const lab = await withLab({ settings });
-    await lab.powerOff('cp3');
-    await lab.wipe('cp2');
-    expect((await change(lab, 2, 'recover', '--yes', ...SILENT)).next).toMatch(/--gone cp3\./);
-    await change(lab, 0, 'recover', '--yes', '--gone', 'cp3', ...SILENT);
-    await lab.write(5, { on: 'cp1' });
+  test(
+    'old-member-returns: harms nothing, is no survivor, and can be added',
+    { tags: 'heavy' },
+    async () => {
+      const lab = await withLab({ settings });
+      await lab.powerOff('cp3');
+      await lab.wipe('cp2');
+      expect((await change(lab, 2, 'recover', '--yes', ...SILENT)).next).toMatch(/--gone cp3\./);
+      await change(lab, 0, 'recover', '--yes', '--gone', 'cp3', ...SILENT);
+      await lab.write(5, { on: 'cp1' });
 
-    await lab.powerOn('cp3', { start: false });
-    await lab.launch('cp3');
-    expect((await change(lab, 0, 'recover', '--yes', ...SILENT)).outcome).toBe('nothing-to-do');
-    await lab.stop('cp3');
-    await lab.wipe('cp2');
-    expect((await change(lab, 2, 'recover', '--keep', 'cp3', ...SILENT)).reason).toMatch(
-      /left behind/,
-    );
-    await change(lab, 0, 'recover', '--yes', ...SILENT);
-    await change(lab, 0, 'member', 'add', 'cp3', '--yes');
-    await expectEveryKey(lab, ALL);
-  });
+      await lab.powerOn('cp3', { start: false });
+      await lab.launch('cp3');
+      expect((await change(lab, 0, 'recover', '--yes', ...SILENT)).outcome).toBe('nothing-to-do');
+      await lab.stop('cp3');
+      await lab.wipe('cp2');
+      expect((await change(lab, 2, 'recover', '--keep', 'cp3', ...SILENT)).reason).toMatch(
+        /left behind/,
+      );
+      await change(lab, 0, 'recover', '--yes', ...SILENT);
+      await change(lab, 0, 'member', 'add', 'cp3', '--yes');
+      await expectEveryKey(lab, ALL);
+    },
+  );
 });
 
 test('seen-from-outside: --yes makes no second cluster', async () => {

@@ -117,7 +117,7 @@ test('keeps owner, mode and a separate wal-dir, and makes a data folder that is 
   await expectEveryKey(lab, ['cp1', 'cp2']);
 });
 
-test("disarms the alarms that the snapshot's members raised", async () => {
+test("disarms the alarms that the snapshot's members raised", { tags: 'heavy' }, async () => {
   const lab = await withScenario('nospace');
   const snapshot = join(lab.folder, 'full.db');
   expect(await lab.etcdctl(['alarm', 'list'])).toMatch(/NOSPACE/);

@@ -161,7 +161,8 @@ const STAND_INS = [
   [
     'RKE2',
     'cp2',
-    'systemctl stop rke2-server; ctr -n k8s.io tasks ls -q | xargs -n1 ctr -n k8s.io tasks rm -f',
+    `systemctl stop rke2-server; pkill -KILL -x etcd
+    timeout 60 sh -c 'while pgrep -x etcd; do sleep 0.1; done'`,
     'systemctl restart rke2-server',
   ],
   ['OpenShift', 'cp3', 'systemctl stop pod', 'oc -n openshift-etcd logs etcd-cp3 -c etcd'],
