@@ -163,6 +163,7 @@ describe.for(VERSIONS)("on $suite's etcd", ({ suite, version }) => {
         etcd.update(cp3, ['https://127.0.0.1:1'], options),
         etcd.moveLeader(cp3, options),
         etcd.disarm({ memberId: cp1, type: 'NOSPACE' }, options),
+        etcd.nudge(options),
       ]);
       for (const reply of replies) {
         expect(reply).toMatchObject({ fault: 'wrong-responder', responder: { memberId: cp1 } });
@@ -353,6 +354,10 @@ test('over plain HTTP, an alarm is seen and disarmed, and a cut snapshot fails',
   await eventually(fill).toMatch(/space exceeded/);
   const alarms = [{ memberId: ok(await etcd.status(patient)).memberId, type: 'NOSPACE' }];
   await eventually(() => etcd.status(patient)).toMatchObject({ alarms });
+  const before = await lab.status('cp1');
+  expect(await etcd.nudge(patient)).toMatchObject({ alarms });
+  const after = await lab.status('cp1');
+  expect([after.index > before.index, after.revision]).toEqual([true, before.revision]);
   expect(await etcd.disarm(alarms[0], patient)).toMatchObject({ alarms });
   expect(await lab.etcdctl(['alarm', 'list'])).toBe('');
 

@@ -56,6 +56,8 @@ function send(
       return client.promote(action.id, options);
     case 'set-url':
       return client.update(action.id, action.peerUrls, options);
+    case 'nudge':
+      return client.nudge(options);
     case 'disarm':
       return client.disarm(action.alarm, options);
   }

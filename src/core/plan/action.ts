@@ -28,6 +28,7 @@ export type Action =
       readonly peerUrls: readonly string[];
     }
   | { readonly kind: 'disarm'; readonly via: Via; readonly alarm: Alarm }
+  | { readonly kind: 'nudge'; readonly via: Via }
   | { readonly kind: 'stop'; readonly host: string }
   | { readonly kind: 'start'; readonly host: string }
   | { readonly kind: 'configure'; readonly host: string; readonly changes: SettingChanges }

@@ -46,6 +46,7 @@ interface RangeQuery {
 
 type Members = { readonly members: Member[] };
 
+const LIST = 0;
 const DISARM = 2;
 
 /** Talks to one member. Its calls return their failures, and never throw. */
@@ -106,6 +107,13 @@ export class EtcdClient {
     const request = { action: DISARM, memberId: alarm.memberId, type: ALARM_NUMBERS[alarm.type] };
     return this.#change(options, async (send) =>
       toAlarms(await send(Maintenance, (etcd, rpc) => etcd.alarm(request, rpc))),
+    );
+  }
+
+  /** Adds an entry to the log that changes nothing: listing the alarms goes through raft. */
+  nudge(options: CallOptions): Promise<Reply<{ readonly alarms: Alarm[] }>> {
+    return this.#change(options, async (send) =>
+      toAlarms(await send(Maintenance, (etcd, rpc) => etcd.alarm({ action: LIST }, rpc))),
     );
   }
 

@@ -4,11 +4,11 @@ import { Id } from '../../model/member.ts';
 import type { ReachedHost } from '../../model/observation.ts';
 import { memberOn, reachedHost } from '../../situation/situation.ts';
 import type { MemberState } from '../../situation/situation.ts';
+import { catchingUp, nudgeFor } from '../catching-up.ts';
 import { seenByAll } from '../cluster-calls.ts';
 import { onHost } from '../on-host.ts';
 import { fail, first, refuse, wait } from '../step-kind.ts';
 import type { StepKind, Verdict } from '../step-kind.ts';
-import { catchingUp } from './promote.ts';
 
 /** The manager adds a member only while the cluster is short of one, so quorate must add none. */
 export const Admit = z.object({
@@ -47,7 +47,7 @@ export const admit: StepKind<z.infer<typeof Admit>> = {
         return wait(`waiting for the kubelet to start ${supervisor.name}`);
       if (state) {
         const { doing, progress } = catchingUp(state, now);
-        return wait(doing, progress);
+        return nudgeFor(state, now) ?? wait(doing, progress);
       }
       return wait(
         `waiting for ${manager}, which first backs up to its store; see ${own.log ?? 'its log'} on the other hosts too`,

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { memberOn } from '../../situation/situation.ts';
+import { whileCatchingUp } from '../catching-up.ts';
 import { supervisorPatienceMs, whileStarting } from '../on-host.ts';
 import type { StepKind } from '../step-kind.ts';
-import { catchingUp } from './promote.ts';
 
 export const AwaitMember = z.object({ kind: z.literal('await-member'), host: z.string() });
 
@@ -12,8 +12,7 @@ export const awaitMember: StepKind<z.infer<typeof AwaitMember>> = {
   next({ host }, now) {
     const state = memberOn(now, host);
     if (!state) return whileStarting(now, host, `${host} is not listed as a member`);
-    const { doing, progress } = catchingUp(state, now);
-    return whileStarting(now, host, doing, progress);
+    return whileCatchingUp(state, now, host);
   },
   patienceMs: (step, now) => Math.max(60_000, supervisorPatienceMs(step, now)),
   byHand: () => ({ run: 'etcdctl endpoint health --cluster' }),

@@ -1,13 +1,11 @@
 import * as z from 'zod/mini';
-import { latest } from '../../model/observation.ts';
 import { sameEndpoints } from '../../model/url.ts';
-import { bytes, count } from '../../model/words.ts';
 import { entriesBehind } from '../../situation/condition.ts';
-import { labelOf, reachedHostOf } from '../../situation/situation.ts';
 import type { MemberState, Situation } from '../../situation/situation.ts';
+import { whileCatchingUp } from '../catching-up.ts';
 import { atLeader, seenByAll } from '../cluster-calls.ts';
 import { shortfall } from '../guards/quorum.ts';
-import { supervisorPatienceMs, whileStarting } from '../on-host.ts';
+import { supervisorPatienceMs } from '../on-host.ts';
 import { refuse, wait } from '../step-kind.ts';
 import type { StepKind } from '../step-kind.ts';
 
@@ -25,34 +23,6 @@ const CAUGHT_UP_ENTRIES = 50;
 const learnerOf = ({ peerUrls }: Promote, now: Situation): MemberState | undefined =>
   now.members.find(({ member }) => sameEndpoints(member.peerUrls, peerUrls));
 
-/** How far a member has come, in words and as a number that grows. */
-export function catchingUp(
-  state: MemberState,
-  now: Situation,
-): { doing: string; progress: number } {
-  const name = labelOf(state);
-  const answer = state.copy?.answer;
-  if (answer) {
-    const behind = entriesBehind(answer, now.members);
-    const doing = `${name} is ${count(behind, 'entry', 'entries')} behind`;
-    return { doing, progress: state.up ? latest(answer).appliedIndex : 0 };
-  }
-  const received = reachedHostOf(state)?.receivedBytes;
-  const total = now.leader?.copy?.answer?.sizeBytes;
-  if (received && total) {
-    return {
-      doing: `${name} has received ${bytes(received)} of ${bytes(total)}`,
-      progress: received,
-    };
-  }
-  const applied = state.copy?.database?.consistentIndex ?? 0;
-  const doing =
-    applied > 0
-      ? `${name} has applied ${count(applied, 'entry', 'entries')}`
-      : `${name} is starting`;
-  return { doing, progress: applied };
-}
-
 export const promote: StepKind<Promote> = {
   describe: ({ name }) => `promote ${name} once it has caught up`,
   done: (step, now) =>
@@ -67,10 +37,9 @@ export const promote: StepKind<Promote> = {
         ? refuse(`${step.name} is no longer a member`)
         : wait('there is no quorum');
     const answer = state.copy?.answer;
-    const { doing, progress } = catchingUp(state, now);
     const isReady = answer && state.up && entriesBehind(answer, now.members) <= CAUGHT_UP_ENTRIES;
     if (!isReady || !state.member.learner) {
-      return whileStarting(now, state.host?.name ?? step.name, doing, progress);
+      return whileCatchingUp(state, now, state.host?.name ?? step.name);
     }
     const after = shortfall({ voters: now.tally.voters + 1, up: now.tally.up + 1 });
     if (after) return wait(`the promotion would leave ${after}`);
