@@ -1,4 +1,15 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
+
+/** vitest takes a short file for a quick one. These are slow, and would end the run alone. */
+const SHORT_BUT_SLOW = /(scenarios-\w+|chaos|simulator)\.test\.ts$/;
+
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    const isSlow = ({ moduleId }) => Number(SHORT_BUT_SLOW.test(moduleId));
+    return (await super.sort(files)).toSorted((a, b) => isSlow(b) - isSlow(a));
+  }
+}
 
 const realParts = { testTimeout: 120_000, hookTimeout: 120_000 };
 
@@ -6,6 +17,7 @@ export default defineConfig({
   test: {
     // Tests on real etcd mostly wait, so they overlap even on two cores.
     maxWorkers: 3,
+    sequence: { sequencer: SlowFirst },
     projects: [
       {
         test: {
