@@ -1,10 +1,13 @@
-import { mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { InputError } from '../core/model/input-error.ts';
 import { savedAtOf } from './names.ts';
 import type { Place, StoredFile } from './store.ts';
 
 const PARTIAL = /^\.(.+)\.partial$/;
+/** etcd sends 32 KiB at a time. With room to queue, those go to the disk together. */
+const QUEUE_BYTES = 4 << 20;
 
 export function openFolder(text: string): Place {
   const folder = resolve(text);
@@ -71,7 +74,9 @@ async function writeWhole(
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const partial = join(folder, `.${name}.partial`);
   try {
-    await writeFile(partial, bytes, { flag: 'wx', mode: 0o600 });
+    const file = await open(partial, 'wx', 0o600);
+    const chunks = bytes instanceof Uint8Array ? [bytes] : bytes;
+    await pipeline(chunks, file.createWriteStream({ highWaterMark: QUEUE_BYTES }));
     await sync(partial);
     await inspect?.(partial);
     await rename(partial, join(folder, name));

@@ -1,12 +1,11 @@
-import { once } from 'node:events';
-import { PassThrough, pipeline } from 'node:stream';
+import { pipeline } from 'node:stream';
 import { constants, createGzip } from 'node:zlib';
 import { InputError, messageOf } from '../core/model/input-error.ts';
 import type { Member } from '../core/model/member.ts';
-import { readSnapshotFile, verifyTrailer } from '../etcd/disk/snapshot-file.ts';
+import { SnapshotDigest } from '../etcd/disk/snapshot-digest.ts';
+import { readSnapshotFile } from '../etcd/disk/snapshot-file.ts';
 import { localFiles } from '../host/local-files.ts';
 import type { DescribedBackup } from './list.ts';
-import { Measure } from './measure.ts';
 import { newBackupName, sidecarName } from './names.ts';
 import { formatSidecar, type Sidecar } from './sidecar.ts';
 import type { Place } from './store.ts';
@@ -70,11 +69,11 @@ async function store(
   bytes: AsyncIterable<Uint8Array>,
   gzip: boolean,
 ): Promise<Pick<Sidecar, 'sizeBytes' | 'sha256' | 'storedBytes'> & { ownRevision?: number }> {
-  const plain = new Measure();
+  const plain = new SnapshotDigest();
   let storedBytes = 0;
   let sourceError: unknown;
   async function* content(): AsyncGenerator<Uint8Array> {
-    const verified = noting(verifying(plain.through(bytes)), (error) => (sourceError = error));
+    const verified = noting(verifying(bytes, plain), (error) => (sourceError = error));
     for await (const chunk of gzip ? zipped(verified) : verified) {
       storedBytes += chunk.length;
       yield chunk;
@@ -97,18 +96,12 @@ async function store(
 }
 
 /** Passes the bytes on, and throws in place of ending unless their trailer is right. */
-async function* verifying(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-  const copy = new PassThrough();
-  const verdict = verifyTrailer(copy);
-  try {
-    for await (const chunk of source) {
-      if (!copy.write(chunk)) await once(copy, 'drain');
-      yield chunk;
-    }
-  } finally {
-    copy.end();
-  }
-  if ((await verdict) === 'valid') return;
+async function* verifying(
+  source: AsyncIterable<Uint8Array>,
+  digest: SnapshotDigest,
+): AsyncGenerator<Uint8Array> {
+  yield* digest.through(source);
+  if (digest.trailer === 'valid') return;
   const cause =
     'the snapshot that etcd sent is truncated or damaged: its checksum is missing or wrong';
   throw new InputError(cause, 'Nothing was saved. Try again.');

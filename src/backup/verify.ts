@@ -1,11 +1,11 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import { InputError } from '../core/model/input-error.ts';
+import { digestOf } from '../etcd/disk/snapshot-digest.ts';
 import {
   looksLikeDatabase,
   readSnapshotFile,
   verifyDatabase,
-  verifyTrailer,
   type SnapshotFile,
 } from '../etcd/disk/snapshot-file.ts';
 import { HostError, type Files } from '../host/host.ts';
@@ -13,7 +13,6 @@ import { downloadLocal, localFiles } from '../host/local-files.ts';
 import { DamagedSnapshotError, fetchSnapshot, sidecarOf, type FetchedSnapshot } from './fetch.ts';
 import { openFolder } from './folder.ts';
 import { GzipFile, isGzip, isGzipDamage, notDecompressing, unzipped } from './gzip-files.ts';
-import { Measure } from './measure.ts';
 import type { Sidecar } from './sidecar.ts';
 
 const NO_TRAILER =
@@ -100,9 +99,7 @@ async function examine(specimen: Specimen): Promise<SnapshotVerdict> {
   const damaged = (reason: string): SnapshotVerdict => ({ kind: 'damaged', reason });
   // First, since it is quick, and names the cause for a file that is cut short or is no snapshot.
   const file = await readSnapshotFile(files, path);
-  const measure = new Measure();
-  const trailer = await verifyTrailer(measure.through(whole()));
-  const { sizeBytes, sha256 } = measure;
+  const { sizeBytes, sha256, trailer } = await digestOf(whole());
   if (trailer === 'invalid') return damaged('its content does not match its checksum');
   if (sidecar && sidecar.sizeBytes !== sizeBytes) {
     return damaged(`it has ${sizeBytes} bytes, but its sidecar says ${sidecar.sizeBytes}`);

@@ -4,11 +4,11 @@ import { describe, expect, test } from 'vitest';
 import { hex } from '../../src/core/model/id.ts';
 import { DataDir } from '../../src/etcd/disk/data-dir.ts';
 import { liveKeys } from '../../src/etcd/disk/live-keys.ts';
+import { digestOf } from '../../src/etcd/disk/snapshot-digest.ts';
 import {
   looksLikeDatabase,
   readSnapshotFile,
   verifyDatabase,
-  verifyTrailer,
 } from '../../src/etcd/disk/snapshot-file.ts';
 import {
   ALONE,
@@ -215,7 +215,8 @@ describe.for(VERSIONS)('the disk of etcd from $suite', ({ suite, etcd }) => {
       true,
       false,
     ]);
-    const trailer = (path) => verifyTrailer(createReadStream(path, { highWaterMark: 4099 }));
+    const trailer = async (path) =>
+      (await digestOf(createReadStream(path, { highWaterMark: 4099 }))).trailer;
     expect([await trailer(snapshot), await trailer(db)]).toEqual(['valid', 'absent']);
     await verifyDatabase(localFiles, snapshot);
 

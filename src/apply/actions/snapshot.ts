@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { saveFromMember, withProgress } from '../../backup/from-member.ts';
 import type { SaveRequest } from '../../backup/from-member.ts';
@@ -8,7 +7,7 @@ import type { Action } from '../../core/plan/action.ts';
 import type { Keepsake } from '../../core/plan/operation.ts';
 import type { EtcdClient } from '../../etcd/client/client.ts';
 import { EtcdError } from '../../etcd/client/outcome.ts';
-import { TRAILER_BYTES } from '../../etcd/disk/snapshot-file.ts';
+import { SnapshotDigest } from '../../etcd/disk/snapshot-digest.ts';
 import type { Host } from '../../host/host.ts';
 import { DIGEST, runOrThrow } from '../../layout/shell.ts';
 import { statePaths } from '../../observe/journal.ts';
@@ -60,22 +59,13 @@ export async function saveOnHost(
   path: string,
   chunks: AsyncIterable<Uint8Array>,
 ): Promise<string> {
-  const hash = createHash('sha256');
-  let isWhole = false;
-  async function* hashed(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of chunks) {
-      // etcd ends the stream with a message that holds the SHA-256 of all before it.
-      isWhole = chunk.length === TRAILER_BYTES && hash.copy().digest().equals(chunk);
-      hash.update(chunk);
-      yield chunk;
-    }
-  }
+  const digest = new SnapshotDigest();
   await runOrThrow(host, `save ${path}`, RECEIVE, [path], {
-    input: hashed(),
+    input: digest.through(chunks),
     timeoutMs: TRANSFER_MS,
   });
-  const sha256 = hash.digest('hex');
-  await runOrThrow(host, `save ${path}`, KEEP, [path, isWhole ? sha256 : 'none'], {
+  const { sha256, trailer } = digest;
+  await runOrThrow(host, `save ${path}`, KEEP, [path, trailer === 'valid' ? sha256 : 'none'], {
     timeoutMs: TRANSFER_MS,
   });
   return sha256;

@@ -1,11 +1,11 @@
 import { isKopsStore, KOPS_DATA, writeKopsBackup } from '../../backup/kops-store.ts';
-import { Measure } from '../../backup/measure.ts';
 import { openPlace } from '../../backup/place.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import type { Keepsake } from '../../core/plan/operation.ts';
 import { refusal } from '../../core/plan/plan.ts';
 import type { Refusal } from '../../core/plan/plan.ts';
 import type { RebuildAction } from '../../core/plan/recovery/actions.ts';
+import { SnapshotDigest } from '../../etcd/disk/snapshot-digest.ts';
 import { complaintOf } from '../../layout/tools.ts';
 import { askVersion } from '../etcd-version.ts';
 import type { ActionResult } from '../world.ts';
@@ -24,9 +24,9 @@ export async function publish(
   if (!snapshot) return { kind: 'failed', reason: `the journal names no snapshot on ${host}` };
   const { path, sha256 } = snapshot;
   async function* checked(): AsyncGenerator<Uint8Array> {
-    const measure = new Measure();
-    yield* measure.through(seat.host.download(path));
-    if (measure.sha256 !== sha256)
+    const digest = new SnapshotDigest();
+    yield* digest.through(seat.host.download(path));
+    if (digest.sha256 !== sha256)
       throw new InputError(`${path} on ${host} has changed since it was made`, 'Run this again.');
   }
   const folder = await openPlace(`${place}/${name}`);

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { fetchSnapshot } from '../../backup/fetch.ts';
 import { InputError } from '../../core/model/input-error.ts';
@@ -23,16 +23,17 @@ export interface SnapshotStream {
  */
 export function sendSnapshot(source: SnapshotStream, host: Host, path: string): Promise<string> {
   async function* withTrailerLast(): AsyncGenerator<Uint8Array> {
-    const [whole, body] = [createHash('sha256'), createHash('sha256')];
+    const body = createHash('sha256');
+    let whole: Hash | undefined;
     let left = source.sizeBytes - (source.sizeBytes % 512);
     for await (const chunk of source.chunks) {
-      whole.update(chunk);
       const part = chunk.subarray(0, left);
       left -= part.length;
       body.update(part);
+      if (left === 0) (whole ??= body.copy()).update(chunk.subarray(part.length));
       if (part.length > 0) yield part;
     }
-    if (whole.digest('hex') !== source.sha256)
+    if (whole?.digest('hex') !== source.sha256)
       throw new InputError(`${source.name} has changed since it was verified`, 'Run this again.');
     yield body.digest();
   }

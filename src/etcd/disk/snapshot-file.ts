@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type { Database } from '../../core/model/disk.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import type { Member } from '../../core/model/member.ts';
@@ -36,23 +35,6 @@ export function readSnapshotFile(files: Files, path: string): Promise<SnapshotFi
 /** Checks the structure of every page in use. Only a trailer can vouch for the values. */
 export function verifyDatabase(files: Files, path: string): Promise<void> {
   return readDatabaseFile(files, path, (store) => store.verify());
-}
-
-/** Checks a snapshot's SHA-256 trailer in flat memory. 'absent' is etcd's own test, by size. */
-export async function verifyTrailer(
-  source: AsyncIterable<Uint8Array>,
-): Promise<'valid' | 'invalid' | 'absent'> {
-  const hash = createHash('sha256');
-  let held = Buffer.alloc(0);
-  let sizeBytes = 0;
-  for await (const chunk of source) {
-    sizeBytes += chunk.length;
-    const bytes = Buffer.concat([held, chunk]);
-    hash.update(bytes.subarray(0, -TRAILER_BYTES));
-    held = bytes.subarray(-TRAILER_BYTES);
-  }
-  if (sizeBytes % 512 === 0) return 'absent';
-  return sizeBytes % 512 === TRAILER_BYTES && hash.digest().equals(held) ? 'valid' : 'invalid';
 }
 
 /** Reads a database that should be at rest. A file that will not do is an InputError. */
