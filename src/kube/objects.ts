@@ -50,7 +50,10 @@ const Pod = z.object({
       reason: Text,
       conditions: Conditions,
       containerStatuses: listOf(
-        z.object({ state: z.nullish(z.object({ waiting: Reason, terminated: Reason })) }),
+        z.object({
+          ready: z.nullish(z.boolean()),
+          state: z.nullish(z.object({ waiting: Reason, terminated: Reason })),
+        }),
       ),
     }),
   ),
@@ -90,8 +93,10 @@ export function toPod({ metadata, spec, status }: z.infer<typeof Pod>): KubePod 
   const { component } = metadata.labels;
   const condition = status?.conditions?.find(({ type }) => type === 'Ready');
   const ready = condition?.status === 'True';
+  const containers = status?.containerStatuses ?? [];
+  const readsReady = containers.length > 0 && containers.every((container) => container.ready);
   const reason = [
-    ...(status?.containerStatuses ?? []).map(({ state }) => state?.waiting ?? state?.terminated),
+    ...containers.map(({ state }) => state?.waiting ?? state?.terminated),
     status,
     condition,
   ].find((witness) => witness?.reason)?.reason;
@@ -104,6 +109,7 @@ export function toPod({ metadata, spec, status }: z.infer<typeof Pod>): KubePod 
     component,
     node: spec.nodeName ?? '',
     ready,
+    ...(!ready && readsReady && { readsReady }),
     ...(ready ? {} : { reason: reason ?? (status?.phase === 'Pending' ? 'Pending' : 'NotReady') }),
     endpoints: splitList(metadata.annotations?.[ENDPOINT_ANNOTATION[component]] ?? '').map((url) =>
       url.includes('://') ? url : `https://${url}`,

@@ -18,6 +18,8 @@ export const KubePod = z.object({
   component: z.enum(['etcd', 'kube-apiserver']),
   node: z.string(),
   ready: z.boolean(),
+  /** It is not Ready, as when its Node has gone silent, yet kubectl still prints 1/1. */
+  readsReady: z.optional(z.boolean()),
   /** Why it is not Ready, as in CrashLoopBackOff. */
   reason: z.optional(z.string()),
   /** From kubeadm's annotation; empty where that is missing. */

@@ -321,6 +321,16 @@ const CASES: Record<FindingCode, Cases> = {
     raised: {
       'an active unit': [(s) => s.wipe('cp3').set('cp3', activeUnit), 'member-data-lost'],
       'a Ready pod': [(s) => s.stop('cp3').onKubernetes(), 'member-down'],
+      'a pod that still reads 1/1 on a silent Node': [
+        (s) =>
+          s
+            .stop('cp3')
+            .onKubernetes(({ pods }) =>
+              Object.assign(pods[2]!, { ready: false, readsReady: true }),
+            ),
+        'member-down',
+        'pod-not-ready',
+      ],
     },
     nearMisses: {
       'an active unit that serves': (s) => s.set('cp3', activeUnit),

@@ -26,9 +26,12 @@ export const falseHealthy: Rule = {
 function claimsFor(state: MemberState, { kubernetes }: Situation): Evidence[] {
   const facts = reachedHostOf(state)?.facts;
   const claims = (kubernetes?.pods ?? [])
-    .filter(({ component, ready }) => component === 'etcd' && ready)
+    .filter(({ component, ready, readsReady }) => component === 'etcd' && (ready || readsReady))
     .filter(({ node }) => node === state.member.name || node === facts?.hostname)
-    .map(({ name }): Evidence => ({ source: 'kubernetes', detail: `pod ${name} is Ready` }));
+    .map(({ name, ready }): Evidence => ({
+      source: 'kubernetes',
+      detail: ready ? `pod ${name} is Ready` : `kubectl shows all containers of ${name} as ready`,
+    }));
   if (!facts?.supervisor.claimsHealthy) return claims;
   const claim = facts.manager ? 'runs, and with no probe its pod is Ready' : 'is active';
   return [...claims, { source: 'host', detail: `${facts.supervisor.name} ${claim}` }];

@@ -88,10 +88,16 @@ export function hardening() {
     await eventually(async () => (await check(from('cp3'))).about('member-data-lost')).toMatch(
       /tocommit|already been bootstrapped/,
     );
-    expect(await podReadiness('etcd-cp3', 'cp1')).toBe('1/1');
-    const report = await check(from('cp3'));
-    expect(report.found.slice(0, 2)).toEqual(['member-data-lost cp3', 'false-healthy cp3']);
-    expect(report.exitCode).toBe(2);
+    // The pod reads 1/1 both before and after the controller gives up on its silent Node.
+    const expectFalseHealth = async () => {
+      expect(await podReadiness('etcd-cp3', 'cp1')).toBe('1/1');
+      const report = await check(from('cp3'));
+      expect(report.found.slice(0, 2)).toEqual(['member-data-lost cp3', 'false-healthy cp3']);
+      expect(report.exitCode).toBe(2);
+    };
+    await expectFalseHealth();
+    await eventually(async () => (await check(from('cp3'))).found).toContain('pod-not-ready cp3');
+    await expectFalseHealth();
 
     await quorate(['repair', '--yes', ...from('cp3')]);
     await expectMark();
