@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { NodeList, toNode } from './objects.ts';
+import { NodeList, toNode, toPod } from './objects.ts';
 
 test("a Node's marks are its OS image and the keys of its annotations, never their values", () => {
   const annotations = { 'cluster.x-k8s.io/machine': 'secret-name' };
@@ -24,3 +24,23 @@ test("OpenShift names a Node's Machine in one annotation", () => {
   const { machine } = toNode({ metadata: { name: 'a', resourceVersion: '1', annotations } });
   expect(machine).toEqual({ namespace: 'openshift-machine-api', name: 'm1' });
 });
+
+test.for([
+  { condition: 'False', containers: [true], readsReady: true },
+  { condition: 'False', containers: [true, false], readsReady: undefined },
+  { condition: 'False', containers: [], readsReady: undefined },
+  { condition: 'True', containers: [true], readsReady: undefined },
+])(
+  'a pod with Ready $condition and containers $containers has readsReady $readsReady',
+  ({ condition, containers, readsReady }) => {
+    const pod = toPod({
+      metadata: { name: 'etcd-a', labels: { component: 'etcd' } },
+      spec: { nodeName: 'a', containers: [] },
+      status: {
+        conditions: [{ type: 'Ready', status: condition }],
+        containerStatuses: containers.map((ready) => ({ ready })),
+      },
+    });
+    expect([pod.ready, pod.readsReady]).toEqual([condition === 'True', readsReady]);
+  },
+);
