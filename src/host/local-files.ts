@@ -4,6 +4,8 @@ import { messageOf } from '../core/model/input-error.ts';
 import { type FileEntry, type Files, HostError } from './host.ts';
 
 const BLOCK_BYTES = 1 << 20;
+/** Spent buffers wait for the collector, and with larger ones a long stream piles up more. */
+const STREAM_BYTES = 256 << 10;
 
 export const localFiles: Files = {
   async list(folder) {
@@ -38,7 +40,7 @@ export const localFiles: Files = {
 
 export async function* downloadLocal(path: string): AsyncGenerator<Uint8Array> {
   try {
-    yield* createReadStream(path, { highWaterMark: BLOCK_BYTES });
+    yield* createReadStream(path, { highWaterMark: STREAM_BYTES });
   } catch (error) {
     throw unreadable(path, error);
   }
@@ -57,7 +59,8 @@ async function readFrom(file: FileHandle, offset: number, length: number): Promi
     blocks.push(block.subarray(0, bytesRead));
     total += bytesRead;
   }
-  return Buffer.concat(blocks);
+  const [first] = blocks;
+  return first && blocks.length === 1 ? first : Buffer.concat(blocks);
 }
 
 async function describe(folder: string, name: string): Promise<FileEntry> {
