@@ -5,7 +5,7 @@ import { type FileEntry, type Files, HostError } from './host.ts';
 
 const BLOCK_BYTES = 1 << 20;
 /** Spent buffers wait for the collector, and with larger ones a long stream piles up more. */
-const STREAM_BYTES = 256 << 10;
+const STREAM_BYTES = 64 << 10;
 
 export const localFiles: Files = {
   async list(folder) {
