@@ -4,8 +4,6 @@ import { messageOf } from '../core/model/input-error.ts';
 import { type FileEntry, type Files, HostError } from './host.ts';
 
 const BLOCK_BYTES = 1 << 20;
-/** Spent buffers wait for the collector, and with larger ones a long stream piles up more. */
-const STREAM_BYTES = 64 << 10;
 
 export const localFiles: Files = {
   async list(folder) {
@@ -40,7 +38,8 @@ export const localFiles: Files = {
 
 export async function* downloadLocal(path: string): AsyncGenerator<Uint8Array> {
   try {
-    yield* createReadStream(path, { highWaterMark: STREAM_BYTES });
+    // Node's small default blocks: larger ones pile up for the collector, and raise the peak memory.
+    yield* createReadStream(path);
   } catch (error) {
     throw unreadable(path, error);
   }
@@ -59,8 +58,7 @@ async function readFrom(file: FileHandle, offset: number, length: number): Promi
     blocks.push(block.subarray(0, bytesRead));
     total += bytesRead;
   }
-  const [first] = blocks;
-  return first && blocks.length === 1 ? first : Buffer.concat(blocks);
+  return Buffer.concat(blocks);
 }
 
 async function describe(folder: string, name: string): Promise<FileEntry> {
