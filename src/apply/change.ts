@@ -14,7 +14,7 @@ import { rejectBadInput } from '../observe/bad-input.ts';
 import type { Observer } from '../observe/observer.ts';
 import { heldBy, identify, takeOrRefuse } from './holding.ts';
 import { withInstallerNote } from './installer-note.ts';
-import { loadOperations, recordOperation, rejectUnreadJournals } from './journal.ts';
+import { loadOperations, rejectUnreadJournals } from './journal.ts';
 import { liveWorld } from './live-world.ts';
 import { findHolder, Locks } from './locks.ts';
 import { preflight } from './preflight.ts';
@@ -119,8 +119,14 @@ export async function carryOut(
         'Run this again, for a new plan.',
       );
 
-    for (const operation of abandons)
-      await recordOperation(observer.posts, { ...operation, state: 'abandoned' });
+    for (const operation of abandons) {
+      const unrecorded = await world.record({ ...operation, state: 'abandoned' });
+      if (unrecorded)
+        return refusal(
+          `"quorate ${operation.plan.command}" could not be given up: ${unrecorded}`,
+          'Mend that, and run this again.',
+        );
+    }
     const id = `${stamp.replace(/[-:]/g, '')}-${randomBytes(2).toString('hex')}`;
     const operation =
       resumes && open[0]

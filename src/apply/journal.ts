@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import * as z from 'zod/mini';
 import { messageOf } from '../core/model/input-error.ts';
-import { furthest, Operation } from '../core/plan/operation.ts';
+import { furthest, mustBeRecordedOn, Operation } from '../core/plan/operation.ts';
 import { writeFileAtomically } from '../layout/atomic-write.ts';
 import { runOrThrow } from '../layout/shell.ts';
 import { readOperations, statePaths } from '../observe/journal.ts';
@@ -55,17 +55,9 @@ export async function recordOperation(
     }),
   ).then((all) => all.flat());
 
-  // A full disk must not keep its own member from being removed, but nothing may be started on it.
-  const starts = (name: string): boolean =>
-    operation.plan.steps.some(
-      ({ step }) => (step.kind === 'start' || step.kind === 'launch') && step.host === name,
-    );
-  // A host that missed a rebuild's snapshot or its swap could later have it restored again.
-  const { next, pointOfNoReturn, plan } = operation;
-  const isDecisive = next === 0 || (next === pointOfNoReturn && plan.recovery !== undefined);
   const fatal =
     failures.length === reached.length
       ? failures[0]
-      : failures.find(({ name }) => isDecisive && starts(name));
+      : failures.find(({ name }) => mustBeRecordedOn(operation, name));
   return fatal && `the journal could not be written on ${fatal.name}: ${fatal.reason}`;
 }

@@ -40,6 +40,8 @@ export function liveWorld(observer: Observer, locks: Locks): World {
           : await recordOperation(observer.posts, operation);
         if (!failure || tries === RECORD_TRIES) return failure;
         await sleep(RECORD_PAUSE_MS);
+        // Only a look finds a host again.
+        await observer.observe({ depth: 'glance', hashMs: 0 });
       }
     },
     nowMs: () => performance.now(),

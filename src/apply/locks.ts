@@ -27,6 +27,9 @@ export class Locks {
   /** Also takes again any lock that went with a dropped connection, unless a rival came between. */
   async take(): Promise<LockTrouble | undefined> {
     if (this.#overtaken) return this.#overtaken;
+    // etcd may still answer, but a run that began under a lock never goes on without one.
+    if (this.#held.size > 0 && !this.#posts.some(({ reached }) => reached))
+      return { kind: 'failed', reason: 'no host can be reached' };
     const wasUnguarded = !this.#holdsOne();
     let failure: string | undefined;
     for (const post of this.#posts) {

@@ -64,10 +64,12 @@ export async function runOperation(
   };
 
   let halt: Halt | undefined;
+  let isJournaled = resumed;
   // One of these that fails is no reason to stop: the step that needs it will say so.
   for (const step of resumed ? startsToResume(start, now) : []) await perform(step);
   for (const { step } of plan.steps.slice(next)) {
     const unrecorded = await world.record(entry('running'));
+    isJournaled ||= !unrecorded;
     halt = unrecorded ? { kind: 'failed', reason: unrecorded } : await perform(step, next + 1);
     if (halt) break;
     next++;
@@ -84,9 +86,12 @@ export async function runOperation(
     halt = { ...halt, reason: `${halt.reason}; ${outcome}` };
     state = trouble ? 'running' : 'abandoned';
   }
-  const operation = entry(state);
-  await world.record(operation);
-  return { operation, halt, changed: run.changed, now: run.now };
+  const unclosed = await world.record(entry(state));
+  if (unclosed && isJournaled && state !== 'running') {
+    state = 'running';
+    halt ??= { kind: 'failed', reason: `every step is done, but ${unclosed}` };
+  }
+  return { operation: entry(state), halt, changed: run.changed, now: run.now };
 }
 
 /** An operation stays open only while it is both half done and still possible. */

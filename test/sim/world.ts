@@ -2,6 +2,7 @@ import { callCluster, noConnectionTo } from '../../src/apply/actions/cluster-cal
 import type { ActionContext, ActionResult, World } from '../../src/apply/world.ts';
 import type { Observation } from '../../src/core/model/observation.ts';
 import type { Action } from '../../src/core/plan/action.ts';
+import { mustBeRecordedOn } from '../../src/core/plan/operation.ts';
 import type { Operation } from '../../src/core/plan/operation.ts';
 import type { EtcdClient } from '../../src/etcd/client/client.ts';
 import { ModelClient, nodeFor } from './client.ts';
@@ -186,11 +187,7 @@ function describe(cluster: Cluster, action: Action): string {
 
 /** As src/apply/journal.ts has it: the host whose missing entry is a reason to stop. */
 function fatalFailure(operation: Operation, failed: string[], reached: number): string | undefined {
-  const { next, pointOfNoReturn, plan } = operation;
-  const isDecisive = next === 0 || (next === pointOfNoReturn && plan.recovery !== undefined);
-  const starts = (name: string): boolean =>
-    plan.steps.some(
-      ({ step }) => (step.kind === 'start' || step.kind === 'launch') && step.host === name,
-    );
-  return failed.length === reached ? failed[0] : failed.find((name) => isDecisive && starts(name));
+  return failed.length === reached
+    ? failed[0]
+    : failed.find((name) => mustBeRecordedOn(operation, name));
 }

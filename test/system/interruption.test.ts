@@ -33,7 +33,7 @@ function fill(folder: string) {
 }
 
 /** The lab's hosts, reached through a real sshd as a user with sudo. */
-async function overSsh(lab: Lab) {
+async function overSsh(lab: Lab, settings = {}) {
   const sshd = await startSshd();
   onTestFinished(() => sshd.stop());
   const inventory = parse(fs.readFileSync(lab.config, 'utf8'));
@@ -41,6 +41,7 @@ async function overSsh(lab: Lab) {
     delete host.local;
     host.ssh = `box-${host.name}`;
   }
+  Object.assign(inventory.clusters[0], settings);
   const config = join(lab.folder, 'ssh.yaml');
   fs.writeFileSync(config, stringify(inventory));
   const sessions = () =>
@@ -55,7 +56,14 @@ async function overSsh(lab: Lab) {
     for (const pid of descendants(`${sshd.pid}`)) process.kill(Number(pid), 'SIGKILL');
     return open.length;
   };
-  return { target: { config }, flags: `--ssh-config ${sshd.config}`, drop, sshd };
+  /** Drops every connection and refuses new ones, until the function that it gives is called. */
+  const cutOff = () => {
+    const keys = join(sshd.folder, 'user_key.pub');
+    fs.renameSync(keys, `${keys}.off`);
+    drop();
+    return () => fs.renameSync(`${keys}.off`, keys);
+  };
+  return { target: { config }, flags: `--ssh-config ${sshd.config}`, drop, cutOff, sshd };
 }
 
 test('SSH connections that drop are made again, with their locks', async () => {
@@ -98,6 +106,40 @@ test('a run that was cut off does not go on once another has finished its work',
   expect(said(await expectExit(4, held.goOn()))).toContain('has passed to another run');
   expect(state()).toEqual(before);
   expect(await faultsOf(lab, THREE)).toEqual([]);
+});
+
+test('a run that loses every host changes nothing more, though etcd still answers', async () => {
+  const lab = await withLab(UNGUARDED);
+  const endpoints = lab.hosts.map(({ clientUrl }) => clientUrl);
+  const { target, flags, cutOff } = await overSsh(lab, { endpoints });
+  const memberships = watchMemberships(lab.host('cp1'));
+  await lab.moveLeader('cp3');
+  const remove = `member remove cp3 ${flags}`;
+  const held = await heldAt(target, remove, /move leadership/);
+  const reconnect = cutOff();
+  expect(said(await expectExit(4, held.goOn()))).toMatch(/lock is lost.*same command/);
+  expect(memberships()).toEqual([]);
+
+  reconnect();
+  await change(target, remove);
+  expect(memberships()).toEqual(['2']);
+  expect(await faultsOf(lab, ['cp1', 'cp2'])).toEqual([]);
+});
+
+test('a change is not called done while its journal is still open', async () => {
+  const lab = await withLab(UNGUARDED);
+  const { target, flags, cutOff } = await overSsh(lab);
+  const memberships = watchMemberships(lab.host('cp1'));
+  const open = () => lab.hosts.flatMap((host) => operationsOn(host, 'journal'));
+  const held = await heldAt(target, `${REJOIN} ${flags}`, /hashes.*done in/);
+  const reconnect = cutOff();
+  expect(said(await expectExit(4, held.goOn()))).toMatch(/every step is done, but.*same command/);
+  expect(open()).toHaveLength(3);
+
+  reconnect();
+  await change(target, `${REJOIN} ${flags}`);
+  expect(open()).toEqual([]);
+  expect(memberships()).toEqual(A_REJOIN);
 });
 
 test('a data folder that is a mount point keeps the old data inside, if there is room', async () => {

@@ -38,6 +38,22 @@ export function begin(plan: Plan, origin: Pick<Operation, 'id' | 'by' | 'started
   return { version: 1, ...origin, state: 'running', next: 0, pointOfNoReturn, kept: [], plan };
 }
 
+/**
+ * Whether the run has to stop if that host does not take this entry. A full disk must not keep its
+ * own member from being removed, but nothing may be started on it.
+ */
+export function mustBeRecordedOn(
+  { state, next, pointOfNoReturn, plan }: Operation,
+  host: string,
+): boolean {
+  // A host that missed a rebuild's snapshot or its swap could later have it restored again.
+  const isDecisive = next === 0 || (next === pointOfNoReturn && plan.recovery !== undefined);
+  const starts = plan.steps.some(
+    ({ step }) => (step.kind === 'start' || step.kind === 'launch') && step.host === host,
+  );
+  return state === 'running' && isDecisive && starts;
+}
+
 /** Of the hosts' entries for each operation, the one that knows most; oldest operation first. */
 export function furthest(entries: readonly Operation[]): Operation[] {
   const progress = ({ state, next }: Operation): number =>

@@ -6,8 +6,8 @@ import type { Rule, Sighting } from './rule.ts';
 export const falseHealthy: Rule = {
   level: 'warning',
   means:
-    'The pod is Ready or the unit active, but etcd there is not serving this cluster. A kubelet ' +
-    'cannot report a dead etcd through an API server that depends on it.',
+    'The pod is Ready or reads 1/1, or the unit is active, but etcd there is not serving this ' +
+    'cluster. A kubelet cannot report a dead etcd through an API server that depends on it.',
   withQuorate: 'Mend the cause, which is reported beside it.',
   byHand: 'Ask the member itself, with `etcdctl endpoint status`, and check the ID that answers.',
   check: (situation) =>
