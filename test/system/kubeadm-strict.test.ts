@@ -1,0 +1,16 @@
+import { describe } from 'vitest';
+import { asOneStory } from '../support/rig-operator.ts';
+import { useRig } from '../support/rig.ts';
+import { strictHardening } from './kubeadm/hardening.ts';
+import { otherInstallers } from './kubeadm/installers.ts';
+import { changesOfMembership } from './kubeadm/membership.ts';
+import { totalLoss } from './kubeadm/recovery.ts';
+
+// Hardened first, so that kubeadm's own reset and join are seen to work afterwards.
+useRig({ nodes: 3 });
+asOneStory();
+
+describe('being hardened strictly', strictHardening);
+describe('with its disks lost', totalLoss);
+describe('changing its members', changesOfMembership);
+describe('under another installer', otherInstallers);
