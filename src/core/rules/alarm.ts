@@ -11,9 +11,11 @@ export const MAKE_SPACE =
   '`etcdctl compact REVISION`, then `etcdctl defrag` on one member at a time, or raise ' +
   '`quota-backend-bytes`';
 
+/** Sorted, because etcd lists them in another order each time. */
 export function alarmsOf({ members }: Situation): Alarm[] {
   const alarms = members.flatMap(({ copy }) => copy?.answer?.alarms ?? []);
-  return [...new Map(alarms.map((one) => [`${one.type} ${one.memberId}`, one])).values()];
+  const distinct = new Map(alarms.map((one) => [`${one.type} ${one.memberId}`, one]));
+  return [...distinct].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, one]) => one);
 }
 
 export const alarm: Rule = {

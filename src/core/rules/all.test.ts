@@ -477,6 +477,15 @@ test('a cluster that was not seen to work is unknown, and none of its members he
   ]);
 });
 
+test('alarms read the same in whichever order etcd lists them', () => {
+  const alarms = [1, 2, 3].map((n) => ({ memberId: memberOf(n).id, type: 'NOSPACE' as const }));
+  const [forwards, backwards] = [alarms, alarms.toReversed()].map(
+    (listed) => reportOn((s) => s.set(ALL, { answer: { alarms: listed } })).findings,
+  );
+  expect(forwards).toMatchObject([{ code: 'alarm' }]);
+  expect(backwards).toEqual(forwards);
+});
+
 test('a cut is blamed on the member that misses the most', () => {
   const { findings } = reportOn((s) => s.set('cp5', { misses: ['cp2', 'cp3'] }), 5);
   expect(findings.map(({ summary }) => summary)).toEqual(['cp5 is cut off from cp2 and cp3']);

@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import { messageOf } from '../../core/model/input-error.ts';
 import type { Lab } from '../lab.ts';
 import { allFinished, waitFor } from '../wait.ts';
+import { metric } from '../witness.ts';
 import type { Scenario } from './scenario.ts';
 import { caughtUp, crashLoop, exited, ledBy, restart } from './steps.ts';
 import { damageRecord, tearTail, walFolder } from './wal.ts';
 
-const SMALL_QUOTA = { settings: { 'quota-backend-bytes': String(2 * 1024 * 1024) } };
+const QUOTA_BYTES = 2 * 1024 * 1024;
+const SMALL_QUOTA = { settings: { 'quota-backend-bytes': String(QUOTA_BYTES) } };
 
 export const disks: Scenario[] = [
   {
@@ -132,14 +134,23 @@ async function failToStart(lab: Lab): Promise<void> {
   await exited(lab.host('cp3'));
 }
 
+/**
+ * Any member that finds no room as it applies a write raises an alarm of its own. So that cp1 alone
+ * does, two writes fit for certain, and the third waits until cp1 will refuse it at the door.
+ */
 async function fill(lab: Lab): Promise<void> {
-  const put = { on: 'cp1', input: 'x'.repeat(256 * 1024) };
-  await waitFor('the quota to be reached', () =>
-    lab.etcdctl(['put', '/stray/filler'], put).then(
-      () => false,
-      (error: unknown) => messageOf(error).includes('database space exceeded'),
-    ),
-  );
+  const bytes = Math.floor(QUOTA_BYTES * 0.45);
+  const put = (): Promise<string> =>
+    lab.etcdctl(['put', '/stray/filler'], { on: 'cp1', input: 'x'.repeat(bytes) });
+  await put();
+  await put();
+  await waitFor('the database to grow', async () => {
+    const size = await metric(lab.host('cp1'), 'etcd_mvcc_db_total_size_in_bytes');
+    return size !== undefined && size > 2 * bytes;
+  });
+  await put().catch((error: unknown) => {
+    if (!messageOf(error).includes('database space exceeded')) throw error;
+  });
   await waitFor('the alarm', async () => /NOSPACE/.test(await lab.etcdctl(['alarm', 'list'])));
   await caughtUp(lab);
 }
