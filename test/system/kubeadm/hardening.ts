@@ -20,6 +20,7 @@ import {
 import { rig } from '../../support/rig.ts';
 import {
   bootstrapFlags,
+  expectCurrentPod,
   expectNoFault,
   leaveMark,
   MANIFEST,
@@ -83,6 +84,7 @@ export function hardening() {
     const expectMark = await leaveMark();
     await makeLeader('cp1');
     const before = await memberIds('cp1');
+    await expectCurrentPod('cp3');
     await loseDisk('cp3');
 
     await eventually(async () => (await check(from('cp3'))).about('member-data-lost')).toMatch(

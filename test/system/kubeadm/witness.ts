@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { parse } from 'yaml';
 import { check, eventually, from, NODES } from '../../support/rig-operator.ts';
 import { rig } from '../../support/rig.ts';
 
@@ -38,6 +39,23 @@ export const podReadiness = (pod, on) =>
   rig
     .kubectl(['-n', 'kube-system', 'get', 'pod', pod, '--no-headers'], { on })
     .then((row) => row.split(/\s+/)[1]);
+
+/**
+ * After an edit of its manifest, etcd serves well before the kubelet has replaced the pod that
+ * Kubernetes shows. A node that loses its etcd in between never does, and shows no pod at all.
+ */
+export async function expectCurrentPod(node) {
+  const manifest = parse(await rig.exec(node, `cat ${MANIFEST}`));
+  await eventually(async () => {
+    const get = ['-n', 'kube-system', 'get', 'pod', `etcd-${node}`, '-o', 'json'];
+    const { metadata, spec, status } = JSON.parse(await rig.kubectl(get, { on: node }));
+    return {
+      command: spec.containers[0].command,
+      deleted: metadata.deletionTimestamp !== undefined,
+      ready: status.containerStatuses?.[0].ready,
+    };
+  }).toEqual({ command: manifest.spec.containers[0].command, deleted: false, ready: true });
+}
 
 /**
  * Reads through the load balancer for as long as `work` takes. A call that is under way when its
