@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
 /** vitest takes a short file for a quick one. These are slow, and would end the run alone. */
-const SHORT_BUT_SLOW = /(scenarios-\w+|chaos|simulator)\.test\.ts$/;
+const SHORT_BUT_SLOW = /(scenarios-\w+|chaos|simulator|kubeadm[\w-]*|installers)\.test\.ts$/;
 
 class SlowFirst extends BaseSequencer {
   async sort(files) {
@@ -12,6 +12,7 @@ class SlowFirst extends BaseSequencer {
 }
 
 const realParts = { testTimeout: 120_000, hookTimeout: 120_000 };
+const heavy = { name: 'heavy', description: 'No time for it in .ci/run', timeout: 900_000 };
 
 export default defineConfig({
   test: {
@@ -40,7 +41,7 @@ export default defineConfig({
           name: 'long',
           include: ['test/long/**/*.test.ts'],
           globalSetup: ['test/support/global-setup.ts'],
-          tags: [{ name: 'heavy', description: 'No time for it in .ci/run', timeout: 600_000 }],
+          tags: [heavy],
           testTimeout: 400_000,
           hookTimeout: 120_000,
           sequence: { groupOrder: 2 },
@@ -53,7 +54,7 @@ export default defineConfig({
           globalSetup: ['test/support/global-setup.ts'],
           testTimeout: 600_000,
           hookTimeout: 900_000,
-          fileParallelism: false,
+          tags: [heavy],
           sequence: { groupOrder: 3 },
         },
       },

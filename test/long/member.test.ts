@@ -150,65 +150,73 @@ describe('a cluster that shrinks to one', () => {
   });
 });
 
-test('a join shows how much of the database has arrived, and promotes only after', async () => {
-  const lab = await withLab({ size: 1, settings: { 'snapshot-count': '100' } });
-  // etcd sends its database, and not its log, only to a member over 5,000 entries behind.
-  await lab.write(5300, { valueBytes: 1500 });
-  const host = await lab.addHost();
-  const slowUrl = new URL(host.peerUrl);
-  slowUrl.port = String(lab.takePorts());
-  host.setConfig({ 'initial-advertise-peer-urls': slowUrl.origin });
+test(
+  'a join shows how much of the database has arrived, and promotes only after',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab({ size: 1, settings: { 'snapshot-count': '100' } });
+    // etcd sends its database, and not its log, only to a member over 5,000 entries behind.
+    await lab.write(5300, { valueBytes: 1500 });
+    const host = await lab.addHost();
+    const slowUrl = new URL(host.peerUrl);
+    slowUrl.port = String(lab.takePorts());
+    host.setConfig({ 'initial-advertise-peer-urls': slowUrl.origin });
 
-  let isSlow = true;
-  async function* throttle(chunks: AsyncIterable<Buffer>) {
-    for await (const chunk of chunks) {
-      if (isSlow) await sleep(chunk.length / 200);
-      yield chunk;
+    let isSlow = true;
+    async function* throttle(chunks: AsyncIterable<Buffer>) {
+      for await (const chunk of chunks) {
+        if (isSlow) await sleep(chunk.length / 200);
+        yield chunk;
+      }
     }
-  }
-  const link = createServer((from) => {
-    const to = connect(Number(new URL(host.peerUrl).port), '127.0.0.1');
-    pipeline(from, throttle, to).catch(() => from.destroy());
-    pipeline(to, from).catch(() => to.destroy());
-  }).listen(Number(slowUrl.port), '127.0.0.1');
-  onTestFinished(() => void link.close());
+    const link = createServer((from) => {
+      const to = connect(Number(new URL(host.peerUrl).port), '127.0.0.1');
+      pipeline(from, throttle, to).catch(() => from.destroy());
+      pipeline(to, from).catch(() => to.destroy());
+    }).listen(Number(slowUrl.port), '127.0.0.1');
+    onTestFinished(() => void link.close());
 
-  const adding = start(lab, 'member add cp2 --yes');
-  await adding.printed(/cp2 has received [\d.]+ [KM]iB of [\d.]+ MiB/);
-  expect((await lab.members('cp1')).filter(({ learner }) => learner)).toHaveLength(1);
-  isSlow = false;
-  await expectExit(0, adding.result);
-  expect(await faultsOf(lab, ['cp1', 'cp2'])).toEqual([]);
-});
+    const adding = start(lab, 'member add cp2 --yes');
+    await adding.printed(/cp2 has received [\d.]+ [KM]iB of [\d.]+ MiB/);
+    expect((await lab.members('cp1')).filter(({ learner }) => learner)).toHaveLength(1);
+    isSlow = false;
+    await expectExit(0, adding.result);
+    expect(await faultsOf(lab, ['cp1', 'cp2'])).toEqual([]);
+  },
+);
 
-test('a member that nobody can dial and no inventory lists is no orphan while it takes part', async () => {
-  const lab = await withLab();
-  await lab.stop('cp3');
-  const { clientUrl } = lab.host('cp3');
-  lab.update('cp3', { port: lab.takePorts() });
-  lab.setConfig('cp3', {
-    ...lab.host('cp3').addressSettings(),
-    'advertise-client-urls': clientUrl,
-  });
-  await lab.start('cp3');
-  const inventory = parse(readFileSync(lab.config, 'utf8'));
-  inventory.clusters[0].hosts.pop();
-  const config = join(lab.folder, 'without-cp3.yaml');
-  writeFileSync(config, stringify(inventory));
-  const repair = () => run({ config }, 'repair --yes --grace 1s');
+test(
+  'a member that nobody can dial and no inventory lists is no orphan while it takes part',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab();
+    await lab.stop('cp3');
+    const { clientUrl } = lab.host('cp3');
+    lab.update('cp3', { port: lab.takePorts() });
+    lab.setConfig('cp3', {
+      ...lab.host('cp3').addressSettings(),
+      'advertise-client-urls': clientUrl,
+    });
+    await lab.start('cp3');
+    const inventory = parse(readFileSync(lab.config, 'utf8'));
+    inventory.clusters[0].hosts.pop();
+    const config = join(lab.folder, 'without-cp3.yaml');
+    writeFileSync(config, stringify(inventory));
+    const repair = () => run({ config }, 'repair --yes --grace 1s');
 
-  expect(said(await repair())).toContain('still linked to');
-  expect(await lab.members('cp1')).toHaveLength(3);
-  await lab.etcdctl(['put', 'through', 'cp3'], { on: 'cp3' });
+    expect(said(await repair())).toContain('still linked to');
+    expect(await lab.members('cp1')).toHaveLength(3);
+    await lab.etcdctl(['put', 'through', 'cp3'], { on: 'cp3' });
 
-  await lab.kill('cp3');
-  const waiting = start({ config }, 'repair --yes --grace 60s');
-  await waiting.printed(/still silent/);
-  await lab.start('cp3');
-  expect(said(await waiting.result)).toContain('is no longer proven gone');
-  expect(await lab.members('cp1')).toHaveLength(3);
+    await lab.kill('cp3');
+    const waiting = start({ config }, 'repair --yes --grace 60s');
+    await waiting.printed(/still silent/);
+    await lab.start('cp3');
+    expect(said(await waiting.result)).toContain('is no longer proven gone');
+    expect(await lab.members('cp1')).toHaveLength(3);
 
-  await lab.kill('cp3');
-  await repair();
-  expect(await lab.members('cp1')).toHaveLength(2);
-});
+    await lab.kill('cp3');
+    await repair();
+    expect(await lab.members('cp1')).toHaveLength(2);
+  },
+);

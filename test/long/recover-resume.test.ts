@@ -70,14 +70,18 @@ test('a rebuild is killed at each kind of step, and is still one operation', asy
   expect(setAsideOn(lab, 'cp1')).toHaveLength(1);
 }, 600_000);
 
-test('writes that the old cluster takes after a killed rebuild are kept', async () => {
-  const lab = await withScenario('spliced', { settings: { 'strict-reconfig-check': 'false' } });
-  await killAt(lab, ['recover', '--keep', 'cp1'], step('restore it'));
-  await lab.start(...ALL);
-  const late = await lab.write(3, { on: 'cp1' });
-  await change(lab, 0, 'recover', '--yes');
-  for (const key of late) expect(await lab.etcdctl(['get', key], { on: 'cp3' })).toContain(key);
-});
+test(
+  'writes that the old cluster takes after a killed rebuild are kept',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withScenario('spliced', { settings: { 'strict-reconfig-check': 'false' } });
+    await killAt(lab, ['recover', '--keep', 'cp1'], step('restore it'));
+    await lab.start(...ALL);
+    const late = await lab.write(3, { on: 'cp1' });
+    await change(lab, 0, 'recover', '--yes');
+    for (const key of late) expect(await lab.etcdctl(['get', key], { on: 'cp3' })).toContain(key);
+  },
+);
 
 test('the scratch etcd ends when quorate is killed', async () => {
   const lab = await withScenario('quorum-lost');
@@ -141,11 +145,18 @@ test(
   },
 );
 
-test('recover takes the place of an ordinary change that cannot finish', async () => {
-  const lab = await withLab();
-  await killAt(lab, ['member', 'rejoin', 'cp3'], step('stop etcd on cp3'));
-  await lab.wipe('cp2');
-  await change(lab, 0, 'recover', '--yes', ...SILENT);
-  expect(entriesOn(lab, 'cp1', 'history').map(({ state }) => state)).toEqual(['abandoned', 'done']);
-  await expectEveryKey(lab, ['cp1', 'cp2']);
-});
+test(
+  'recover takes the place of an ordinary change that cannot finish',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab();
+    await killAt(lab, ['member', 'rejoin', 'cp3'], step('stop etcd on cp3'));
+    await lab.wipe('cp2');
+    await change(lab, 0, 'recover', '--yes', ...SILENT);
+    expect(entriesOn(lab, 'cp1', 'history').map(({ state }) => state)).toEqual([
+      'abandoned',
+      'done',
+    ]);
+    await expectEveryKey(lab, ['cp1', 'cp2']);
+  },
+);

@@ -113,7 +113,7 @@ describe('a rebuild', () => {
     expect(check.code, check.stdout).toBe(0);
   });
 
-  test('spliced: keeps one member against a majority that serves', async () => {
+  test('spliced: keeps one member against a majority that serves', { tags: 'heavy' }, async () => {
     const lab = await withScenario('spliced', { settings });
     const kept = await keysUnder(lab, '/', 'cp1');
     expect((await change(lab, 0, 'recover', '--keep', 'cp1', '--yes')).kinds).toContain('swap');
@@ -152,15 +152,19 @@ describe('a rebuild', () => {
     await expectEveryKey(lab, [...ALL, 'cp4', 'cp5']);
   });
 
-  test('a copy that is named --gone is not shown as kept, and its own keys are named', async () => {
-    const lab = await withScenario('stale-survivor');
-    const { sides } = await change(lab, 0, 'recover', '--gone', 'cp2', '--dry-run', ...SILENT);
-    expect(sides.map(({ fate, copies }) => [fate, copies.map(({ host }) => host)])).toEqual([
-      ['kept', ['cp1']],
-      ['set-aside', ['cp2']],
-    ]);
-    expect(sides[1].only.names).toContain(lab.recordedKeys().at(-1));
-  });
+  test(
+    'a copy that is named --gone is not shown as kept, and its own keys are named',
+    { tags: 'heavy' },
+    async () => {
+      const lab = await withScenario('stale-survivor');
+      const { sides } = await change(lab, 0, 'recover', '--gone', 'cp2', '--dry-run', ...SILENT);
+      expect(sides.map(({ fate, copies }) => [fate, copies.map(({ host }) => host)])).toEqual([
+        ['kept', ['cp1']],
+        ['set-aside', ['cp2']],
+      ]);
+      expect(sides[1].only.names).toContain(lab.recordedKeys().at(-1));
+    },
+  );
 
   test('typo-add: gives back the one member', async () => {
     const lab = await withScenario('typo-add');
@@ -168,11 +172,15 @@ describe('a rebuild', () => {
     await expectEveryKey(lab, ['cp1']);
   });
 
-  test('moved-all: registers the addresses that the hosts have now', async () => {
-    const lab = await withScenario('moved-all');
-    await change(lab, 0, 'recover', '--yes', ...SILENT);
-    await expectEveryKey(lab, ALL);
-  });
+  test(
+    'moved-all: registers the addresses that the hosts have now',
+    { tags: 'heavy' },
+    async () => {
+      const lab = await withScenario('moved-all');
+      await change(lab, 0, 'recover', '--yes', ...SILENT);
+      await expectEveryKey(lab, ALL);
+    },
+  );
 
   test("works from a learner's copy", async () => {
     const lab = await withLab({ size: 1 });

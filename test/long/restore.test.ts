@@ -42,42 +42,48 @@ test('all-lost: recover points to restore, which takes our own backup', async ()
   await expectEveryKey(lab, ALL);
 });
 
-test("refuses a damaged file with nothing stopped, and restores etcdctl's only once", async () => {
-  const lab = await withLab();
-  const [good, bad] = ['good.db', 'bad.db'].map((name) => join(lab.folder, name));
-  await lab.etcdctl(['snapshot', 'save', good]);
-  const later = await lab.write(3, { record: false });
-  const pids = pidsOf(lab);
-  const whole = readFileSync(good);
-  const flipped = Buffer.from(whole);
-  flipped[whole.lastIndexOf('/lab/') + 2] ^= 1;
-  for (const damaged of [whole.subarray(0, 8192), whole.subarray(0, -5), flipped]) {
-    writeFileSync(bad, damaged);
-    expect((await change(lab, 2, 'restore', bad, '--yes')).reason).toMatch(/truncated or damaged/);
-  }
-  expect((await quorate(argsFor(lab, ['restore', `${bad}.missing`, '--yes']))).code).toBe(3);
-  expect((await change(lab, 0, 'restore', good, '--dry-run')).sides[0].only.names).toEqual(
-    later.sort(),
-  );
-  expect(pidsOf(lab)).toEqual(pids);
-  expect(ALL.flatMap((name) => readdirSync(lab.host(name).stateDir))).toEqual([]);
+test(
+  "refuses a damaged file with nothing stopped, and restores etcdctl's only once",
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab();
+    const [good, bad] = ['good.db', 'bad.db'].map((name) => join(lab.folder, name));
+    await lab.etcdctl(['snapshot', 'save', good]);
+    const later = await lab.write(3, { record: false });
+    const pids = pidsOf(lab);
+    const whole = readFileSync(good);
+    const flipped = Buffer.from(whole);
+    flipped[whole.lastIndexOf('/lab/') + 2] ^= 1;
+    for (const damaged of [whole.subarray(0, 8192), whole.subarray(0, -5), flipped]) {
+      writeFileSync(bad, damaged);
+      expect((await change(lab, 2, 'restore', bad, '--yes')).reason).toMatch(
+        /truncated or damaged/,
+      );
+    }
+    expect((await quorate(argsFor(lab, ['restore', `${bad}.missing`, '--yes']))).code).toBe(3);
+    expect((await change(lab, 0, 'restore', good, '--dry-run')).sides[0].only.names).toEqual(
+      later.sort(),
+    );
+    expect(pidsOf(lab)).toEqual(pids);
+    expect(ALL.flatMap((name) => readdirSync(lab.host(name).stateDir))).toEqual([]);
 
-  const before = await lab.status('cp1');
-  await change(lab, 0, 'restore', good, '--yes');
-  expect((await lab.status('cp1')).revision).toBeGreaterThan(before.revision);
-  expect((await change(lab, 0, 'restore', good, '--yes')).outcome).toBe('nothing-to-do');
-  expect(await expectEveryKey(lab, ALL)).not.toBe(before.clusterId);
-  expect((await change(lab, 2, 'restore', good, '--yes')).next).toMatch(/--again/);
+    const before = await lab.status('cp1');
+    await change(lab, 0, 'restore', good, '--yes');
+    expect((await lab.status('cp1')).revision).toBeGreaterThan(before.revision);
+    expect((await change(lab, 0, 'restore', good, '--yes')).outcome).toBe('nothing-to-do');
+    expect(await expectEveryKey(lab, ALL)).not.toBe(before.clusterId);
+    expect((await change(lab, 2, 'restore', good, '--yes')).next).toMatch(/--again/);
 
-  // The way back: the database that was set aside, which has no checksum.
-  const served = (await lab.status('cp1')).revision;
-  await lab.wipe(...ALL);
-  const copied = join(lab.folder, 'db');
-  copyFileSync(join(setAsideOn(lab, 'cp1')[0], 'member/snap/db'), copied);
-  expect((await change(lab, 0, 'restore', copied, '--yes')).notes.join()).toMatch(/no checksum/);
-  expect(await keysUnder(lab, '/stray/')).toEqual(later);
-  expect((await lab.status('cp1')).revision).toBeGreaterThan(served);
-});
+    // The way back: the database that was set aside, which has no checksum.
+    const served = (await lab.status('cp1')).revision;
+    await lab.wipe(...ALL);
+    const copied = join(lab.folder, 'db');
+    copyFileSync(join(setAsideOn(lab, 'cp1')[0], 'member/snap/db'), copied);
+    expect((await change(lab, 0, 'restore', copied, '--yes')).notes.join()).toMatch(/no checksum/);
+    expect(await keysUnder(lab, '/stray/')).toEqual(later);
+    expect((await lab.status('cp1')).revision).toBeGreaterThan(served);
+  },
+);
 
 test('keeps owner, mode and a separate wal-dir, and makes a data folder that is gone', async () => {
   const lab = await withLab({ size: 2 });

@@ -69,20 +69,24 @@ test('the pause and the budget hold it back, and both outlive a kill', async () 
   expect(lab.host('cp3').pid()).toBeUndefined();
 });
 
-test('an orphan is judged by the inventory as it is now, and not as it was loaded', async () => {
-  const lab = await withLab({ size: 4 });
-  await lab.moveLeader('cp1');
-  await lab.powerOff('cp4');
-  lab.update('cp4', { listed: false });
-  const daemon = await startDaemon(['--config', lab.config, '--heal', '--grace', '2s']);
-  lab.update('cp4', { listed: true });
-  await eventually(() => daemon.log('heal-ended')[0]?.outcome).toBe('refused');
-  expect(await lab.members('cp1')).toHaveLength(4);
+test(
+  'an orphan is judged by the inventory as it is now, and not as it was loaded',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab({ size: 4 });
+    await lab.moveLeader('cp1');
+    await lab.powerOff('cp4');
+    lab.update('cp4', { listed: false });
+    const daemon = await startDaemon(['--config', lab.config, '--heal', '--grace', '2s']);
+    lab.update('cp4', { listed: true });
+    await eventually(() => daemon.log('heal-ended')[0]?.outcome).toBe('refused');
+    expect(await lab.members('cp1')).toHaveLength(4);
 
-  await lab.destroy('cp4');
-  await eventually(() => repairs(daemon)).toHaveLength(1);
-  expect((await lab.members()).map(({ name }) => name)).toEqual(['cp1', 'cp2', 'cp3']);
-});
+    await lab.destroy('cp4');
+    await eventually(() => repairs(daemon)).toHaveLength(1);
+    expect((await lab.members()).map(({ name }) => name)).toEqual(['cp1', 'cp2', 'cp3']);
+  },
+);
 
 test('a repair that dies with the daemon is finished by the next one', async () => {
   const lab = await withScenario('wiped', { access: 'exec' });

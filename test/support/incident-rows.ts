@@ -250,12 +250,16 @@ export const OUTAGES: Row[] = [
   ]),
   withoutQuorum('stale-survivor', each('critical member-data-lost', 'cp3', 'cp4', 'cp5'), {
     hangs: true,
+    heavy: true,
     // cp1 was restarted without a quorum: only its peer port shows that it is not down.
     byEndpoints: [NO_QUORUM, ...['cp3', 'cp4', 'cp5'].map((n) => `critical member-down ${n}`)],
   }),
   withoutQuorum('seen-from-outside', each('critical member-down', 'cp2', 'cp3')),
   withoutQuorum('typo-add', ['warning member-unstarted new']),
-  withoutQuorum('moved-all', each('warning peer-url-mismatch', ...THREE), { hangs: true }),
+  withoutQuorum('moved-all', each('warning peer-url-mismatch', ...THREE), {
+    hangs: true,
+    heavy: true,
+  }),
   {
     scenario: 'cut-link',
     outcome: 'advice, and no replacement',
@@ -366,6 +370,7 @@ export const SPLITS: Row[] = [
   }),
   split('split-majority', ['critical split-brain', ...UNSAFE], {
     hangs: true,
+    heavy: true,
     byEndpoints: ['critical split-brain'],
     act: keeps('cp3'),
   }),
@@ -419,6 +424,7 @@ export const AUTH: Row[] = [
   {
     scenario: 'auth-on',
     outcome: 'with no quorum to log in at, the password is not called wrong, and repair works',
+    heavy: true,
     finds: [],
     async act(incident) {
       await incident.lab.stop('cp2', 'cp3');

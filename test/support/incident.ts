@@ -25,6 +25,8 @@ export interface Row {
   readonly hangs?: true;
   /** A lab's host is this machine, so it cannot look bare while that has an etcd of its own. */
   readonly needsBareMachine?: true;
+  /** Left out of `.ci/run`, for the time that it takes. */
+  readonly heavy?: true;
   /** Every finding above info, as "severity code member@host". */
   readonly finds: readonly string[];
   readonly byEndpoints?: readonly string[];
@@ -35,9 +37,8 @@ export interface Row {
 /** Stages each row's scenario, holds `check` to its findings, and lets the row go on from there. */
 export function testRows(rows: readonly Row[]) {
   for (const row of rows) {
-    test(`${row.scenario}${row.suite ? ` on ${row.suite}'s etcd` : ''}: ${row.outcome}`, async ({
-      skip,
-    }) => {
+    const name = `${row.scenario}${row.suite ? ` on ${row.suite}'s etcd` : ''}: ${row.outcome}`;
+    test(name, { tags: row.heavy ? ['heavy'] : [], timeout: 300_000 }, async ({ skip }) => {
       skip(row.needsBareMachine === true && hasOwnEtcd(), 'this machine has an etcd of its own');
       const incident = await Incident.stage(row);
       await incident.unchanged(async () => {
@@ -45,7 +46,7 @@ export function testRows(rows: readonly Row[]) {
         await incident.finds(row.finds);
       });
       await row.act(incident);
-    }, 300_000);
+    });
   }
 }
 

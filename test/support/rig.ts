@@ -6,7 +6,13 @@ import { afterAll, beforeAll, beforeEach, inject } from 'vitest';
 import type { Access } from '../../src/host/host.ts';
 
 const RIG = resolve(import.meta.dirname, '../rig/kubeadm-rig');
-const RIG_HOME = resolve(process.env['RIG_HOME'] ?? '/var/tmp/kubeadm-rig');
+const FIRST_HOME = resolve(process.env['RIG_HOME'] ?? '/var/tmp/kubeadm-rig');
+const WORKER = process.env['VITEST_POOL_ID'] ?? '1';
+/** Files run side by side, so each worker has a rig of its own. All share one installation. */
+const RIG_HOME = WORKER === '1' ? FIRST_HOME : `${FIRST_HOME}-${WORKER}`;
+const DIST = resolve(process.env['RIG_DIST'] ?? join(FIRST_HOME, 'dist'));
+const PLACES = { RIG_HOME, RIG_DIST: DIST };
+Object.assign(process.env, PLACES);
 const RUN = join(RIG_HOME, 'run');
 const KEEP = process.env['QUORATE_KEEP_RIG'] === '1';
 
@@ -51,7 +57,7 @@ export const rig = {
     const current = (await must(['shape'])).trim();
     if (KEEP && current === words.join(' ') + (full ? ' full' : '')) return;
     await rig.down();
-    if ((await run(['installed'])).code !== 0) await must(['install'], { timeoutMs: 900_000 });
+    await must(['install', '--if-missing'], { timeoutMs: 900_000 });
     await must(words, { env: { RIG_FULL: full ? '1' : '' } });
   },
   down: () => must(['down']),
@@ -82,7 +88,7 @@ export const rig = {
   /** The built CLI, as admin, in an empty folder and with no kubeconfig but what `env` gives. */
   async quorate(args: string[], { env, ...options }: RunOptions = {}) {
     const scratch = mkdtempSync(join(tmpdir(), 'quorate-run-'));
-    const settings = Object.entries({ HOME: scratch, XDG_STATE_HOME: scratch, RIG_HOME, ...env });
+    const settings = Object.entries({ HOME: scratch, XDG_STATE_HOME: scratch, ...PLACES, ...env });
     const clean = ['env', '-i', '-C', scratch, `PATH=${process.env['PATH']}`];
     const cli = [process.execPath, inject('quorate'), ...args];
     try {
@@ -99,7 +105,7 @@ export const rig = {
   address: (node: string) => `198.18.1.${10 + Number(node.slice(2))}`,
   kubeconfig: join(RUN, 'admin.conf'),
   /** The real kubectl, for use outside the rig. */
-  kubectlProgram: join(RUN, '../dist/bin/kubectl'),
+  kubectlProgram: join(DIST, 'bin/kubectl'),
   etcdTls: [
     `--cacert=${RUN}/pki/ca.crt`,
     `--cert=${RUN}/pki/healthcheck-client.crt`,

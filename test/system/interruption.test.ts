@@ -108,23 +108,27 @@ test('a run that was cut off does not go on once another has finished its work',
   expect(await faultsOf(lab, THREE)).toEqual([]);
 });
 
-test('a run that loses every host changes nothing more, though etcd still answers', async () => {
-  const lab = await withLab(UNGUARDED);
-  const endpoints = lab.hosts.map(({ clientUrl }) => clientUrl);
-  const { target, flags, cutOff } = await overSsh(lab, { endpoints });
-  const memberships = watchMemberships(lab.host('cp1'));
-  await lab.moveLeader('cp3');
-  const remove = `member remove cp3 ${flags}`;
-  const held = await heldAt(target, remove, /move leadership/);
-  const reconnect = cutOff();
-  expect(said(await expectExit(4, held.goOn()))).toMatch(/lock is lost.*same command/);
-  expect(memberships()).toEqual([]);
+test(
+  'a run that loses every host changes nothing more, though etcd still answers',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab(UNGUARDED);
+    const endpoints = lab.hosts.map(({ clientUrl }) => clientUrl);
+    const { target, flags, cutOff } = await overSsh(lab, { endpoints });
+    const memberships = watchMemberships(lab.host('cp1'));
+    await lab.moveLeader('cp3');
+    const remove = `member remove cp3 ${flags}`;
+    const held = await heldAt(target, remove, /move leadership/);
+    const reconnect = cutOff();
+    expect(said(await expectExit(4, held.goOn()))).toMatch(/lock is lost.*same command/);
+    expect(memberships()).toEqual([]);
 
-  reconnect();
-  await change(target, remove);
-  expect(memberships()).toEqual(['2']);
-  expect(await faultsOf(lab, ['cp1', 'cp2'])).toEqual([]);
-});
+    reconnect();
+    await change(target, remove);
+    expect(memberships()).toEqual(['2']);
+    expect(await faultsOf(lab, ['cp1', 'cp2'])).toEqual([]);
+  },
+);
 
 test('a change is not called done while its journal is still open', async () => {
   const lab = await withLab(UNGUARDED);

@@ -10,7 +10,7 @@ import { totalLoss } from './kubeadm/recovery.ts';
 useRig({ nodes: 3 });
 asOneStory();
 
-describe('being hardened strictly', strictHardening);
-describe('with its disks lost', totalLoss);
-describe('changing its members', changesOfMembership);
-describe('under another installer', otherInstallers);
+describe('being hardened strictly', { tags: 'heavy' }, strictHardening);
+describe('with its disks lost', { tags: 'heavy' }, totalLoss);
+describe('changing its members', { tags: 'heavy' }, changesOfMembership);
+describe('under another installer', { tags: 'heavy' }, otherInstallers);

@@ -10,6 +10,6 @@ useRig({ nodes: 3 });
 asOneStory();
 
 describe('as kubeadm installs it', waysIn);
-describe('with a backup beside a manifest', strayManifest);
+describe('with a backup beside a manifest', { tags: 'heavy' }, strayManifest);
 describe('in a split brain', splitBrain);
 describe('being hardened', hardening);

@@ -22,6 +22,7 @@ asOneStory();
 
 const MANIFEST = '/etc/kubelet.d/etcd.yaml';
 const UNSAFE = NODES.map((node) => `unsafe-bootstrap ${node}`);
+const unitPids = () => onEach(['cp1', 'cp2'], 'pgrep -x etcd');
 
 test('from any one host, the three layouts are one cluster', async () => {
   await rig.etcdctl('cp1', ['put', 'mark', 'kept']);
@@ -65,10 +66,9 @@ test('a second cluster on two of the hosts is found, and told apart', async () =
   expect(stdout).toMatch(/main can lose cp2.*\nevents cannot lose cp2/);
 });
 
-test('harden rolls back a pod whose etcd does not return, and restarts no unit', async () => {
-  const pids = () => onEach(['cp1', 'cp2'], 'pgrep -x etcd');
+test('harden rolls back a pod whose etcd does not return', { tags: 'heavy' }, async () => {
   const manifest = () => rig.exec('cp3', `cat ${MANIFEST}`);
-  const before = { pids: await pids(), manifest: await manifest() };
+  const before = { pids: await unitPids(), manifest: await manifest() };
   // The member is cut off for exactly as long as its manifest has the edit.
   await rig.exec('cp3', 'cat >/root/saboteur; systemd-run --unit=saboteur sh /root/saboteur', {
     input: `until grep -qs state=existing /etc/kubelet.d*/etcd.yaml; do sleep 0.1; done
@@ -81,11 +81,14 @@ test('harden rolls back a pod whose etcd does not return, and restarts no unit',
   const { stdout } = await quorate(['harden', '--yes', ...from('cp1')], 4);
   expect(stdout).toMatch(/rolled\s+back/);
   await expectWhole();
-  expect({ pids: await pids(), manifest: await manifest() }).toEqual(before);
+  expect({ pids: await unitPids(), manifest: await manifest() }).toEqual(before);
+});
 
+test('harden restarts no unit', async () => {
+  const before = await unitPids();
   await quorate(['harden', '--yes', ...from('cp1')]);
   expect((await check(from('cp1'))).about('unsafe-bootstrap')).toBe('[]');
-  expect(await pids()).toEqual(before.pids);
+  expect(await unitPids()).toEqual(before);
 });
 
 test.for([

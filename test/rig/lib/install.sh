@@ -50,6 +50,11 @@ can_install() {
 }
 
 cmd_install() {
+  # Rigs that share it may ask at the same moment.
+  mkdir -p "${DIST%/*}"
+  exec 9>"$DIST.lock"
+  flock 9
+  if [[ ${1:-} == --if-missing ]] && cmd_installed; then return; fi
   [[ ! -e $RUN ]] || die "run 'down' first"
   [[ ! -e $DIST || -e $DIST/.kubeadm-rig ]] || die "$DIST exists and is not the rig's"
   can_install

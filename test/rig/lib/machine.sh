@@ -149,7 +149,7 @@ power_on() {
   plug "$node" "$((10 + ${node#cp}))"
   (
     while read -r _ _ _ cgroup; do echo "$BASHPID" >"$cgroup/cgroup.procs"; done <"$dir/cgroups"
-    RIG_HOME=$RIG_HOME exec setsid nsenter "--net=/run/netns/$TAG-$node" \
+    RIG_HOME=$RIG_HOME RIG_DIST=$DIST exec setsid nsenter "--net=/run/netns/$TAG-$node" \
       unshare --pid --mount --uts --ipc --cgroup --kill-child "$SELF" _init "$node"
   ) </dev/null >>"$dir/boot.log" 2>&1 &
   outer=$!

@@ -107,7 +107,7 @@ export function hardening() {
     expect((await memberIds('cp1'))['cp3']).not.toBe(before['cp3']);
   });
 
-  test('the state outlives kubeadm upgrade node', async () => {
+  test('the state outlives kubeadm upgrade node', { tags: 'heavy' }, async () => {
     await rig.exec(
       'cp3',
       `cd /etc/kubernetes/manifests
