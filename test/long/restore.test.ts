@@ -85,43 +85,47 @@ test(
   },
 );
 
-test('keeps owner, mode and a separate wal-dir, and makes a data folder that is gone', async () => {
-  const lab = await withLab({ size: 2 });
-  const [one, two] = lab.hosts;
-  const [walDir, snapshot] = [one.path('other disk/wal'), join(lab.folder, 'saved.db')];
-  await lab.etcdctl(['snapshot', 'save', snapshot]);
-  await lab.stop('cp1', 'cp2');
-  mkdirSync(one.path('other disk'));
-  renameSync(join(one.dataDir, 'member/wal'), walDir);
-  one.setConfig({ 'wal-dir': walDir });
-  const member = join(one.dataDir, 'member');
-  const uid = process.getuid() === 0 ? 4321 : process.getuid();
-  for (const path of [member, walDir]) {
-    chownSync(path, uid, -1);
-    chmodSync(path, 0o750);
-  }
-  rmSync(two.dataDir, { recursive: true });
+test(
+  'keeps owner, mode and a separate wal-dir, and makes a data folder that is gone',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab({ size: 2 });
+    const [one, two] = lab.hosts;
+    const [walDir, snapshot] = [one.path('other disk/wal'), join(lab.folder, 'saved.db')];
+    await lab.etcdctl(['snapshot', 'save', snapshot]);
+    await lab.stop('cp1', 'cp2');
+    mkdirSync(one.path('other disk'));
+    renameSync(join(one.dataDir, 'member/wal'), walDir);
+    one.setConfig({ 'wal-dir': walDir });
+    const member = join(one.dataDir, 'member');
+    const uid = process.getuid() === 0 ? 4321 : process.getuid();
+    for (const path of [member, walDir]) {
+      chownSync(path, uid, -1);
+      chmodSync(path, 0o750);
+    }
+    rmSync(two.dataDir, { recursive: true });
 
-  const { kept } = await change(lab, 0, 'restore', snapshot, '--yes');
-  await expectEveryKey(lab, ['cp1', 'cp2']);
-  for (const path of [member, walDir])
-    expect([statSync(path).uid, statSync(path).mode & 0o777]).toEqual([uid, 0o750]);
-  expect(statSync(join(member, 'snap/db')).uid).toBe(uid);
-  expect(statSync(two.dataDir).mode & 0o777).toBe(0o700);
-  expect(existsSync(join(member, 'wal'))).toBe(false);
-  expect(
-    kept
-      .filter(({ kind }) => kind === 'data')
-      .map(({ path }) => readdirSync(path).some((name) => /^member$|\.wal$/.test(name))),
-  ).toEqual([true, true]);
+    const { kept } = await change(lab, 0, 'restore', snapshot, '--yes');
+    await expectEveryKey(lab, ['cp1', 'cp2']);
+    for (const path of [member, walDir])
+      expect([statSync(path).uid, statSync(path).mode & 0o777]).toEqual([uid, 0o750]);
+    expect(statSync(join(member, 'snap/db')).uid).toBe(uid);
+    expect(statSync(two.dataDir).mode & 0o777).toBe(0o700);
+    expect(existsSync(join(member, 'wal'))).toBe(false);
+    expect(
+      kept
+        .filter(({ kind }) => kind === 'data')
+        .map(({ path }) => readdirSync(path).some((name) => /^member$|\.wal$/.test(name))),
+    ).toEqual([true, true]);
 
-  // A rebuild finds the log there too.
-  await lab.write(3);
-  await lab.kill('cp1');
-  await lab.wipe('cp2');
-  await change(lab, 0, 'recover', '--yes');
-  await expectEveryKey(lab, ['cp1', 'cp2']);
-});
+    // A rebuild finds the log there too.
+    await lab.write(3);
+    await lab.kill('cp1');
+    await lab.wipe('cp2');
+    await change(lab, 0, 'recover', '--yes');
+    await expectEveryKey(lab, ['cp1', 'cp2']);
+  },
+);
 
 test("disarms the alarms that the snapshot's members raised", { tags: 'heavy' }, async () => {
   const lab = await withScenario('nospace');

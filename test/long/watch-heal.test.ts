@@ -88,24 +88,28 @@ test(
   },
 );
 
-test('a repair that dies with the daemon is finished by the next one', async () => {
-  const lab = await withScenario('wiped', { access: 'exec' });
-  // The start hangs, so that the kill is sure to fall between the removal and the join's end.
-  const start = lab.host('cp3').path('start');
-  const script = readFileSync(start);
-  writeFileSync(start, '#!/bin/sh\nexec sleep 120\n');
-  const args = ['--config', lab.config, '--heal', '--grace', '500ms'];
-  const first = await startDaemon(args);
-  await first.printed(/"heal-step","message":"start/);
-  first.signal('SIGKILL');
-  await first.result;
-  const added = (await lab.members('cp1')).find(({ learner }) => learner);
-  writeFileSync(start, script);
+test(
+  'a repair that dies with the daemon is finished by the next one',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withScenario('wiped', { access: 'exec' });
+    // The start hangs, so that the kill is sure to fall between the removal and the join's end.
+    const start = lab.host('cp3').path('start');
+    const script = readFileSync(start);
+    writeFileSync(start, '#!/bin/sh\nexec sleep 120\n');
+    const args = ['--config', lab.config, '--heal', '--grace', '500ms'];
+    const first = await startDaemon(args);
+    await first.printed(/"heal-step","message":"start/);
+    first.signal('SIGKILL');
+    await first.result;
+    const added = (await lab.members('cp1')).find(({ learner }) => learner);
+    writeFileSync(start, script);
 
-  const second = await startDaemon(args, first.state);
-  await eventually(() => repairs(second)).toHaveLength(1);
-  expect(await lab.members()).toContainEqual(
-    expect.objectContaining({ id: added.id, learner: false }),
-  );
-  expect(await lab.missingKeys()).toEqual(WHOLE);
-});
+    const second = await startDaemon(args, first.state);
+    await eventually(() => repairs(second)).toHaveLength(1);
+    expect(await lab.members()).toContainEqual(
+      expect.objectContaining({ id: added.id, learner: false }),
+    );
+    expect(await lab.missingKeys()).toEqual(WHOLE);
+  },
+);

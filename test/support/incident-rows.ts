@@ -273,7 +273,7 @@ export const OUTAGES: Row[] = [
 export const MEMBERS: Row[] = [
   orphan,
   { ...orphan, suite: 'bookworm' },
-  { ...orphan, suite: 'trixie' },
+  { ...orphan, suite: 'trixie', heavy: true },
   {
     scenario: 'recreated-in-place',
     needsBareMachine: true,
@@ -365,6 +365,7 @@ export const SPLITS: Row[] = [
   split('split-joiner', ['critical split-brain @cp3', ...UNSAFE], { act: keeps('cp1 and cp2') }),
   split('split-founder', ['critical split-brain @cp1', ...UNSAFE], {
     hangs: true,
+    heavy: true,
     byEndpoints: ['critical split-brain'],
     act: keeps('cp2 and cp3'),
   }),

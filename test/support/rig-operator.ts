@@ -8,7 +8,8 @@ import { rig } from './rig.ts';
 export const NODES = ['cp1', 'cp2', 'cp3'];
 export const PATIENT = ['--timeout', '10s'];
 
-export const eventually = (ask, timeout = 240_000) => expect.poll(ask, { timeout, interval: 1000 });
+/** A `check` over ssh costs over a second of CPU, which the nodes need more. */
+export const eventually = (ask, timeout = 240_000) => expect.poll(ask, { timeout, interval: 2500 });
 export const onEach = (nodes, script) => Promise.all(nodes.map((node) => rig.exec(node, script)));
 export const from = (node) => ['--ssh', `ops@${node}`];
 

@@ -171,41 +171,45 @@ test('a data folder that is a mount point keeps the old data inside, if there is
   expect(await faultsOf(lab, THREE)).toEqual([]);
 });
 
-test('a full disk stops a change with the reason, and the same command finishes it', async () => {
-  const lab = await withLab(UNGUARDED);
-  const { dataDir, stateDir, config } = lab.host('cp3');
-  await lab.stop('cp3');
-  mountAt(dataDir, 400);
-  mountAt(stateDir, 1);
-  await lab.start('cp3');
-  const memberships = watchMemberships(lab.host('cp1'));
+test(
+  'a full disk stops a change with the reason, and the same command finishes it',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab(UNGUARDED);
+    const { dataDir, stateDir, config } = lab.host('cp3');
+    await lab.stop('cp3');
+    mountAt(dataDir, 400);
+    mountAt(stateDir, 1);
+    await lab.start('cp3');
+    const memberships = watchMemberships(lab.host('cp1'));
 
-  let free = fill(stateDir);
-  expect(said(await expectExit(2, run(lab, `${REJOIN} --yes`)))).toMatch(
-    /journal could not be written on cp3.*No space left/,
-  );
-  expect(memberships()).toEqual([]);
-  free();
+    let free = fill(stateDir);
+    expect(said(await expectExit(2, run(lab, `${REJOIN} --yes`)))).toMatch(
+      /journal could not be written on cp3.*No space left/,
+    );
+    expect(memberships()).toEqual([]);
+    free();
 
-  // No room to keep the old configuration, so it is not replaced.
-  lab.setConfig('cp3', { 'initial-cluster-state': 'new' });
-  const before = fs.readFileSync(config, 'utf8');
-  let held = await heldAt(lab, REJOIN, /set initial-cluster/);
-  free = fill(stateDir);
-  expect(said(await expectExit(4, held.goOn()))).toMatch(/No space left.*same command/);
-  expect(fs.readFileSync(config, 'utf8')).toBe(before);
-  free();
+    // No room to keep the old configuration, so it is not replaced.
+    lab.setConfig('cp3', { 'initial-cluster-state': 'new' });
+    const before = fs.readFileSync(config, 'utf8');
+    let held = await heldAt(lab, REJOIN, /set initial-cluster/);
+    free = fill(stateDir);
+    expect(said(await expectExit(4, held.goOn()))).toMatch(/No space left.*same command/);
+    expect(fs.readFileSync(config, 'utf8')).toBe(before);
+    free();
 
-  // No room for the new member's data.
-  held = await heldAt(lab, REJOIN, /start etcd on cp3/);
-  free = fill(dataDir);
-  expect(said(await expectExit(4, held.goOn()))).toMatch(/no space left.*same command/i);
-  free();
+    // No room for the new member's data.
+    held = await heldAt(lab, REJOIN, /start etcd on cp3/);
+    free = fill(dataDir);
+    expect(said(await expectExit(4, held.goOn()))).toMatch(/no space left.*same command/i);
+    free();
 
-  await change(lab, REJOIN);
-  expect(memberships()).toEqual(A_REJOIN);
-  expect(await faultsOf(lab, THREE)).toEqual([]);
-});
+    await change(lab, REJOIN);
+    expect(memberships()).toEqual(A_REJOIN);
+    expect(await faultsOf(lab, THREE)).toEqual([]);
+  },
+);
 
 /** From its next start on, etcd runs as another user, who can read only what is that user's. */
 function runAsUser(lab: Lab, host: LabHost, uid: number) {
