@@ -12,7 +12,7 @@ class SlowFirst extends BaseSequencer {
 }
 
 const realParts = { testTimeout: 120_000, hookTimeout: 120_000 };
-const heavy = { name: 'heavy', description: 'No time for it in .ci/run', timeout: 900_000 };
+const heavy = { name: 'heavy', description: 'No time for it in .ci/run', timeout: 600_000 };
 
 export default defineConfig({
   test: {

@@ -8,7 +8,7 @@ import { rig } from './rig.ts';
 export const NODES = ['cp1', 'cp2', 'cp3'];
 export const PATIENT = ['--timeout', '10s'];
 
-/** A `check` over ssh costs over a second of CPU, which the nodes need more. */
+/** Asks seldom, since each `check` over ssh takes CPU from the nodes that it waits for. */
 export const eventually = (ask, timeout = 240_000) => expect.poll(ask, { timeout, interval: 2500 });
 export const onEach = (nodes, script) => Promise.all(nodes.map((node) => rig.exec(node, script)));
 export const from = (node) => ['--ssh', `ops@${node}`];

@@ -54,7 +54,7 @@ cmd_install() {
   mkdir -p "${DIST%/*}"
   exec 9>"$DIST.lock"
   flock 9
-  if [[ ${1:-} == --if-missing ]] && cmd_installed; then return; fi
+  if [[ ${1:-} == --if-missing ]] && is_installed; then return; fi
   [[ ! -e $RUN ]] || die "run 'down' first"
   [[ ! -e $DIST || -e $DIST/.kubeadm-rig ]] || die "$DIST exists and is not the rig's"
   can_install
@@ -108,4 +108,4 @@ cmd_install() {
   say "installed Kubernetes $k8s and etcd $etcd"
 }
 
-cmd_installed() { [[ -e $DIST/versions && -d $DIST/rootfs/opt/debs ]]; }
+is_installed() { [[ -e $DIST/versions && -d $DIST/rootfs/opt/debs ]]; }
