@@ -153,6 +153,11 @@ export class ClientPool {
     return (await ownMetrics(targets, via.memberId, this.#asking))?.startedAtSeconds;
   }
 
+  async askHeartbeatBytes(via: Via): Promise<number | undefined> {
+    const targets = this.#connectionOf(via)?.metricsAt ?? [];
+    return (await ownMetrics(targets, via.memberId, this.#asking))?.heartbeatBytes;
+  }
+
   async askReading(via: Via): Promise<Reading | undefined> {
     const targets = this.#connectionOf(via)?.metricsAt ?? [];
     return (await askMetrics(targets, via.memberId, this.#asking))?.reading;

@@ -31,6 +31,7 @@ import { settle } from './settle.ts';
 import { StaleLinks } from './stale-links.ts';
 import { isServingAsBefore, KEPT_MS, unchangedHosts, withLastMetrics } from './unchanged.ts';
 import { withPodlessMembers, withUnreachedMembers } from './unreached.ts';
+import { withWorkingLinks } from './working-links.ts';
 
 interface LookOptions {
   readonly depth: Exclude<LookDepth, 'brief'>;
@@ -158,6 +159,8 @@ export class Observer {
       observation = await this.#staleLinks.dropFrom(observation, this.#instances, quick);
       observation = await withUnreachedMembers(withPodlessMembers(observation), this.clients);
       observation = await withOneWayLinks(observation, this.clients);
+      if (!quick)
+        observation = await withWorkingLinks(observation, this.clients, this.adapters.clock);
       if (!quick) observation = await withAcknowledged(observation, this.clients);
     }
     // Not awaited, so that its call to etcd runs beside the hashes.

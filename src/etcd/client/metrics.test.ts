@@ -20,6 +20,7 @@ ${histogram('etcd_disk_backend_commit_duration_seconds', [0, 1, 10])}
     memberId: 0xfedcba9876543211n,
     activePeers: [0xan],
     receivedBytes: new Map([[0xbn, 1_500_000]]),
+    heartbeatBytes: 60,
     quotaBytes: 2 ** 31,
     walFsync: { p99Seconds: expect.closeTo(0.0015, 9), samples: 100 },
     backendCommit: { p99Seconds: 0.002, samples: 10 },

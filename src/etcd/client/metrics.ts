@@ -17,6 +17,8 @@ export interface Metrics {
   readonly activePeers: bigint[];
   /** What each member has sent it since it started. */
   readonly receivedBytes: ReadonlyMap<bigint, number>;
+  /** What its streams have carried only to show that they work. */
+  readonly heartbeatBytes?: number | undefined;
   readonly quotaBytes: number | undefined;
   readonly walFsync: Latency | undefined;
   readonly backendCommit: Latency | undefined;
@@ -75,6 +77,9 @@ export function parseMetrics(text: string): Metrics {
         return id ? [[id, sample.value]] : [];
       }),
     ),
+    heartbeatBytes: all('etcd_network_peer_received_bytes_total').find(
+      (sample) => label(sample, 'From') === '0',
+    )?.value,
     quotaBytes: one('etcd_server_quota_backend_bytes') || undefined,
     walFsync: latency(all('etcd_disk_wal_fsync_duration_seconds_bucket')),
     backendCommit: latency(all('etcd_disk_backend_commit_duration_seconds_bucket')),

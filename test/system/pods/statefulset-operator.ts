@@ -35,20 +35,6 @@ export function useStatefulSet(namespace: string, layout: () => object[] | Promi
     return Object.fromEntries(rows.map((row) => row.split(', ')).map(([id, , name]) => [name, id]));
   };
 
-  /** By the members' own logs. A late failure at a pod's old address leaves a link counted so. */
-  const countsALinkAsDown = async () => {
-    const ids = await memberIds();
-    const pods = Object.keys(ids).filter(Boolean);
-    const logs = await Promise.all(pods.map((pod) => kubectl('logs', pod)));
-    const times = (log: string, state: string, id: string) =>
-      log.match(new RegExp(`"peer became ${state}[^"]*","peer-id":"${id}"`, 'g'))?.length ?? 0;
-    return logs.some((log, at) =>
-      pods
-        .filter((pod) => pod !== pods[at])
-        .some((pod) => times(log, 'active', ids[pod]) === times(log, 'inactive', ids[pod])),
-    );
-  };
-
   /** By etcdctl: so many pods are all the voters, and each serves every key. */
   const expectWhole = async (size = 3) => {
     const pods = Array.from({ length: size }, (_, n) => `etcd-${n}`);
@@ -104,12 +90,7 @@ exec '${process.execPath}' '${String(inject('quorate'))}' "$@" --timeout 10s\n`;
     check,
     memberIds,
     expectWhole,
-    settles: (...found: string[]) =>
-      eventually(async () => {
-        const all = (await check()).found;
-        const rest = all.filter((one) => !one.startsWith('partial-partition'));
-        return rest.length < all.length && (await countsALinkAsDown()) ? rest : all;
-      }).toEqual(found),
+    settles: (...found: string[]) => eventually(async () => (await check()).found).toEqual(found),
     path: (name: string) => join(home, name),
     logIn: (user: string) => void (login = ['--user', user]),
     quorate: (words: string, exitCode = 0) => run(`quorate ${words} ${target}`, exitCode),

@@ -13,10 +13,7 @@ export const partialPartition: Rule = {
   level: 'warning',
   means: 'quorate reaches a member that some of its peers do not. Its data is intact.',
   withQuorate: 'Nothing: a replacement would be cut off in the same way.',
-  byHand:
-    'Check firewalls, routes and peer certificates between the peer ports, both ways. The links ' +
-    'are as etcd counts them: after a pod has changed its address, etcd may count a working link ' +
-    'as down until either member restarts.',
+  byHand: 'Check firewalls, routes and peer certificates between the peer ports, both ways.',
   check(cluster) {
     if (!cluster.hasQuorum || cluster.histories.length > 1) return [];
     const cutOff = membersIn(cluster, 'cut-off').filter((state) => !isExplained(state));
