@@ -52,7 +52,7 @@ export async function* decrypted(
       throw new DecryptionError(`it does not decrypt (${messageOf(error)})`, { cause: error });
     throw new InputError(
       `no key in ${identity} opens ${name}`,
-      'Give the identity of one of its recipients, which `quorate backup list --json` shows.',
+      "Give the identity of one of its recipients. A backup's .json file lists them.",
     );
   }
 }

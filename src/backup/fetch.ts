@@ -6,14 +6,15 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { InputError, messageOf } from '../core/model/input-error.ts';
+import { listingOf, render } from '../core/text/command.ts';
 import { localFiles } from '../host/files/local.ts';
-import { explainFileError } from './places/folder.ts';
+import { AGE_HEAD_BYTES, decrypted, DecryptionError, isAge } from './age.ts';
 import { isGzip, isGzipDamage, notDecompressing } from './gzip-files.ts';
+import { explainFileError } from './places/folder.ts';
 import { KOPS_DATA, readKopsMeta, withKopsFile } from './places/kops-store.ts';
 import { openPlaceOf } from './places/place.ts';
-import { readSidecar, type Sidecar } from './sidecar.ts';
 import type { Place } from './places/store.ts';
-import { AGE_HEAD_BYTES, decrypted, DecryptionError, isAge } from './age.ts';
+import { readSidecar, type Sidecar } from './sidecar.ts';
 
 export interface FetchedSnapshot {
   /** An uncompressed file on this machine. It may be the operator's own: only read it. */
@@ -68,7 +69,10 @@ async function isPlainFile(path: string): Promise<boolean> {
     throw explainFileError(error, 'cannot read the snapshot');
   });
   if (status.isDirectory()) {
-    throw new InputError(`${path} is a folder`, 'Name one file; `quorate backup list` shows them.');
+    throw new InputError(
+      `${path} is a folder`,
+      render(['Name one file; ', listingOf(path), ' shows them.']),
+    );
   }
   if (!status.isFile()) return false;
   const start = await localFiles.readRange(path, 0, AGE_HEAD_BYTES).catch((error: unknown) => {
@@ -85,7 +89,10 @@ async function copyPrivately(
   const location = place.locate(name);
   const source = await place.read(name);
   if (!source) {
-    throw new InputError(`${location} does not exist`, '`quorate backup list` shows what does.');
+    throw new InputError(
+      `${location} does not exist`,
+      render([listingOf(place.label), ' shows what does.']),
+    );
   }
   let folder: string | undefined;
   const dispose = async (): Promise<void> => {

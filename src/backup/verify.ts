@@ -95,7 +95,7 @@ async function judge(specimen: Specimen): Promise<SnapshotVerdict> {
   if ((await stat(path)).mtimeMs === before.mtimeMs) return verdict;
   throw new InputError(
     `${path} changed while it was read`,
-    "Wait until it is whole. If it is a running member's database, use `quorate backup save`.",
+    "Wait until it is whole. If it is a running member's database, save a snapshot from the member instead.",
   );
 }
 

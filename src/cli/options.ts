@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DEFAULT_GRACE_MS } from '../commands/course/change.ts';
 import { DEFAULT_TIMEOUT_MS, type TargetOptions } from '../commands/target/target.ts';
-import { InputError } from '../core/model/input-error.ts';
+import { AdvisedError, quorate, text } from '../core/text/command.ts';
 
 const UNIT_MS: Readonly<Record<string, number>> = {
   ms: 1,
@@ -68,9 +68,9 @@ function rejectLoneNamespace(command: Command): void {
   const { namespace = 'kube-system', statefulset, config } = command.opts<Partial<TargetOptions>>();
   const hasOwnUse = ['check', 'log', 'undelete'].includes(command.name());
   if (hasOwnUse || namespace === 'kube-system' || (statefulset ?? config) !== undefined) return;
-  throw new InputError(
+  throw new AdvisedError(
     '-n goes with --statefulset',
-    'Add --statefulset NAME, or leave out -n. `quorate check` lists the StatefulSets.',
+    text`Add --statefulset NAME, or leave out -n. ${quorate('check', '-n', namespace)} lists the StatefulSets.`,
   );
 }
 

@@ -3,8 +3,9 @@ import type { Observer } from '../cluster/observe/observer.ts';
 import { replacementIn } from '../core/history/memory.ts';
 import { hex } from '../core/model/id.ts';
 import { InputError } from '../core/model/input-error.ts';
+import { toKeepASide } from '../core/plan/recovery/choose.ts';
 import type { ClusterState } from '../core/state/cluster-state.ts';
-import { changeCommand, quorate, text, type Text } from '../core/text/command.ts';
+import { quorate, text, type Text } from '../core/text/command.ts';
 import { listed } from '../core/text/words.ts';
 import type { Clusters } from './course/change.ts';
 import { observeBriefly } from './course/observe.ts';
@@ -41,7 +42,7 @@ async function acceptOne(observer: Observer, now: ClusterState): Promise<Outcome
     return unchanged(
       'refused',
       'there is more than one history',
-      text`Choose one with ${changeCommand({ kind: 'recover', keep: 'HOST' })}.`,
+      text`Choose one with ${toKeepASide(now)}.`,
     );
   if (!now.hasQuorum)
     return unchanged('refused', 'nothing is seen to serve', text`${quorate('check')} says why.`);

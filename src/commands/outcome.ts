@@ -1,9 +1,14 @@
-import type { Command } from '../core/text/command.ts';
 import type { Progress } from '../cluster/apply/progress.ts';
 import { Observer } from '../cluster/observe/observer.ts';
 import { InputError, messageOf } from '../core/model/input-error.ts';
 import type { Refusal } from '../core/plan/plan.ts';
-import { render, type TargetWords, type Text } from '../core/text/command.ts';
+import {
+  nextAfter,
+  render,
+  type Command,
+  type TargetWords,
+  type Text,
+} from '../core/text/command.ts';
 
 /** The worst comes first, and stands for a run over several clusters. */
 export const OUTCOMES = [
@@ -21,7 +26,7 @@ export interface Outcome {
   readonly name: string;
   readonly outcome: (typeof OUTCOMES)[number];
   readonly changed: boolean;
-  readonly reason?: string | undefined;
+  readonly reason?: Text | undefined;
   readonly details?: readonly string[] | undefined;
   readonly next?: Text | undefined;
   readonly command?: Command | undefined;
@@ -54,7 +59,7 @@ export const inWords = (
   { reason, details = [], next }: Pick<Outcome, 'reason' | 'details' | 'next'>,
   target: TargetWords,
 ): { reason: string | undefined; next: string | undefined } => ({
-  reason: reason && [reason, ...details].join('\n'),
+  reason: reason && [render(reason, target), ...details].join('\n'),
   next: next && render(next, target),
 });
 
@@ -69,7 +74,8 @@ export async function* inTurn<T extends { readonly observer: Observer }, R exten
     const result = await work(cluster).catch((error: unknown): Outcome => {
       // An error alone would say that nothing was changed.
       if (!hasChanged) throw error;
-      const next = error instanceof InputError ? error.next : 'Mend that, and run this again.';
+      const next =
+        error instanceof InputError ? nextAfter(error) : 'Mend that, and run this again.';
       return {
         name,
         outcome: 'stopped',

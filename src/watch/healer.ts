@@ -8,6 +8,7 @@ import { messageOf } from '../core/model/input-error.ts';
 import { commandOf } from '../core/model/request.ts';
 import { assess } from '../core/state/assess.ts';
 import type { ClusterState } from '../core/state/cluster-state.ts';
+import { render } from '../core/text/command.ts';
 import { spentOf, type Attempt } from '../core/upkeep/attempts.ts';
 import {
   decideHealing,
@@ -145,7 +146,10 @@ export class Healer {
       const kept = operation.kept.map(({ host, path }) => (host ? `${host}:${path}` : path));
       if (!halt)
         return { outcome: 'done', reason: `verified; kept ${kept.join(', ') || 'nothing'}` };
-      return { outcome: halt.kind === 'interrupted' ? halt.kind : 'stopped', reason: halt.reason };
+      return {
+        outcome: halt.kind === 'interrupted' ? halt.kind : 'stopped',
+        reason: halt.next ? `${halt.reason}. ${render(halt.next)}` : halt.reason,
+      };
     };
     // The targets as they are now, which may list a host that this daemon has not been told of.
     const { outcome, reason } = await subject.settings

@@ -78,8 +78,8 @@ export class Operator {
     for (;;) {
       const { code, report, codes, command } = await this.check();
       first ??= codes;
-      // A word in capitals is for a person to fill in, and a dry run is for a person to read.
-      if (command === undefined || /^quorate (restore SNAPSHOT|recover --dry-run) /.test(command))
+      // A dry run is for a person to read.
+      if (command === undefined || command.startsWith('quorate recover --dry-run '))
         return { commands, first, left: codes, report, code, transcript: this.transcript };
       const words = command.replace(/ --(config|endpoints|exec|ssh) .*/, '');
       if (commands.includes(words)) this.fail(`the advice repeats: ${words}`);

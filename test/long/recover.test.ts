@@ -74,7 +74,7 @@ describe('where the kept side has a quorum', () => {
       const shown = await quorate(['recover', '--yes', '--config', lab.config, '--timeout', '10s']);
       expect(shown.code).toBe(2);
       expect(shown.stdout).toMatch(
-        /1 Node, 0 namespaces and 0 pods[^]*\/registry\/minions\/a[^]*--keep HOST/,
+        /1 Node, 0 namespaces and 0 pods[^]*\/registry\/minions\/a[^]*`quorate recover --keep cp3 --config /,
       );
       expect(shown.stdout + shown.stderr).not.toContain('secret');
       expect((await quorate(argsFor(lab, ['recover', '--keep', 'cp9']))).code).toBe(3);

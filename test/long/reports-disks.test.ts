@@ -182,7 +182,7 @@ test('a member whose data differs, and the CORRUPT alarm', heavy, async () => {
   const operator = new Operator(lab);
   const { first, report } = await operator.follow();
   expect(first, operator.transcript).toEqual(expect.arrayContaining(['data-diverged', 'alarm']));
-  expect(report).toMatch(/--keep\s+HOST/);
+  expect(report).toMatch(/with\s+--keep\s+for\s+each/);
   await keepSide(lab, operator, 'cp1');
 });
 

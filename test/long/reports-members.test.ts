@@ -188,7 +188,7 @@ test('a new cluster forced on one member, which evicts the others', heavy, async
     expect.arrayContaining(['split-brain', 'force-new-cluster-set']),
     [],
   ]);
-  expect(report).toMatch(/--keep\s+HOST/);
+  expect(report).toMatch(/with\s+--keep\s+for\s+each/);
   await keepSide(lab, operator, 'cp1');
 });
 

@@ -58,7 +58,7 @@ test('one member restored from a snapshot, with another token', heavy, async () 
   const operator = new Operator(lab);
   const { first, report } = await operator.follow();
   expect(first, operator.transcript).toContain('split-brain');
-  expect(report).toMatch(/--keep\s+HOST/);
+  expect(report).toMatch(/with\s+--keep\s+for\s+each/);
   await keepSide(lab, operator, 'cp1');
 });
 
@@ -75,7 +75,7 @@ test('a snapshot restored on one host of three, while the others start empty', h
   const operator = new Operator(lab);
   const { first, report } = await operator.follow();
   expect(first, operator.transcript).toContain('data-diverged');
-  expect(report).toMatch(/--keep\s+HOST/);
+  expect(report).toMatch(/with\s+--keep\s+for\s+each/);
   await keepSide(lab, operator, 'cp1');
 });
 
@@ -94,7 +94,7 @@ test('hosts that restored different snapshots', heavy, async () => {
   const operator = new Operator(lab);
   const { first, report } = await operator.follow();
   expect(first, operator.transcript).toContain('data-diverged');
-  expect(report).toMatch(/--keep\s+HOST/);
+  expect(report).toMatch(/with\s+--keep\s+for\s+each/);
   await keepSide(lab, operator, 'cp3');
 });
 
@@ -126,7 +126,7 @@ test('a restore on each host with a list of its own', heavy, async () => {
   const operator = new Operator(lab);
   const { first, report } = await operator.follow();
   expect(first, operator.transcript).toContain('split-brain');
-  expect(report).toMatch(/--keep\s+HOST/);
+  expect(report).toMatch(/with\s+--keep\s+for\s+each/);
   await keepSide(lab, operator, 'cp2');
 });
 

@@ -64,8 +64,10 @@ test("with no copy left, the remedy is the manager's restore", () => {
   });
   scene.managed('cp1', { role: 'idle', names: { 'cp1.internal': '192.0.2.1' } });
   const [{ remedy }] = diagnose(seen(scene)).findings;
-  expect(remedy.command).toBe(
-    'etcd-manager-ctl --backup-store=s3://state/k8s.test/backups/etcd/main restore-backup NAME',
+  const store = 's3://state/k8s.test/backups/etcd/main';
+  expect(remedy.command).toBeUndefined();
+  expect(remedy.summary).toContain(
+    `Run \`etcd-manager-ctl --backup-store=${store} restore-backup NAME\`, where NAME is a backup that \`quorate backup list ${store}\` shows.`,
   );
 });
 

@@ -9,9 +9,10 @@ import { planRecover } from '../../src/core/plan/goals/recover.ts';
 import { planRestore } from '../../src/core/plan/goals/restore.ts';
 import { begin } from '../../src/core/plan/operation/operation.ts';
 import { overriding } from '../../src/core/plan/operation/overriding.ts';
-import { Plan } from '../../src/core/plan/plan.ts';
+import { Plan, StoredPlan } from '../../src/core/plan/plan.ts';
 import { rewound } from '../../src/core/plan/operation/resume.ts';
 import { kindOf } from '../../src/core/plan/steps/all.ts';
+import { diagnose } from '../../src/core/report/diagnose.ts';
 import { assess } from '../../src/core/state/assess.ts';
 import { Scene } from '../../src/core/testdata/scene.ts';
 
@@ -221,5 +222,55 @@ describe('beside a member that runs without its files', () => {
       kind: 'salvage',
       copies: [{ host: 'cp2' }],
     });
+  });
+});
+
+describe('printed commands', () => {
+  const TARGET = ['--ssh', 'ops@cp2'];
+  const commandsIn = (prose) => render(prose, TARGET).match(/(?<=`)quorate [^`]+/g);
+
+  test.for(['rival-restore', 'spliced'])(
+    '%s: each side has a command that keeps it',
+    async (name) => {
+      const now = await seen(name);
+      const commands = commandsIn(recover(now).next);
+      const kept = commands.map(
+        (line) => /^quorate recover --keep (\S+) --ssh ops@cp2$/.exec(line)[1],
+      );
+      const plans = kept.map((keep) => recover(now, { keep }).plan);
+      expect(plans).toHaveLength(now.histories.length);
+      expect(plans.flatMap(({ recovery }) => recovery.keeps).toSorted()).toEqual([
+        'cp1',
+        'cp2',
+        'cp3',
+      ]);
+    },
+  );
+
+  test("a stored plan's notes are strings for programs, and get the target of whoever reads them", async () => {
+    const now = await seen('quorum-lost', (hosts) => {
+      for (const key of Object.keys(hosts.cp3)) delete hosts.cp3[key];
+      Object.assign(hosts.cp3, { kind: 'unreachable', name: 'cp3', reason: 'timed out' });
+    });
+    const stored = JSON.parse(
+      JSON.stringify(z.encode(StoredPlan, recover(now, { gone: ['cp3'] }).plan)),
+    );
+    expect(stored.notes).toContainEqual(expect.stringContaining('`quorate member add cp3`'));
+    const { notes } = z.decode(StoredPlan, stored);
+    expect(notes.flatMap((note) => commandsIn(note) ?? [])).toContain(
+      'quorate member add cp3 --ssh ops@cp2',
+    );
+    expect(z.decode(StoredPlan, { ...stored, prose: undefined }).notes).toEqual(stored.notes);
+  });
+
+  test('a backup that only the operator can name is asked for in words', () => {
+    const scene = new Scene().wipe('cp1').wipe('cp2').wipe('cp3');
+    const { remedy } = diagnose(assess(scene.observe()), [], TARGET).findings.find(
+      ({ code }) => code === 'no-quorum',
+    );
+    expect(remedy.command).toBeUndefined();
+    expect(remedy.summary).toContain(
+      '`quorate restore SNAPSHOT --ssh ops@cp2`, where SNAPSHOT is its path',
+    );
   });
 });

@@ -1,4 +1,5 @@
 import { InputError, messageOf } from '../../core/model/input-error.ts';
+import { program, render, text } from '../../core/text/command.ts';
 import { Damage } from '../../etcd/disk/faults.ts';
 import type { Entry } from '../../etcd/disk/wal/entry.ts';
 import { readAtMost } from '../../host/files/bounded-read.ts';
@@ -15,10 +16,12 @@ export class DamagedPieceError extends InputError {
   /** The log can be used up to this index. */
   readonly lastSoundIndex: number;
 
-  constructor(location: string, reason: string, lastSoundIndex: number) {
+  constructor(place: Place, location: string, reason: string, lastSoundIndex: number) {
     super(
       `${location} cannot be used: ${reason}`,
-      'Choose a point before it, or after the next backup. `quorate backup verify PLACE` checks every piece.',
+      render(
+        text`Choose a point before it, or after the next backup. ${program('quorate', 'backup', 'verify', place.label)} checks every piece.`,
+      ),
     );
     [this.location, this.reason, this.lastSoundIndex] = [location, reason, lastSoundIndex];
   }
@@ -47,7 +50,8 @@ export async function* readEntries(
       piece.first > reached + 1
         ? `the entries ${reached + 1} to ${piece.first - 1} before it are missing`
         : await openPiece(piece, stored, tip, identity);
-    if (typeof entries === 'string') throw new DamagedPieceError(piece.location, entries, reached);
+    if (typeof entries === 'string')
+      throw new DamagedPieceError(place, piece.location, entries, reached);
     tip = piece.tip;
     yield { piece, entries: entries.filter(({ index }) => index > reached && index <= upTo) };
   }

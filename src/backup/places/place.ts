@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import { InputError } from '../../core/model/input-error.ts';
+import { listingOf, render } from '../../core/text/command.ts';
 import { openFolder } from './folder.ts';
 import { withKopsFile } from './kops-store.ts';
 import type { Place } from './store.ts';
@@ -23,7 +24,7 @@ export async function openPlaceOf(
   if (!address) return { place: openFolder(dirname(text)), name: basename(text), local: true };
   const name = address.key.slice(address.key.lastIndexOf('/') + 1);
   if (!name) {
-    throw new InputError(`${text} names no file`, `Pick one from \`quorate backup list ${text}\`.`);
+    throw new InputError(`${text} names no file`, render(['Pick one from ', listingOf(text), '.']));
   }
   return { place: await openPlace(text.slice(0, -name.length)), name, local: false };
 }

@@ -7,6 +7,6 @@ import type { Flags } from '../terminal.ts';
 export const acceptCommand = (flags: Flags): Promise<number> =>
   printOutcomes(flags, {
     run: (session) => accept(session, flags),
-    text: ({ name, reason, next }, target) =>
-      wrap(`${name}: ${reason}.${next ? ` ${render(next, target)}` : ''}`, ''),
+    text: ({ name, reason = '', next }, target) =>
+      wrap(`${name}: ${render(reason, target)}.${next ? ` ${render(next, target)}` : ''}`, ''),
   });

@@ -1,6 +1,8 @@
 import { setFlagsFromString } from 'node:v8';
+import { Session } from '../../cluster/session.ts';
 import type { ChangeOptions, ChangeRequest } from '../../commands/course/change.ts';
 import { changeAll, type ChangePreview, type ChangeResult } from '../../commands/course/course.ts';
+import type { Caller } from '../../commands/outcome.ts';
 import { PLAN_FILE } from '../../commands/planners/saved.ts';
 import { handContext } from '../../commands/status.ts';
 import { readStored } from '../../commands/stored.ts';
@@ -40,13 +42,14 @@ export async function makeChange(request: ChangeRequest, flags: ChangeFlags): Pr
   // Not for every command: code that is loaded after a change of flags has to be compiled.
   if (request.kind === 'recover' || request.kind === 'restore')
     setFlagsFromString('--heap-growing-percent=25');
-  const caller = terminalCaller(flags, (preview: ChangePreview, paint) =>
-    renderPreview(preview, flags, paint),
-  );
+  const callerIn = (session: Session): Caller<ChangePreview> =>
+    terminalCaller(flags, (preview: ChangePreview, paint) =>
+      renderPreview(preview, flags, wordsFor(flags, session, preview.change.observer.name), paint),
+    );
   let isCritical = false;
   const code = await printOutcomes<Reported>(flags, {
     async *run(session) {
-      for await (const result of changeAll(session, request, flags, caller)) {
+      for await (const result of changeAll(session, request, flags, callerIn(session))) {
         const observer = session.observers.find(({ name }) => name === result.name);
         const report =
           result.now &&
@@ -69,6 +72,7 @@ type Reported = ChangeResult & { readonly report: ClusterReport | undefined };
 function renderPreview(
   { change: { observer, now }, proposal, comparison, edits }: ChangePreview,
   { verbose }: ChangeFlags,
+  target: TargetWords,
   paint: Paint,
 ): string[] {
   const sides = comparison ? renderSides(comparison, paint) : '';
@@ -83,7 +87,7 @@ function renderPreview(
     renderSources(now.observation, paint),
     resumes ? begun('Resuming', resumes) : '',
     ...abandons.map((one) => begun('Giving up', one)),
-    renderPlan(plan, { next: resumes?.next, hand }, paint),
+    renderPlan(plan, { next: resumes?.next, hand, target }, paint),
   ];
 }
 
@@ -93,16 +97,8 @@ function renderResult(
   target: TargetWords,
   paint: Paint,
 ): string {
-  const {
-    outcome,
-    reason = '',
-    details = [],
-    next,
-    resume,
-    kept = [],
-    report,
-    sequel = [],
-  } = result;
+  const { outcome, details = [], next, resume, kept = [], report, sequel = [] } = result;
+  const reason = render(result.reason ?? '', target);
   const savedTo = outcome === 'planned' ? flags.savePlan : undefined;
   const headline = {
     done: 'Done and verified.',
@@ -117,10 +113,13 @@ function renderResult(
   const place = resume && flags.snapshotTo !== undefined ? ['--snapshot-to', flags.snapshotTo] : [];
   const identity = flags.identity === undefined ? [] : ['--identity', flags.identity];
   const follow = savedTo ? quorate('apply', savedTo) : resume;
-  const [first = '', ...rest] = [...headline.split('\n'), ...details];
+
   const lines = [
-    paint('bold', wrap(rest.length > 0 && outcome !== 'done' ? `${first}:` : sentence(first), '')),
-    ...rest.map((detail) => wrap(detail, '    ', '  ')),
+    paint(
+      'bold',
+      wrap(details.length > 0 && outcome !== 'done' ? `${headline}:` : sentence(headline), ''),
+    ),
+    ...details.map((detail) => wrap(detail, '    ', '  ')),
     ...(next ? [wrap(render(next, target), '')] : []),
     ...(follow
       ? [command(commandLine(follow, [...place, ...identity, ...target]), '  ', paint)]
@@ -128,7 +127,7 @@ function renderResult(
     ...(result.command ? [command(commandLine(result.command, target), '  ', paint)] : []),
     ...renderKept(kept),
     ...sequel.flatMap((one, at) => [
-      wrap(one.text, '     ', `  ${at + 1}. `),
+      wrap(render(one.text, target), '     ', `  ${at + 1}. `),
       ...(one.command ? [command(one.command, '       ', paint)] : []),
     ]),
   ];
@@ -159,9 +158,9 @@ const resultJson = (
       ...one,
       text: plan.steps[at] && describeStep(plan.steps[at].step),
     })),
-  notes: plan?.notes,
+  notes: plan?.notes.map((note) => render(note, target)),
   remarks: run?.remarks.length ? run.remarks : undefined,
-  sequel,
+  sequel: sequel?.map((one) => ({ ...one, text: render(one.text, target) })),
   kept,
   ...comparison,
   report,

@@ -6,13 +6,14 @@ import {
   observeAll,
   type CheckRequest,
 } from '../../commands/check.ts';
-import { targetInJson } from '../../commands/target/target.ts';
+import { targetInJson, targetWords } from '../../commands/target/target.ts';
 import { rejectUnknownCodes } from '../../core/model/codes.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import type { Report, Severity } from '../../core/model/report.ts';
 import type { Gate } from '../../core/report/can-lose.ts';
 import { renderPrometheus } from '../../core/report/prometheus.ts';
-import type { UpgradeIssue, UpgradeVerdict } from '../../core/report/upgrade.ts';
+import type { UpgradeIssue } from '../../core/report/upgrade.ts';
+import { render } from '../../core/text/command.ts';
 import { paragraphs } from '../render/facts.ts';
 import { renderClusters } from '../render/report.ts';
 import { renderSets, withCommands } from '../render/statefulsets.ts';
@@ -93,19 +94,35 @@ async function upgradeGate(version: string, options: CheckOptions): Promise<numb
       'Run it by itself.',
     );
   const result = await canUpgrade(version, withPrompts(options));
-  const lines = (label: string, issues: readonly UpgradeIssue[]): string[] =>
+  const isJson = options.json || format === 'json';
+  const inWords = (
+    cluster: string,
+    issues: readonly UpgradeIssue[],
+  ): (UpgradeIssue & { remedy: string })[] => {
+    const target = targetWords(
+      isJson ? targetInJson(options) : options,
+      result.clusters.length > 1 ? cluster : undefined,
+    );
+    return issues.map((issue) => ({ ...issue, remedy: render(issue.remedy, target) }));
+  };
+  const clusters = result.clusters.map((one) => ({
+    ...one,
+    obstacles: inWords(one.cluster, one.obstacles),
+    notes: inWords(one.cluster, one.notes),
+  }));
+  const lines = (label: string, issues: ReturnType<typeof inWords>): string[] =>
     issues.flatMap(({ host: on, reason, remedy }) => [
       '',
       wrap(on === undefined ? reason : `${on}: ${reason}`, ' '.repeat(10), label.padEnd(10)),
       wrap(remedy, ' '.repeat(10)),
     ]);
-  const describe = ({ cluster, safe, obstacles, notes }: UpgradeVerdict): string =>
+  const describe = ({ cluster, safe, obstacles, notes }: (typeof clusters)[number]): string =>
     [
       wrap(`${cluster} ${safe ? 'can' : 'cannot yet'} be upgraded to ${result.version}`, '  ', ''),
       ...lines('obstacle', obstacles),
       ...lines('note', notes),
     ].join('\n');
-  if (options.json || format === 'json') printJson({ schemaVersion: 1, ...result });
-  else console.log(result.clusters.map(describe).join('\n\n\n'));
+  if (isJson) printJson({ schemaVersion: 1, ...result, clusters });
+  else console.log(clusters.map(describe).join('\n\n\n'));
   return result.canUpgrade ? 0 : 2;
 }

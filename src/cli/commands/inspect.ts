@@ -1,5 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { AGE_HEAD_BYTES, isAge } from '../../backup/age.ts';
 import { isGzip } from '../../backup/gzip-files.ts';
 import { explainFileError } from '../../backup/places/folder.ts';
 import { verifyInPlace, type SnapshotVerdict } from '../../backup/verify.ts';
@@ -8,6 +9,7 @@ import { hex } from '../../core/model/id.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import type { Member } from '../../core/model/member.ts';
 import { statusOf, type Finding } from '../../core/model/report.ts';
+import { program, render, text } from '../../core/text/command.ts';
 import { bytes } from '../../core/text/words.ts';
 import { findingsOfAlarms, findingsOfConfig, findingsOfData } from '../../core/upkeep/lone-file.ts';
 import { loadConfig } from '../../etcd/config/load.ts';
@@ -26,7 +28,6 @@ import {
 } from '../render/facts.ts';
 import { renderFindings, statusLine } from '../render/report.ts';
 import { paintFor, printJson } from '../render/text.ts';
-import { AGE_HEAD_BYTES, isAge } from '../../backup/age.ts';
 
 interface InspectOptions {
   readonly walDir?: string;
@@ -100,7 +101,12 @@ async function examine(path: string, options: InspectOptions): Promise<Inspectio
   const verdict = await verifyInPlace(path);
   if (verdict) return ofSnapshot(path, verdict);
   if (isAge(await localFiles.readRange(path, 0, AGE_HEAD_BYTES)))
-    throw new InputError(`${path} is encrypted`, 'Use `quorate backup verify` with --identity.');
+    throw new InputError(
+      `${path} is encrypted`,
+      render(
+        text`Run ${program('quorate', 'backup', 'verify', path)}, with --identity and the file of its private key.`,
+      ),
+    );
   if (isGzip(await localFiles.readRange(path, 0, 2)))
     throw new InputError(`${path} is compressed, and is no snapshot`, 'Unpack it first.');
   return ofConfig(path);

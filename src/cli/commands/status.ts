@@ -66,7 +66,7 @@ function renderUnfinished(
       `"quorate ${commandOf(plan.request)}" was begun by ${by} at ${timeOf(startedAtMs)}.${underWay}`,
       '',
     ),
-    renderPlan(plan, { next, hand }, paint),
+    renderPlan(plan, { next, hand, target }, paint),
     renderKept(kept).join('\n'),
     lock
       ? 'Let it finish, and change nothing meanwhile.'

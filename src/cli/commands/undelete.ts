@@ -2,7 +2,7 @@ import type { ChangeOptions } from '../../commands/course/change.ts';
 import { inWords } from '../../commands/outcome.ts';
 import type { UndeleteRequest } from '../../commands/undelete/search.ts';
 import { undeleteToFile, type Saved } from '../../commands/undelete/to-file.ts';
-import type { TargetWords } from '../../core/text/command.ts';
+import { render, type TargetWords } from '../../core/text/command.ts';
 import { count } from '../../core/text/words.ts';
 import { printOutcomes } from '../outcome.ts';
 import { sentence, wrap, type Paint } from '../render/text.ts';
@@ -20,7 +20,8 @@ export const undeleteToFileCommand = (
   });
 
 function renderSaved(saved: Saved, target: TargetWords, paint: Paint): string {
-  const { outcome, reason = '', details = [], notes = [], noun = 'key', file } = saved;
+  const reason = render(saved.reason ?? '', target);
+  const { outcome, details = [], notes = [], noun = 'key', file } = saved;
   const headline =
     outcome === 'done'
       ? `Wrote ${count(saved.count ?? 0, noun)} to ${file}, and changed nothing in the cluster`

@@ -1,13 +1,13 @@
 import { hex } from '../../core/model/id.ts';
 import type { Observation } from '../../core/model/observation.ts';
-import { printable } from '../../core/text/printable.ts';
-import { count, listed, unique } from '../../core/text/words.ts';
 import type { Artifact } from '../../core/plan/operation/operation.ts';
 import type { Plan } from '../../core/plan/plan.ts';
-import type { HandContext } from '../../core/plan/steps/step-kind.ts';
 import { describeStep, kindOf } from '../../core/plan/steps/all.ts';
-import { wrap } from './text.ts';
-import type { Paint } from './text.ts';
+import type { HandContext } from '../../core/plan/steps/step-kind.ts';
+import { render, type TargetWords } from '../../core/text/command.ts';
+import { printable } from '../../core/text/printable.ts';
+import { count, listed, unique } from '../../core/text/words.ts';
+import { wrap, type Paint } from './text.ts';
 
 const TEXT_COLUMNS = 82;
 
@@ -42,13 +42,14 @@ export function renderSources(
 }
 
 interface PlanView {
+  readonly target: TargetWords;
   /** The steps before this one are done. */
   readonly next?: number | undefined;
   /** With it, each step is shown as the commands that would do and undo it. */
   readonly hand?: HandContext | undefined;
 }
 
-export function renderPlan(plan: Plan, { next = 0, hand }: PlanView, paint: Paint): string {
+export function renderPlan(plan: Plan, { next = 0, hand, target }: PlanView, paint: Paint): string {
   const title = `Plan for ${plan.cluster} (cluster ${hex(plan.clusterId)}), ${count(plan.steps.length, 'step')}`;
   const steps = plan.steps.map(({ step, before, after }, at) => {
     const tallies = unique([before, after].map(({ up, voters }) => `${up}/${voters}`)).join(' -> ');
@@ -68,7 +69,9 @@ export function renderPlan(plan: Plan, { next = 0, hand }: PlanView, paint: Pain
   return [
     `${paint('bold', printable(title).padEnd(TEXT_COLUMNS))}  ${paint('dim', 'voters up')}`,
     ...steps,
-    ...plan.notes.map((note) => `\n${wrap(note, ' '.repeat(6), paint('yellow', 'Note: '))}`),
+    ...plan.notes.map(
+      (note) => `\n${wrap(render(note, target), ' '.repeat(6), paint('yellow', 'Note: '))}`,
+    ),
   ].join('\n');
 }
 

@@ -8,6 +8,7 @@ import { describeStep, kindOf, type Step } from '../../core/plan/steps/all.ts';
 import { fail, wait, type StepKind, type Verdict } from '../../core/plan/steps/step-kind.ts';
 import { assess } from '../../core/state/assess.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
+import { type Text } from '../../core/text/command.ts';
 import { duration } from '../../core/text/words.ts';
 import type { Clock } from '../../host/time.ts';
 import { Observer, type StepScope } from '../observe/observer.ts';
@@ -40,6 +41,8 @@ export interface Run {
 export interface Halt {
   readonly kind: 'refused' | 'failed' | 'interrupted';
   readonly reason: string;
+  /** What to do about it, where the step knows. */
+  readonly next?: Text | undefined;
 }
 
 const PATIENCE_MS = 60_000;
@@ -215,7 +218,7 @@ class Attempt {
     this.#hasLookedAgain = false;
     this.#clock.note(verdict);
     if (kind !== 'wait' && this.#clock.lastedMs >= DOUBT_MS) {
-      return { kind: kind === 'refuse' ? 'refused' : 'failed', reason };
+      return { ...verdict, kind: kind === 'refuse' ? 'refused' : 'failed' };
     }
     const halt = this.#outOfPatience(reason);
     if (halt) return halt;

@@ -1,5 +1,6 @@
 import { InputError } from '../../core/model/input-error.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
+import { AdvisedError, CHECK, COMPARE_SIDES, text } from '../../core/text/command.ts';
 import type { EtcdClient } from '../../etcd/client/client.ts';
 import type { CallOptions, Outcome } from '../../etcd/client/outcome.ts';
 import type { KeyValue } from '../../etcd/client/replies.ts';
@@ -28,8 +29,8 @@ export function must<T>(outcome: Outcome<T>): T {
   const next =
     fault === 'denied' || fault === 'auth'
       ? 'Use a user who may read every key.'
-      : '`quorate check` says how the members are.';
-  throw new InputError(`etcd did not give its history: ${reason}`, next);
+      : text`${CHECK} says how the members are.`;
+  throw new AdvisedError(`etcd did not give its history: ${reason}`, next);
 }
 
 /** The revisions that a running member has not compacted. */
@@ -45,9 +46,9 @@ export class RunningMember implements Revisions {
 
   static async open(observer: Observer, now: ClusterState): Promise<RunningMember> {
     if (now.histories.length > 1)
-      throw new InputError(
+      throw new AdvisedError(
         'there is more than one history, and so no one log',
-        'Run `quorate recover --dry-run` to see the sides.',
+        text`Run ${COMPARE_SIDES} to see the sides.`,
       );
     // A follower, since a long read holds up the member's own writes.
     const [copy] = now.members
@@ -60,7 +61,7 @@ export class RunningMember implements Revisions {
       .flatMap((state) => state.copy ?? []);
     const client = copy && observer.clients.clientOf(copy);
     if (!copy || !client)
-      throw new InputError('no member answers', 'Run `quorate check` to see why.');
+      throw new AdvisedError('no member answers', text`Run ${CHECK} to see why.`);
     const options = {
       timeoutMs: CALL_MS,
       expect: { clusterId: copy.clusterId, memberId: copy.memberId },

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { InputError } from '../../core/model/input-error.ts';
 import type { Selection, What } from '../../core/model/selection.ts';
+import { CHECK, text } from '../../core/text/command.ts';
 import { keyName } from '../../etcd/disk/database/live-keys.ts';
 import { Resources } from '../../kube/resources.ts';
 import { encryptedIn } from '../../kube/stored/encryption.ts';
@@ -48,7 +49,7 @@ export async function apiOf(
 
 export const NO_API = {
   reason: 'objects go back through an API server, and none that sits on this etcd answers',
-  next: 'Give --kubeconfig, or the control plane with --ssh. `quorate check` says if one is down.',
+  next: text`Give --kubeconfig, or the control plane with --ssh. ${CHECK} says if one is down.`,
 };
 
 /** The keys that the operator's words stand for. */

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { refusal, type Plan, type Refusal } from '../../core/plan/plan.ts';
+import { RESTORE, RESTORE_A_BACKUP, SAVE_HERE, text } from '../../core/text/command.ts';
 import { foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readContents, readStore } from '../../etcd/disk/database/database.ts';
 import { Damage } from '../../etcd/disk/faults.ts';
@@ -52,11 +53,11 @@ async function whyNotStop(copy: Kept, hasOthers: boolean): Promise<Refusal | und
   if (await isDatabaseDamaged(copy))
     return refusal(
       reason,
-      `Keep its files, and ${hasOthers ? goOn : 'give a backup to `quorate restore`'}.`,
+      hasOthers ? `Keep its files, and ${goOn}.` : text`Keep its files. ${RESTORE_A_BACKUP}`,
     );
   return refusal(
     reason,
-    `Leave it running, and take a snapshot with \`quorate backup save\`. Then ${hasOthers ? goOn : 'give that to `quorate restore`'}.`,
+    text`Leave it running, and take a snapshot with ${SAVE_HERE}. Then ${hasOthers ? goOn : text`run ${RESTORE}, where SNAPSHOT is its path`}.`,
   );
 }
 

@@ -4,6 +4,7 @@ import { fileSettings, strictChanges } from '../../core/model/settings.ts';
 import { addressOf, isLoopback } from '../../core/model/url.ts';
 import { refusal, type Plan, type Refusal } from '../../core/plan/plan.ts';
 import { memberOn, type ClusterState } from '../../core/state/cluster-state.ts';
+import { nextAfter } from '../../core/text/command.ts';
 import { HostError } from '../../host/host.ts';
 import { allowanceMs } from '../../host/network/pace.ts';
 import { codesOf } from '../../host/network/tcp.ts';
@@ -57,7 +58,7 @@ async function canEdit(instance: Instance, changes: SettingChanges): Promise<Ref
   } catch (error) {
     return refusal(
       messageOf(error),
-      error instanceof InputError ? error.next : 'Mend that, and run this again.',
+      error instanceof InputError ? nextAfter(error) : 'Mend that, and run this again.',
     );
   }
 }

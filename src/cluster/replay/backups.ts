@@ -14,6 +14,7 @@ import { InputError } from '../../core/model/input-error.ts';
 import { Member } from '../../core/model/member.ts';
 import { Operation } from '../../core/plan/operation/operation.ts';
 import { revisionAfter } from '../../core/plan/recovery/rebuild.ts';
+import { listingOf, render, text } from '../../core/text/command.ts';
 import { listed, unique } from '../../core/text/words.ts';
 import { readBase, type FoundBase } from '../../etcd/disk/database/bases.ts';
 import { Damage, orDamage } from '../../etcd/disk/faults.ts';
@@ -103,7 +104,7 @@ export class Backups {
     if (!names.includes(cluster))
       throw new InputError(
         `${this.source} holds backups of ${listed(names)}, and this cluster is called ${cluster}`,
-        'Name one file; `quorate backup list` shows them.',
+        render(text`Name one file; ${listingOf(this.source)} shows them.`),
       );
     return this.listed.filter((one) => one.kind === 'described' && one.sidecar.cluster === cluster);
   }

@@ -1,14 +1,13 @@
-import { CHECK, text, type Text } from '../../core/text/command.ts';
 import { saveFromMember } from '../../backup/from-member.ts';
 import type { DescribedBackup } from '../../backup/list.ts';
+import { sidecarName } from '../../backup/names.ts';
 import type { Place } from '../../backup/places/store.ts';
 import { applyRetention, type RetentionPlan } from '../../backup/retention.ts';
-import { sidecarName } from '../../backup/names.ts';
 import { formatSidecar, type MemberProcess, type Sidecar } from '../../backup/sidecar.ts';
 import type { Copy } from '../../core/history/copy.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
-import { render } from '../../core/text/command.ts';
+import { CHECK, nextAfter, text, type Text } from '../../core/text/command.ts';
 import { clusterIdsOf } from '../../core/upkeep/artifacts.ts';
 import { backupSources, type BackupSource } from '../../core/upkeep/backup-source.ts';
 import { EtcdError } from '../../etcd/client/outcome.ts';
@@ -54,7 +53,7 @@ export async function backUp(now: ClusterState, job: Job): Promise<Save> {
   const base = { name: job.observer.name, changed: false };
   const sources = backupSources(now);
   if ('reason' in sources)
-    return { ...base, outcome: 'refused', reason: sources.reason, next: render(sources.next) };
+    return { ...base, outcome: 'refused', reason: sources.reason, next: sources.next };
   const failures: string[] = [];
   const copies = sources.map(({ copy }) => copy);
   const earlierNames = await namesBefore(job);
@@ -68,7 +67,7 @@ export async function backUp(now: ClusterState, job: Job): Promise<Save> {
       if (job.signal.aborted)
         return { ...base, outcome: 'interrupted', reason: 'interrupted', next: 'Run this again.' };
       if (error instanceof InputError)
-        return { ...base, outcome: 'error', reason: error.message, next: error.next };
+        return { ...base, outcome: 'error', reason: error.message, next: nextAfter(error) };
       if (!(error instanceof EtcdError)) throw error;
       failures.push(`${source.copy.label} gave no snapshot: ${error.message}`);
     }

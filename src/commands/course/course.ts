@@ -1,11 +1,12 @@
 import type { RunResult } from '../../cluster/apply/run.ts';
 import type { Comparison } from '../../cluster/compare/sides.ts';
+import { type Request } from '../../core/model/request.ts';
 import type { Artifact } from '../../core/plan/operation/operation.ts';
 import type { Plan } from '../../core/plan/plan.ts';
 import { describeStep } from '../../core/plan/steps/all.ts';
 import { assess } from '../../core/state/assess.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
-import { changeCommand, type Command, type Text } from '../../core/text/command.ts';
+import { changeCommand, text, type Command, type Text } from '../../core/text/command.ts';
 import type { TextEdit } from '../../etcd/config/types.ts';
 import { unlessAborted } from '../abort.ts';
 import { inTurn, refused, type Caller, type Outcome } from '../outcome.ts';
@@ -114,9 +115,10 @@ function endOf({ operation, halt, changed }: RunResult): Omit<ChangeResult, 'nam
   if (!halt) return { outcome: 'done' };
   const step = plan.steps[next]?.step;
   const reason = `at step ${next + 1} (${step ? describeStep(step) : 'the end'}): ${halt.reason}`;
+  const advised = (rest: string): Text => (halt.next ? text`${halt.next} ${rest}` : rest);
   if (state === 'running') {
     const resume = changeCommand(plan.request);
-    const mend = 'Mend that, then go on with the same command, from any machine:';
+    const mend = advised('Mend that, then go on with the same command, from any machine:');
     return halt.kind === 'interrupted'
       ? { outcome: 'interrupted', reason, resume, next: 'To go on, from any machine:' }
       : { outcome: 'stopped', reason, resume, next: mend };
@@ -124,12 +126,13 @@ function endOf({ operation, halt, changed }: RunResult): Omit<ChangeResult, 'nam
   return {
     outcome: !changed && next <= operation.pointOfNoReturn ? 'refused' : 'stopped',
     reason,
-    next:
+    next: advised(
       plan.recovery?.successor === undefined
         ? step?.kind === 'undelete'
           ? 'Mend that, and run this again for the rest. With --out FILE it writes them, to edit and apply.'
           : 'That plan is closed. The findings say how to go on.'
         : 'No data was replaced, and what was stopped stays stopped. Mend that, and run this again.',
+    ),
   };
 }
 
@@ -153,6 +156,7 @@ function withOwnFlags(next: Text, { request, options }: ClusterChange): Text {
         typeof part !== 'string' && part.kind === 'change' && part.request.kind === request.kind
           ? {
               ...part,
+              request: withOwnInputs(part.request, request),
               flags: [
                 ...part.flags,
                 ...flags.filter(([flag = '']) => !part.flags.includes(flag)).flat(),
@@ -161,6 +165,12 @@ function withOwnFlags(next: Text, { request, options }: ClusterChange): Text {
           : part,
       );
 }
+
+/** A choice of the side to keep changes nothing else that was asked. */
+const withOwnInputs = (given: Request, asked: Request): Request =>
+  given.kind === 'recover' && asked.kind === 'recover' && given.keep !== undefined
+    ? { ...asked, ...given }
+    : given;
 
 /** A move of leadership leaves the disk as slow as it was, and the last report has to say so. */
 function withMeasurement(after: ClusterState, before: ClusterState, { steps }: Plan): ClusterState {

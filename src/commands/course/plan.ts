@@ -100,7 +100,7 @@ function inTheWay({ plan }: Operation, difference: Difference): Refusal {
   const isOtherFile = difference.kind === 'argument' && difference.of === 'checksum';
   return refusal(
     begun,
-    `Run that again${isOtherFile ? ', with the snapshot that it began with,' : ''} to finish it. To give it up instead, add --abandon.`,
+    text`Run ${changeCommand(plan.request)}${isOtherFile ? ', with the snapshot that it began with,' : ''} to finish it. To give it up instead, run this again with --abandon.`,
     describeDifference(difference),
   );
 }

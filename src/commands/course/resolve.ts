@@ -6,7 +6,8 @@ import { ReachedHost, reachedHosts } from '../../core/model/observation.ts';
 import { checkPeerUrl, splitUrls } from '../../core/model/url.ts';
 import { hostCalled, namesNow } from '../../core/plan/operation/host-identity.ts';
 import type { Plan } from '../../core/plan/plan.ts';
-import type { ClusterState } from '../../core/state/cluster-state.ts';
+import { referenceTo, type ClusterState } from '../../core/state/cluster-state.ts';
+import { AdvisedError, changeCommand, CHECK, oneOf, text } from '../../core/text/command.ts';
 import { listed } from '../../core/text/words.ts';
 import type { ChangeOptions, ChangeRequest, ClusterChange, Clusters } from './change.ts';
 import { observeBefore, observeCluster } from './observe.ts';
@@ -82,11 +83,11 @@ async function withJoiners(change: ClusterChange, saved: Plan): Promise<ClusterC
   return { ...change, saved, now: observer.follow(joiners) ? await observeCluster(observer) : now };
 }
 
-function thisMachine(observer: Observer, { observation }: ClusterState): ReachedHost {
+function thisMachine(observer: Observer, now: ClusterState): ReachedHost {
   const own = Object.values(networkInterfaces()).flatMap(
     (found) => found?.filter(({ internal }) => !internal) ?? [],
   );
-  const hosts = reachedHosts(observation);
+  const hosts = reachedHosts(now.observation);
   const local = hosts.filter(({ name }) => observer.reached(name)?.network.access.kind === 'local');
   const isHere = ({ facts }: ReachedHost): boolean =>
     facts.hostname === hostname() && own.some(({ address }) => facts.addresses.includes(address));
@@ -95,5 +96,13 @@ function thisMachine(observer: Observer, { observation }: ClusterState): Reached
   const cause = only
     ? `this machine is ${listed([only, ...more].map(({ name }) => name))} at once`
     : 'this machine is none of the hosts';
-  throw new InputError(cause, 'Name the member instead: `quorate member remove MEMBER`.');
+  const removals = now.members.map((state) =>
+    changeCommand({ kind: 'remove', member: referenceTo(state, now) }),
+  );
+  throw new AdvisedError(
+    cause,
+    removals.length > 0
+      ? text`Name the member instead: ${oneOf(removals)}.`
+      : text`No member was seen; ${CHECK} says why.`,
+  );
 }

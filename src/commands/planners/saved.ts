@@ -43,6 +43,6 @@ export async function ifStillValid(
   }
   const { change } = await recheck(observer, plan, now);
   if (!change) return { kind: 'plan', plan };
-  const again = changeCommand(plan.request, '--save-plan', 'FILE');
+  const again = changeCommand(plan.request, '--save-plan', 'new-plan.json');
   return refusalAfter(change, text`Make a new plan with ${again}.`);
 }

@@ -15,7 +15,7 @@ import { NO_FOUNDER } from '../../core/plan/recovery/founders.ts';
 import { resolveGone } from '../../core/plan/recovery/gone.ts';
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
 import { noteUnconfirmed } from '../../core/plan/recovery/replayed.ts';
-import { changeCommand, text, type Text } from '../../core/text/command.ts';
+import { changeCommand, RECOVER, text, type Text } from '../../core/text/command.ts';
 import { count, listed } from '../../core/text/words.ts';
 import { UnreachableRevision } from '../../instance/replay.ts';
 import type { ClusterChange } from '../course/change.ts';
@@ -88,7 +88,9 @@ export async function restoreUntil(
       return {
         planned: refusal(
           `the log reaches only revision ${tried.recipe.revision}`,
-          nearest(tried.recipe.revision),
+          reach.fault || !fault
+            ? nearest(tried.recipe.revision)
+            : text`${nearest(tried.recipe.revision)} ${RECOVER} may salvage more.`,
           fault ? [fault] : [],
         ),
       };
@@ -198,7 +200,7 @@ function databaseAhead(
     const clusterId = disk.kind === 'corrupt' ? disk.clusterId : undefined;
     if ((clusterId ?? base.clusterId) !== (base.clusterId ?? clusterId)) continue;
     if (disk.database && disk.database.revision > revision)
-      return `the database on ${name} had reached revision ${disk.database.revision}, which \`quorate recover\` may salvage`;
+      return `the database on ${name} had reached revision ${disk.database.revision}`;
   }
   return undefined;
 }

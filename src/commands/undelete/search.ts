@@ -4,11 +4,10 @@ import { endedLeases, findDeleted, itemsOf, type Found } from '../../cluster/del
 import { describeReach, lookBack, type Looking, type Reach } from '../../cluster/deleted/past.ts';
 import { must, type RunningMember } from '../../cluster/deleted/running.ts';
 import { keyText, objectName, select } from '../../cluster/deleted/subject.ts';
-import { InputError } from '../../core/model/input-error.ts';
 import type { Request } from '../../core/model/request.ts';
 import type { Selection } from '../../core/model/selection.ts';
 import { refusal, type Planned } from '../../core/plan/plan.ts';
-import { quorate, text } from '../../core/text/command.ts';
+import { AdvisedError, quorate, text } from '../../core/text/command.ts';
 import { lostLines } from './notes.ts';
 
 export type UndeleteRequest = Extract<Request, { kind: 'undelete' }>;
@@ -40,9 +39,9 @@ export async function search(
       const at =
         request.at === undefined ? undefined : await timeline.revisionAt(parsePoint(request.at));
       if (at !== undefined && at > timeline.to)
-        throw new InputError(
+        throw new AdvisedError(
           `there is no revision ${at} yet: the cluster is at ${timeline.to}`,
-          '`quorate log --deleted` shows the revisions.',
+          text`${quorate('log', '--deleted')} shows the revisions.`,
         );
       const found = await findDeleted(observer, member, timeline, { selection, at, after: 0 });
       const last = itemsOf(found).reduce((most, { deletedAt }) => Math.max(most, deletedAt), 0);

@@ -24,7 +24,7 @@ export const harden = (summary: string): Advice => ({ summary, command: HARDEN }
 
 /** For a split that only the operator can end. */
 export const chooseSide = (caution: string): Advice => ({
-  summary: `${caution} Compare the sides, which changes nothing. Then run recover --keep HOST, with a host of the side to keep.`,
+  summary: `${caution} Compare the sides. That changes nothing, and prints a command with --keep for each.`,
   command: quorate('recover', '--dry-run'),
 });
 

@@ -1,4 +1,5 @@
+import { changeCommand, text } from '../text/command.ts';
+
 export const KUBEONE_UNDOES = {
-  kubeone:
-    "KubeOne's upgrades undo this, and overwrite kubeadm's ConfigMap too. Run `quorate harden --yes` after each `kubeone apply`.",
+  kubeone: text`KubeOne's upgrades undo this, and overwrite kubeadm's ConfigMap too. Run ${changeCommand({ kind: 'harden', strict: true }, '--yes')} after each \`kubeone apply\`.`,
 };

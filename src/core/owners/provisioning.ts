@@ -1,4 +1,5 @@
 import type { Step } from '../plan/steps/all.ts';
+import { type Text } from '../text/command.ts';
 import { KUBEONE_UNDOES } from './kubeone.ts';
 import { KUBESPRAY_UNDOES } from './kubespray.ts';
 
@@ -11,7 +12,7 @@ export type Provisioning =
   | { readonly kind: 'kubeadm-unread'; readonly reason: string }
   | { readonly kind: keyof typeof UNDOES | 'other' };
 
-export function whatUndoesHardening(one: Provisioning): string[] {
+export function whatUndoesHardening(one: Provisioning): Text[] {
   if (one.kind === 'kubeadm-unread')
     return [
       `The next \`kubeadm upgrade\` may undo this: its ConfigMap could not be read (${one.reason}). Run this again when it can.`,

@@ -1,7 +1,7 @@
 import { reachedHosts, type Observation } from '../model/observation.ts';
 import { inWords } from '../plan/plan.ts';
 import { managerOf, quarantinedHosts } from '../state/manager.ts';
-import { program, requestIn, text, type Instruction } from '../text/command.ts';
+import { requestIn, RESTORE, text, type Instruction } from '../text/command.ts';
 import { MANAGER } from './all.ts';
 
 /** A remedy as it holds under a manager, where quorate would refuse some of its own commands. */
@@ -19,8 +19,6 @@ export function underManager(remedy: Instruction, observation: Observation): Ins
     };
   const tooOld = MANAGER.whyCannotRestore(observation, manager.etcdVersion);
   if (tooOld) return { summary: inWords(tooOld) };
-  return {
-    summary: text`${remedy.summary} ${program('quorate', 'backup', 'list')} on the store shows the names. Then restart ${manager.name} on every host.`,
-    command: MANAGER.restoreCommand(manager, 'NAME'),
-  };
+  const lead = remedy.command === RESTORE ? 'Restore a backup.' : remedy.summary;
+  return { summary: text`${lead} ${MANAGER.toRestoreByName(manager)}` };
 }

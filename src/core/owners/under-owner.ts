@@ -12,7 +12,15 @@ import {
   type MemberState,
 } from '../state/cluster-state.ts';
 import { isNodeOf } from '../state/kubernetes.ts';
-import { CHECK, program, requestIn, text, type Instruction, type Text } from '../text/command.ts';
+import {
+  CHECK,
+  program,
+  requestIn,
+  RESTORE,
+  text,
+  type Instruction,
+  type Text,
+} from '../text/command.ts';
 import type { Owner, Subject } from './owner.ts';
 
 /** It writes the bootstrap settings, and all but kubeadm write the whole file anew at each start. */
@@ -53,7 +61,10 @@ function ownersRemedy(
   }
   if (cluster.histories.length > 1) return command && { summary: 'End the split first.' };
   if (kind === undefined || kind === 'defrag') return undefined;
-  if (kind === 'restore') return { summary: text`${summary} ${owner.restore}` };
+  if (kind === 'restore')
+    return {
+      summary: text`${remedy.command === RESTORE ? 'Restore a backup.' : summary} ${owner.restore}`,
+    };
   if (kind === 'recover') return { summary: text`${summary} ${owner.rebuild}` };
   if (code === 'member-orphaned') return owner.remove(subject);
   if (kind === 'add' || kind === 'rejoin' || kind === 'set-url') return owner.rejoin(subject);

@@ -6,15 +6,7 @@ import { reachedHost, type ClusterState, type Tally } from '../state/cluster-sta
 import { bestMisplaced } from '../state/hosts/misplaced.ts';
 import { quarantinedHosts } from '../state/manager.ts';
 import { leaderWithLostLog } from '../state/members/startable.ts';
-import {
-  changeCommand,
-  CHECK,
-  COMPARE_SIDES,
-  RECOVER,
-  render,
-  text,
-  type Text,
-} from '../text/command.ts';
+import { CHECK, COMPARE_SIDES, keeping, RECOVER, text, type Text } from '../text/command.ts';
 import { basisOf } from './basis.ts';
 import { tallyOf, type Standing } from './guards/margin.ts';
 import {
@@ -41,7 +33,7 @@ export class PlanBuilder {
   #roster: readonly Expected[];
   #refusal: Refusal | undefined;
   readonly #steps: Plan['steps'] = [];
-  readonly #notes = new Set<string>();
+  readonly #notes = new Map<string, Text>();
 
   /** Only a rebuild, or an undo where no data is left, may be planned on no history or on several. */
   constructor(cluster: ClusterState, options: PlanOptions, { acceptsRivals = false } = {}) {
@@ -66,7 +58,7 @@ export class PlanBuilder {
     if (misplaced) {
       this.refuse(
         `${misplaced.host.name} has data in ${misplaced.folder} that no member has, and any change could bury it`,
-        text`Run ${changeCommand({ kind: 'recover', keep: misplaced.host.name })}. To give that data up, move its folder away.`,
+        text`Run ${keeping(misplaced.host.name)}. To give that data up, move its folder away.`,
       );
     } else if (histories.length > 1) {
       this.refuse(
@@ -108,8 +100,8 @@ export class PlanBuilder {
     return this.#steps.map(({ step }) => step);
   }
 
-  get notes(): string[] {
-    return [...this.#notes];
+  get notes(): Text[] {
+    return [...this.#notes.values()];
   }
 
   get refusal(): Refusal | undefined {
@@ -127,7 +119,7 @@ export class PlanBuilder {
   }
 
   note(prose: Text): void {
-    this.#notes.add(render(prose));
+    this.#notes.set(JSON.stringify(prose), prose);
   }
 
   /** The first refusal stands, and later steps no longer matter. */

@@ -1,4 +1,3 @@
-import type { Command } from '../text/command.ts';
 import * as z from 'zod/mini';
 import { Id } from '../model/member.ts';
 import { reachedHosts } from '../model/observation.ts';
@@ -8,12 +7,25 @@ import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
 import { hostsOf } from '../model/url.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { resolveName } from '../state/manager.ts';
-import { STATUS, text, type Text } from '../text/command.ts';
+import { render, STATUS, text, type Command, type Text } from '../text/command.ts';
 import { Basis, describeChange, type Change } from './basis.ts';
 import { basisInWords } from './released-basis.ts';
 import { Step } from './steps/all.ts';
 
 const Tally = z.object({ voters: z.number(), up: z.number() });
+
+const words = z.readonly(z.array(z.string()));
+const StoredCommand: z.ZodMiniType<Command, Command> = z.union([
+  z.object({ kind: z.literal('change'), request: Request, flags: words }),
+  z.object({ kind: z.enum(['quorate', 'other']), words }),
+  z.object({ kind: z.literal('steps'), commands: z.array(z.lazy(() => StoredCommand)) }),
+]);
+const Prose: z.ZodMiniType<Text, Text> = z.union([
+  z.string(),
+  z.array(z.union([z.string(), StoredCommand])),
+]);
+const sequelOf = <T extends z.ZodMiniType>(text: T) =>
+  z.optional(z.array(z.object({ text, command: z.optional(z.string()) })));
 
 export const Plan = z.object({
   version: z.literal(2),
@@ -36,9 +48,9 @@ export const Plan = z.object({
   basis: Basis,
   steps: z.array(z.object({ step: Step, before: Tally, after: Tally })),
   /** What the operator should know before saying yes. */
-  notes: z.array(z.string()),
+  notes: z.array(Prose),
   /** What is left for the operator to do after the last step, in order. */
-  sequel: z.optional(z.array(z.object({ text: z.string(), command: z.optional(z.string()) }))),
+  sequel: sequelOf(Prose),
   /** Only on a plan that may discard acknowledged writes. */
   recovery: z.optional(
     z.object({
@@ -53,6 +65,21 @@ export const Plan = z.object({
 });
 export type Plan = z.infer<typeof Plan>;
 
+/** Programs read `notes` and `sequel` as strings. Where one names a command, `prose` has both as data. */
+const WrittenPlan = z.extend(Plan, {
+  notes: z.array(z.string()),
+  sequel: sequelOf(z.string()),
+  prose: z.optional(z.pick(Plan, { notes: true, sequel: true })),
+});
+
+const proseInWords = ({
+  notes,
+  sequel,
+}: Pick<Plan, 'notes' | 'sequel'>): Pick<z.infer<typeof WrittenPlan>, 'notes' | 'sequel'> => ({
+  notes: notes.map((note) => render(note)),
+  ...(sequel && { sequel: sequel.map((one) => ({ ...one, text: render(one.text) })) }),
+});
+
 const ReleasedPlan = z.extend(z.omit(Plan, { version: true, request: true, basis: true }), {
   version: z.literal(1),
   command: z.string(),
@@ -61,18 +88,27 @@ const ReleasedPlan = z.extend(z.omit(Plan, { version: true, request: true, basis
 
 /** A plan in a file or a journal. Version 1 is migrated as it is read. */
 export const StoredPlan = z.codec(
-  z.discriminatedUnion('version', [Plan, ReleasedPlan]),
+  z.discriminatedUnion('version', [WrittenPlan, ReleasedPlan]),
   z.custom<Plan>(),
   {
     decode(stored, { issues }) {
-      if (stored.version === 2) return stored;
+      if (stored.version === 2) {
+        const { prose, ...plan } = stored;
+        return { ...plan, ...prose };
+      }
       const { command, ...rest } = stored;
       const [request, basis] = [requestInWords(command), basisInWords(stored.basis)];
       if (request && basis) return { ...rest, version: 2 as const, request, basis };
       issues.push({ code: 'custom', input: stored, path: [request ? 'basis' : 'command'] });
       return z.NEVER;
     },
-    encode: (plan) => plan,
+    encode({ sequel, ...plan }) {
+      const prose = { notes: plan.notes, ...(sequel && { sequel }) };
+      const isPlain = [...plan.notes, ...(sequel ?? []).map(({ text }) => text)].every(
+        (one) => typeof one === 'string',
+      );
+      return { ...plan, ...proseInWords(prose), ...(!isPlain && { prose }) };
+    },
   },
 );
 
@@ -89,7 +125,7 @@ export interface Refusal {
 
 export type Planned =
   | { readonly kind: 'plan'; readonly plan: Plan }
-  | { readonly kind: 'nothing'; readonly reason: string }
+  | { readonly kind: 'nothing'; readonly reason: Text }
   | Refusal;
 
 export const refusal = (reason: string, next: Text, details?: readonly string[]): Refusal => ({

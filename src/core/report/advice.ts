@@ -15,7 +15,14 @@ import type { RebuildOptions } from '../plan/recovery/rebuild.ts';
 import { promisesSalvage } from '../plan/recovery/salvage.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { needsHosts, sshFlag } from '../state/static-pods.ts';
-import { changeCommand, requestIn, text, type Instruction } from '../text/command.ts';
+import {
+  changeCommand,
+  nextAfter,
+  requestIn,
+  RESTORE,
+  text,
+  type Instruction,
+} from '../text/command.ts';
 
 export const remedyAsGiven = ({ remedy }: Detection): Instruction =>
   typeof remedy === 'object' && 'summary' in remedy ? remedy : { summary: remedy };
@@ -26,6 +33,12 @@ export function remedyOf(
   code: FindingCode,
   cluster: ClusterState,
 ): Instruction {
+  const remedy = fitted(detection, code, cluster);
+  // It cannot be pasted, and the summary says what it lacks.
+  return remedy.command === RESTORE ? { summary: remedy.summary } : remedy;
+}
+
+function fitted(detection: Detection, code: FindingCode, cluster: ClusterState): Instruction {
   const remedy = remedyAsGiven(detection);
   const { statefulSet } = cluster.observation;
   if (statefulSet)
@@ -91,7 +104,7 @@ function dryRun(request: Request, cluster: ClusterState, allowDowntime: boolean)
       return planRecover(cluster, { ...options, keep: request.keep, gone: [], past: [], mint });
     return planRequest(cluster, options);
   } catch (error) {
-    if (error instanceof InputError) return refusal(error.message, error.next);
+    if (error instanceof InputError) return refusal(error.message, nextAfter(error));
     throw error;
   }
 }

@@ -12,6 +12,7 @@ import {
   type MemberState,
 } from '../state/cluster-state.ts';
 import { rejectedSettings, unknownFlag } from '../state/hosts/rejected-settings.ts';
+import { CHECK, text, type Text } from '../text/command.ts';
 import { listed, unique } from '../text/words.ts';
 import { remedyAsGiven } from './advice.ts';
 import { examine } from './diagnose.ts';
@@ -32,7 +33,7 @@ export interface UpgradeIssue {
   readonly cause: 'health' | 'unknown' | 'version' | 'setting' | 'v2-data' | 'membership';
   readonly host?: string | undefined;
   readonly reason: string;
-  readonly remedy: string;
+  readonly remedy: Text;
 }
 
 export interface UpgradeVerdict {
@@ -108,7 +109,7 @@ function ofHealth(cluster: ClusterState, ignore: readonly string[]): Issue[] {
     ({ member, condition }) =>
       condition !== 'healthy' && !critical.some((one) => one.member === hex(member.id)),
   );
-  const remedy = 'Mend that first: `quorate check` says how.';
+  const remedy = text`Mend that first: ${CHECK} says how.`;
   const issues: Issue[] = [
     ...critical.map(({ host, summary }): Issue => ({
       cause: 'health',

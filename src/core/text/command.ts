@@ -1,3 +1,4 @@
+import { InputError } from '../model/input-error.ts';
 import { commandOf, type Request } from '../model/request.ts';
 import { shellQuote } from './shell-quote.ts';
 
@@ -24,11 +25,16 @@ export const steps = (commands: readonly Command[]): Command => ({ kind: 'steps'
 export const CHECK = quorate('check');
 export const STATUS = quorate('status');
 export const REPAIR = changeCommand({ kind: 'repair' });
-export const REJOIN = changeCommand({ kind: 'rejoin', member: 'MEMBER' });
+
 export const HARDEN = changeCommand({ kind: 'harden', strict: true });
+export const SAVE_HERE = quorate('backup', 'save', '--to', 'etcd-backups');
 export const RECOVER = changeCommand({ kind: 'recover' });
 export const COMPARE_SIDES = changeCommand({ kind: 'recover' }, '--dry-run');
+/** Only the operator knows where the backups are, so this stands only in a sentence that says so. */
 export const RESTORE = changeCommand({ kind: 'restore', snapshot: 'SNAPSHOT' });
+export const keeping = (host: string): Command => changeCommand({ kind: 'recover', keep: host });
+/** It has no target: a place is all that it reads. */
+export const listingOf = (place: string): Command => program('quorate', 'backup', 'list', place);
 
 /** The flags that lead to the same cluster again, as unquoted words. */
 export type TargetWords = readonly string[];
@@ -52,6 +58,14 @@ export type Text = string | readonly (string | Command)[];
 export const text = (parts: TemplateStringsArray, ...values: (Text | Command)[]): Text =>
   parts.flatMap((part, at) => [part, values[at] ?? []].flat());
 
+export const joined = (parts: readonly (Text | Command)[], between = ' '): Text =>
+  parts.flatMap((part, at) => [at > 0 ? between : [], part].flat());
+
+/** For a choice that only a person can make. */
+export const oneOf = (commands: readonly Command[]): Text => joined(commands, ' or ');
+
+export const RESTORE_A_BACKUP = text`Restore a backup with ${RESTORE}, where SNAPSHOT is its path.`;
+
 export const render = (prose: Text, target: TargetWords = []): string =>
   [prose]
     .flat()
@@ -66,3 +80,16 @@ export interface Instruction {
 
 export const requestIn = ({ command }: Instruction): Request | undefined =>
   command?.kind === 'change' ? command.request : undefined;
+
+/** An `InputError` whose next step names a command. Its `next` has that without the target. */
+export class AdvisedError extends InputError {
+  readonly advice: Text;
+
+  constructor(cause: string, advice: Text) {
+    super(cause, render(advice));
+    this.advice = advice;
+  }
+}
+
+export const nextAfter = (error: InputError): Text =>
+  error instanceof AdvisedError ? error.advice : error.next;

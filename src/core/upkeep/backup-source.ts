@@ -23,9 +23,7 @@ export function backupSources(now: ClusterState): Refusal | BackupSource[] {
   }
   const copies = main?.copies ?? [];
   const replaced = replacementIn(now)
-    ? [
-        'other data was here before (history-replaced), and this backup does not hold it; `quorate check` says more',
-      ]
+    ? ['other data was here before (history-replaced), and this backup does not hold it']
     : [];
   const sources = copies
     .filter(({ answer }) => answer)
@@ -39,7 +37,7 @@ export function backupSources(now: ClusterState): Refusal | BackupSource[] {
     'no member answers, and only a running member can give a snapshot',
     main
       ? text`${REPAIR} starts what is only stopped; if that gives no quorum, use ${RECOVER}. To keep the data as it is, copy the whole data directory of a stopped member.`
-      : text`${CHECK} says what is left. If all data is lost, ${RESTORE} brings back an earlier backup.`,
+      : text`${CHECK} says what is left. If all data is lost, ${RESTORE} brings back an earlier backup, where SNAPSHOT is its path.`,
   );
 }
 

@@ -1,5 +1,6 @@
 import { InputError } from '../../../core/model/input-error.ts';
 import type { Action } from '../../../core/plan/action.ts';
+import { AdvisedError } from '../../../core/text/command.ts';
 import { Moved } from '../../../etcd/disk/faults.ts';
 import { HostError } from '../../../host/host.ts';
 import { Observer } from '../../observe/observer.ts';
@@ -16,6 +17,8 @@ export async function performAction(
   try {
     return await dispatch(observer, action, context);
   } catch (error) {
+    if (error instanceof AdvisedError)
+      return { kind: 'failed', reason: error.message, next: error.advice };
     if (error instanceof InputError)
       return { kind: 'failed', reason: `${error.message}. ${error.next}` };
     if (error instanceof Moved) return { kind: 'later', reason: error.message };

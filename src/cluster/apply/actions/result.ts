@@ -1,5 +1,6 @@
 import { Artifact } from '../../../core/plan/operation/operation.ts';
 import type { ClusterState } from '../../../core/state/cluster-state.ts';
+import { type Text } from '../../../core/text/command.ts';
 import type { TaskContext } from '../../../instance/instance.ts';
 
 export type ActionResult =
@@ -9,7 +10,12 @@ export type ActionResult =
   /** It timed out or the connection broke, so it may have happened, or may yet. */
   | { readonly kind: 'unknown'; readonly reason: string }
   /** `isPartial` says that some of it did take effect. */
-  | { readonly kind: 'failed'; readonly reason: string; readonly isPartial?: boolean };
+  | {
+      readonly kind: 'failed';
+      readonly reason: string;
+      readonly next?: Text;
+      readonly isPartial?: boolean;
+    };
 
 export interface ActionContext extends TaskContext {
   /** What the operation has made so far. */

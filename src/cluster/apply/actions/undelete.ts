@@ -78,7 +78,7 @@ export async function undelete(
   );
   if (overtaken.length > 0)
     context.remarks.add(
-      `a client wrote and deleted these during the undelete, so \`quorate log\` may show a newer value: ${someOf(overtaken.map(nameOf))}`,
+      `a client wrote and deleted these during the undelete, so another undelete may find a newer value: ${someOf(overtaken.map(nameOf))}`,
     );
   return awaitMembers(observer, context);
 }

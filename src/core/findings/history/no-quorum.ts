@@ -21,7 +21,7 @@ import {
   isWaiting,
 } from '../../state/members/startable.ts';
 import { damagedHosts, lacksDatabase, showsBase } from '../../state/members/storage.ts';
-import { changeCommand, RESTORE, STATUS, text } from '../../text/command.ts';
+import { changeCommand, RESTORE, RESTORE_A_BACKUP, STATUS, text } from '../../text/command.ts';
 import { count, listed } from '../../text/words.ts';
 import { repair, run } from '../remedies.ts';
 import type { Advice, Detection, Rule } from '../rule.ts';
@@ -167,8 +167,8 @@ function nothingLeft({ observation }: ClusterState): Detection {
       sawAll && isMounted
         ? {
             summary: seen.some(({ journal }) => journal.endedIds.length > 0)
-              ? text`Restore a backup: put its path in place of SNAPSHOT. ${STATUS} lists the snapshots and data that earlier changes kept.${withLog}`
-              : text`Restore a backup: put its path in place of SNAPSHOT.${withLog}`,
+              ? text`${RESTORE_A_BACKUP} ${STATUS} lists the snapshots and data that earlier changes kept.${withLog}`
+              : text`${RESTORE_A_BACKUP}${withLog}`,
             command: RESTORE,
           }
         : 'Start nothing. First reach the hosts and disks that could not be seen.',

@@ -4,7 +4,7 @@ import { changeCommand, STATUS } from '../../text/command.ts';
 import type { Rule } from '../rule.ts';
 
 const STUCK =
-  'It cannot go on without one history that has a quorum. `recover` or `restore` takes its place.';
+  'It cannot go on without one history that has a quorum. A recovery or a restore takes its place.';
 
 export const repairInterrupted: Rule = {
   level: 'warning',

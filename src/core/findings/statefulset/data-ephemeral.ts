@@ -1,5 +1,4 @@
-import { text } from '../../text/command.ts';
-import { quorate } from '../../text/command.ts';
+import { SAVE_HERE, text } from '../../text/command.ts';
 import { listed, unique } from '../../text/words.ts';
 import type { Rule } from '../rule.ts';
 
@@ -23,7 +22,7 @@ export const dataEphemeral: Rule = {
           source: 'kubernetes',
           detail: `${listed(pods.filter((pod) => pod.what === what).map(({ name }) => name))}: the data folder is on ${what}`,
         })),
-        remedy: text`Save a backup with ${quorate('backup', 'save', '--to', 'PLACE')}, and move to a StatefulSet with volumeClaimTemplates. Until then, do not edit the pod template: that replaces the pods.`,
+        remedy: text`Save a backup with ${SAVE_HERE}, and move to a StatefulSet with volumeClaimTemplates. Until then, do not edit the pod template: that replaces the pods.`,
       },
     ];
   },

@@ -3,11 +3,26 @@ import type { Manager } from '../../model/instance.ts';
 import { Observation, reachedHosts } from '../../model/observation.ts';
 import { Plan, refusal, type Refusal } from '../../plan/plan.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
-import { commandLine, program, type Command } from '../../text/command.ts';
+import {
+  CHECK,
+  commandLine,
+  listingOf,
+  program,
+  text,
+  type Command,
+  type Text,
+} from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
 
 const restoreCommand = ({ backupStore = 'STORE' }: Manager, backup: string): Command =>
   program('etcd-manager-ctl', `--backup-store=${backupStore}`, 'restore-backup', backup);
+
+/** Only the store knows the names of its backups. */
+function toRestoreByName(manager: Manager): Text {
+  const store = manager.backupStore;
+  const names = store ? text`that ${listingOf(store)} shows` : 'in its store';
+  return text`Run ${restoreCommand(manager, 'NAME')}, where NAME is a backup ${names}. Then restart ${manager.name} on every host.`;
+}
 
 /** The first release that restores with etcdutl. From 3.6 on, etcdctl has no such command. */
 const RESTORES_WITH_ETCDUTL = 'v3.0.20260512';
@@ -39,12 +54,14 @@ function howToRestore(
   const running = reachedHosts(observation).flatMap(({ name, facts }) =>
     facts.manager?.pid === undefined ? [] : [`${facts.manager.pid} on ${name}`],
   );
-  const afterwards: Readonly<Record<string, string>> = {
-    main: 'restart every API server, delete the keys under /registry/masterleases/, and roll the nodes',
-    cilium: "restart cilium's operator and agents",
-    events: 'restart every API server',
-    leases: 'restart every API server',
-  };
+  const afterwards = new Map(
+    Object.entries({
+      main: 'restart every API server, delete the keys under /registry/masterleases/, and roll the nodes',
+      cilium: "restart cilium's operator and agents",
+      events: 'restart every API server',
+      leases: 'restart every API server',
+    }),
+  );
   return [
     {
       text: 'Order the restore. If the quorum comes back first, undo that with delete-command in place of restore-backup: a forgotten order is carried out later.',
@@ -54,7 +71,7 @@ function howToRestore(
       text: `Restart this cluster's ${manager.name} on every host, since orders are read at a change of leader. The kubelet restarts one that is killed${running.length > 0 ? ` (process ${listed(running)})` : ''}. Each moves its data to data-trashcan.`,
     },
     {
-      text: `Wait until \`quorate check\` finds a quorum and no quarantine, which takes minutes and may pass through empty volumes more than once. The keys are copied into a new cluster, so revisions go back and leases are lost: ${Object.hasOwn(afterwards, manager.cluster) ? afterwards[manager.cluster] : 'restart its clients'}.`,
+      text: text`Wait until ${CHECK} finds a quorum and no quarantine, which takes minutes and may pass through empty volumes more than once. The keys are copied into a new cluster, so revisions go back and leases are lost: ${afterwards.get(manager.cluster) ?? 'restart its clients'}.`,
     },
   ];
 }
@@ -67,7 +84,7 @@ export const KOPS = {
     `${name} starts no etcd on an empty volume, and gives every member the state existing except as it creates a cluster, so a lost disk founds none. Forcing that setting would only break its restores. What guards the data is control/etcd-cluster-created in ${backupStore}: never delete it, or the manager founds an empty cluster.`,
   // oxlint-disable-next-line no-restricted-globals -- formatting reads no clock
   backupName: (atMs: number): string => new Date(atMs).toISOString().replace(/\.\d+Z/, 'Z-000000'),
-  restoreCommand,
+  toRestoreByName,
   whyCannotRestore,
   howToRestore,
 };

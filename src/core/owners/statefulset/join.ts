@@ -4,12 +4,19 @@ import type { Member } from '../../model/member.ts';
 import { initialCluster } from '../../model/settings.ts';
 import type { SetPod, StatefulSet } from '../../model/statefulset.ts';
 import type { ClusterState, MemberState } from '../../state/cluster-state.ts';
-import { changeCommand, steps, type Command, type Instruction } from '../../text/command.ts';
+import {
+  changeCommand,
+  joined,
+  steps,
+  text,
+  type Command,
+  type Instruction,
+} from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
 import {
   deletePod,
-  isAllOnClaims,
   holdUpdates,
+  isAllOnClaims,
   kubectl,
   objectOf,
   renewVolume,
@@ -48,7 +55,10 @@ export function joinRemedy(
   const names = listed(joiners.map(({ pod }) => pod.name));
   if (commands.length < all.length)
     return {
-      summary: `${lead} No exact steps fit, since ${whyNoSteps(joiners, set)}. For ${names}: ${BY_HAND}, and run \`quorate member add\` for it.`,
+      summary: text`${lead} No exact steps fit, since ${whyNoSteps(joiners, set)}. For ${names}: ${BY_HAND}, and run ${joined(
+        joiners.map(({ pod }) => changeCommand({ kind: 'add', host: pod.name })),
+        ' and ',
+      )}.`,
     };
   const edits = commands.some(
     (step) =>

@@ -3,7 +3,7 @@ import { findMember, matchMember } from '../../plan/find-member.ts';
 import { refusal, type Refusal } from '../../plan/plan.ts';
 import { labelOf, quorumOf, type ClusterState } from '../../state/cluster-state.ts';
 import { setPodOf } from '../../state/statefulset.ts';
-import { CHECK, text } from '../../text/command.ts';
+import { CHECK, REPAIR, text } from '../../text/command.ts';
 import { joinRemedy } from './join.ts';
 import { joinersOf, whyNotJoin } from './remedies.ts';
 
@@ -44,7 +44,7 @@ export function refusedInStatefulSet(request: Request, cluster: ClusterState): R
       if (!script || !state?.up || !setPodOf(set, state)) return undefined;
       return refusal(
         `${script} would add ${labelOf(state)} again, and may erase its data`,
-        'Scale the StatefulSet down first. Then `quorate repair` removes what is left behind.',
+        text`Scale the StatefulSet down first. Then ${REPAIR} removes what is left behind.`,
       );
     }
     case 'add':

@@ -15,8 +15,8 @@ import {
 } from '../../state/cluster-state.ts';
 import { podsLackingMember, scaledAway, setPodOf } from '../../state/statefulset.ts';
 import {
-  quorate,
   requestIn,
+  SAVE_HERE,
   steps,
   text,
   type Command,
@@ -33,8 +33,6 @@ import {
   setExisting,
   setStrictList,
 } from './kubectl.ts';
-
-const SAVE = quorate('backup', 'save', '--to', 'PLACE');
 
 /** Undefined where the rule's own remedy holds. */
 export function inStatefulSet(
@@ -219,7 +217,7 @@ function scaleBack(set: StatefulSet, { members, tally }: ClusterState): Instruct
 const withoutQuorum = ({ members }: ClusterState): Instruction => ({
   summary: text`Bring back the pods whose volumes still hold data, and delete no claim. If those are no majority, restore a backup into a new StatefulSet.${
     members.some(({ copy }) => copy?.answer)
-      ? text` First save what is left, before any pod restarts: ${SAVE}`
+      ? text` First save what is left, before any pod restarts: ${SAVE_HERE}`
       : ''
   }`,
 });

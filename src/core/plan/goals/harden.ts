@@ -23,7 +23,16 @@ import {
   type Configured,
 } from '../../state/hosts/configured.ts';
 import { managerOf } from '../../state/manager.ts';
-import { CHECK, REPAIR, text } from '../../text/command.ts';
+import {
+  CHECK,
+  HARDEN,
+  joined,
+  REPAIR,
+  RESTORE_A_BACKUP,
+  STATUS,
+  text,
+  type Text,
+} from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
 import { PlanBuilder } from '../builder.ts';
 import { takeSnapshot } from '../moves/snapshot.ts';
@@ -33,8 +42,7 @@ import { isUndo, refusal, type Planned, type PlanOptions, type Refusal } from '.
 import type { Step } from '../steps/all.ts';
 import type { Harden } from '../steps/hosts/configure.ts';
 
-const REMAINING_RISK =
-  'With the full list, a member that loses its disk is kept out only until the leader changes; it then votes under its old ID with no memory. Plain `quorate harden` rules that out too.';
+const REMAINING_RISK = text`With the full list, a member that loses its disk is kept out only until the leader changes; it then votes under its old ID with no memory. ${HARDEN} rules that out too.`;
 
 export function planHarden(
   cluster: ClusterState,
@@ -50,7 +58,7 @@ export function planHarden(
   if (no) return no;
   const configured = configuredMembers(cluster);
   const edits = configured.flatMap((one) => editOf(one.host, hardened(one, cluster, strict)));
-  const notes: string[] = [];
+  const notes: Text[] = [];
   const loosened = configured
     .filter(
       ({ host, settings }) => isStrict(settings) && edits.some((one) => one.host === host.name),
@@ -68,7 +76,7 @@ export function planHarden(
       `From now on, joins and rebuilds ${strict ? 'leave their hosts strict' : 'write the full list too'}.`,
     );
   if (edits.length + first.length === 0 && !isNewChoice)
-    return { kind: 'nothing', reason: ['Every member is hardened.', ...notes].join(' ') };
+    return { kind: 'nothing', reason: joined(['Every member is hardened.', ...notes]) };
   for (const note of notes) builder.note(note);
   return rollOut(builder, edits, first);
 }
@@ -92,8 +100,7 @@ export function planUndo(
   if (edits.length + first.length === 0)
     return {
       kind: 'nothing',
-      reason:
-        'No host has an edit by `quorate harden` left to undo. Where another command made a host strict, `quorate status` lists the old config that it kept.',
+      reason: text`No host has an edit by harden left to undo. Where another command made a host strict, ${STATUS} lists the old config that it kept.`,
     };
   if (!cluster.main) return undoWithNoData(cluster, edits, options);
   const builder = new PlanBuilder(cluster, options);
@@ -216,7 +223,7 @@ function undoWithNoData(
     builder.add({ kind: 'stop', host, blank: true, allowDowntime: false });
   for (const edit of edits) builder.add(edit);
   builder.note(
-    'No host holds data, and etcd is left stopped on all: the next start founds a new, empty cluster. To get the data back instead, use `quorate restore`.',
+    text`No host holds data, and etcd is left stopped on all: the next start founds a new, empty cluster. To get the data back instead: ${RESTORE_A_BACKUP}`,
   );
   return builder.finish();
 }

@@ -1,18 +1,19 @@
+import type { History } from '../../history/histories.ts';
 import { reachedHosts } from '../../model/observation.ts';
-import { shellQuote } from '../../text/shell-quote.ts';
-import { listed } from '../../text/words.ts';
 import { assess } from '../../state/assess.ts';
-import { managerOf } from '../../state/manager.ts';
+import { labelOf, quorumOf, type ClusterState } from '../../state/cluster-state.ts';
 import {
-  misplacedNamed,
   bestMisplaced,
   misplacedCopies,
+  misplacedNamed,
   withDataBack,
+  type Misplaced,
 } from '../../state/hosts/misplaced.ts';
-import type { Misplaced } from '../../state/hosts/misplaced.ts';
-import { labelOf, quorumOf, type ClusterState } from '../../state/cluster-state.ts';
-import { isStartable, canVote, needsRebuild } from '../../state/members/startable.ts';
+import { managerOf } from '../../state/manager.ts';
+import { canVote, isStartable, needsRebuild } from '../../state/members/startable.ts';
 import { damageAhead } from '../../state/members/storage.ts';
+import { CHECK, keeping, text } from '../../text/command.ts';
+import { listed } from '../../text/words.ts';
 import { refusal, type Planned } from '../plan.ts';
 import { choose, provenWith, type Choice } from '../recovery/choose.ts';
 import { hostsInvolved } from '../recovery/founders.ts';
@@ -21,7 +22,6 @@ import { planHandOver } from '../recovery/hand-over.ts';
 import { planReadmission, withoutRivals } from '../recovery/readmit.ts';
 import { planRebuild, type RebuildOptions } from '../recovery/rebuild.ts';
 import { sourceOf } from '../recovery/source.ts';
-import type { History } from '../../history/histories.ts';
 import { planRepair } from './repair.ts';
 
 interface RecoverOptions extends RebuildOptions {
@@ -43,7 +43,7 @@ export function planRecover(cluster: ClusterState, options: RecoverOptions): Pla
   if (!hasRivals && cluster.hasQuorum && !isBeyondRepair)
     return {
       kind: 'nothing',
-      reason: 'There is one history, and it has a quorum. `quorate check` names any other fault.',
+      reason: text`There is one history, and it has a quorum. ${CHECK} names any other fault.`,
     };
 
   const needed = quorumOf(tally.voters);
@@ -103,7 +103,7 @@ function recoverMisplaced(cluster: ClusterState, options: RecoverOptions): Plann
       best &&
       refusal(
         `${best.host.name} has data in ${best.folder}, where etcd does not look, and it may be the newest`,
-        `To bring that back, add --keep ${shellQuote(best.host.name)}. To give it up, move that folder away.`,
+        text`To bring that back, run ${keeping(best.host.name)}. To give it up, move that folder away.`,
       )
     );
   }

@@ -13,7 +13,7 @@ import { hasForceFlag } from '../../state/hosts/configured.ts';
 import { obstaclesAfterRepair } from '../../state/hosts/obstacles.ts';
 import { whereMoved } from '../../state/members/moved.ts';
 import { isBlockedFromStart, isStartable } from '../../state/members/startable.ts';
-import { CHECK, COMPARE_SIDES, text } from '../../text/command.ts';
+import { CHECK, COMPARE_SIDES, joined, text } from '../../text/command.ts';
 import { PlanBuilder } from '../builder.ts';
 import { startsGiveQuorum, whyNotStart } from '../guards/intact.ts';
 import {
@@ -107,7 +107,10 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
   const last = planFasterLeader(cluster, options);
   if (last && last.kind !== 'nothing') return last;
   const notes = [...builder.notes, ...(last ? [last.reason] : [])];
-  return { kind: 'nothing', reason: notes.join(' ') || 'There is nothing that repair can mend.' };
+  return {
+    kind: 'nothing',
+    reason: notes.length > 0 ? joined(notes) : 'There is nothing that repair can mend.',
+  };
 }
 
 const whyBlocked = (host: ReachedHost): string =>

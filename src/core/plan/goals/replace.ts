@@ -1,6 +1,6 @@
 import { MANAGER } from '../../owners/all.ts';
 import { labelOf, memberOn } from '../../state/cluster-state.ts';
-import { changeCommand, REJOIN, text } from '../../text/command.ts';
+import { changeCommand, text } from '../../text/command.ts';
 import type { PlanBuilder } from '../builder.ts';
 import { findHost, findMember } from '../find-member.ts';
 import { leftToManager } from '../moves/admit.ts';
@@ -17,7 +17,8 @@ export function planReplace(builder: PlanBuilder, reference: string, name: strin
   const managed = leftToManager(
     cluster,
     'moves a member with its volume',
-    () => text`Replace the machine with ${MANAGER.replaceMachine}, or the data with ${REJOIN}.`,
+    () =>
+      text`Replace the machine with ${MANAGER.replaceMachine}, or the data with ${changeCommand({ kind: 'rejoin', member: reference })}.`,
   );
   if (managed) return managed;
   const old = findMember(cluster, reference);

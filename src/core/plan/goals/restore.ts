@@ -6,7 +6,6 @@ import { advertisedPeerUrls, fileSettings } from '../../model/settings.ts';
 import { shareEndpoint } from '../../model/url.ts';
 import { MANAGER } from '../../owners/all.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
-import { program, text } from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
 import { leftToManager } from '../moves/admit.ts';
 import { refusal, type Plan, type Planned } from '../plan.ts';
@@ -96,8 +95,7 @@ export function beforeRestore(
   const managed = leftToManager(
     cluster,
     'runs only a cluster that it has founded itself, from a backup in its store',
-    (manager) =>
-      text`Run ${MANAGER.restoreCommand(manager, 'NAME')}, and restart it on every host. ${program('quorate', 'backup', 'list')} on that store shows the names.`,
+    (manager) => MANAGER.toRestoreByName(manager),
   );
   if (managed) return managed;
   const repeat = options.again ? undefined : asRepeat(cluster, isSame, revision, options);

@@ -11,7 +11,7 @@ import {
 } from '../../state/cluster-state.ts';
 import { certificateFaults } from '../../state/hosts/certificates.ts';
 import { addressesOf, leadsToListener } from '../../state/members/moved.ts';
-import { changeCommand, CHECK, REJOIN, text } from '../../text/command.ts';
+import { changeCommand, CHECK, text } from '../../text/command.ts';
 import type { PlanBuilder } from '../builder.ts';
 import { findMember } from '../find-member.ts';
 import { shortfall } from '../guards/quorum.ts';
@@ -26,7 +26,8 @@ export function planSetUrl(builder: PlanBuilder, reference: string, given?: stri
   const managed = leftToManager(
     cluster,
     "sets the peer URLs, and keeps each name pointed at its member's machine",
-    () => text`If a member is registered wrongly all the same, use ${REJOIN}.`,
+    () =>
+      text`If a member is registered wrongly all the same, use ${changeCommand({ kind: 'rejoin', member: reference })}.`,
   );
   if (managed) return managed;
   const state = findMember(cluster, reference);

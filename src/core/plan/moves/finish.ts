@@ -3,6 +3,7 @@ import { fileSettings, isStrict, joinsExisting } from '../../model/settings.ts';
 import { sameEndpoints } from '../../model/url.ts';
 import { alarmsOf } from '../../state/alarms.ts';
 import { staleApiServers } from '../../state/api-servers.ts';
+import { HARDEN, text, type Text } from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
 import type { PlanBuilder } from '../builder.ts';
 import type { Planned } from '../plan.ts';
@@ -52,8 +53,8 @@ function leaveStrict(builder: PlanBuilder, all: boolean): void {
   if (left.length > 0) builder.note(takesRestart(left));
 }
 
-const takesRestart = (hosts: readonly string[]): string =>
-  `Updating initial-cluster on ${listed(hosts)} takes a restart. Run \`quorate harden\` once, after your last change.`;
+const takesRestart = (hosts: readonly string[]): Text =>
+  text`Updating initial-cluster on ${listed(hosts)} takes a restart. Run ${HARDEN} once, after your last change.`;
 
 function refreshLists(builder: PlanBuilder): void {
   const joiners = builder.steps.flatMap((step) => (step.kind === 'add-learner' ? [step.host] : []));

@@ -1,3 +1,4 @@
+import { hex } from '../../model/id.ts';
 import type { Settings } from '../../model/instance.ts';
 import type { Member } from '../../model/member.ts';
 import type { ReachedHost } from '../../model/observation.ts';
@@ -93,7 +94,7 @@ function whyClusterCannotTake(
       twin.member.name === name ? `the name ${name}` : `the address ${peerUrls.join(', ')}`;
     return no(
       `another member has ${shared}`,
-      text`Give this host its own, or use ${changeCommand({ kind: 'replace', member: 'MEMBER', host: host.name })}.`,
+      text`Give this host its own, or use ${changeCommand({ kind: 'replace', member: hex(twin.member.id), host: host.name })}.`,
     );
   }
   const others = hostsOf(roster.flatMap(({ member }) => member.peerUrls));

@@ -3,7 +3,7 @@ import { advertisedPeerUrls, fileSettings, memberName } from '../../model/settin
 import { hostsOf, isLoopback, shareEndpoint } from '../../model/url.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
 import { isBare } from '../../state/members/orphan.ts';
-import { text } from '../../text/command.ts';
+import { changeCommand, oneOf, text } from '../../text/command.ts';
 import { count, listed, pairsOf } from '../../text/words.ts';
 import type { PlanBuilder } from '../builder.ts';
 import { whyHostCannotJoin } from '../moves/join.ts';
@@ -47,7 +47,7 @@ export function foundersOn(
   const leftOut = [...gone.names, ...hosts.filter(isBare).map(({ name }) => name)];
   if (leftOut.length > 0)
     builder.note(
-      `The cluster comes back with ${count(founders.length, 'member')}, without ${listed(leftOut)}. Writes that reached only ${leftOut.length > 1 ? 'those' : 'that one'} are lost. \`quorate member add HOST\` takes in a host that returns.`,
+      text`The cluster comes back with ${count(founders.length, 'member')}, without ${listed(leftOut)}. Writes that reached only ${leftOut.length > 1 ? 'those' : 'that one'} are lost. To take in a host that returns, run ${oneOf(leftOut.map((host) => changeCommand({ kind: 'add', host })))}.`,
     );
   return founders;
 }

@@ -19,6 +19,7 @@ import {
 } from '../../state/cluster-state.ts';
 import { hasForceFlag } from '../../state/hosts/configured.ts';
 import { isStartable } from '../../state/members/startable.ts';
+import { CHECK, text } from '../../text/command.ts';
 import { listed, unique } from '../../text/words.ts';
 import { basisOf } from '../basis.ts';
 import { PlanBuilder } from '../builder.ts';
@@ -137,9 +138,7 @@ function rejoin(builder: PlanBuilder, hosts: readonly ReachedHost[]): void {
   for (const host of joining) joinHost(builder, host);
   const waiting = hosts.filter((host) => !joining.includes(host)).map(({ name }) => name);
   if (waiting.length > 0)
-    builder.note(
-      `etcd stays stopped on ${listed(waiting)}. \`quorate check\` then says what is next.`,
-    );
+    builder.note(text`etcd stays stopped on ${listed(waiting)}. ${CHECK} then says what is next.`);
 }
 
 function startKept(builder: PlanBuilder, gone: Gone): void {

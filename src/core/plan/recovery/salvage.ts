@@ -11,7 +11,7 @@ import {
   lossWhileRunning,
   showsBase,
 } from '../../state/members/storage.ts';
-import { RESTORE, text } from '../../text/command.ts';
+import { keeping, oneOf, RESTORE, RESTORE_A_BACKUP, text } from '../../text/command.ts';
 import { count, listed, unique } from '../../text/words.ts';
 import { hostsToRestoreOn } from '../goals/restore.ts';
 import { refusal, type Planned, type Refusal } from '../plan.ts';
@@ -97,7 +97,7 @@ export function chooseSalvage(
       material.kind === 'different'
         ? `what is left on ${hosts} is of more than one history`
         : `nothing proves that what is left on ${hosts} is one history`,
-      'Compare them with `quorate inspect`, then name the one to keep with --keep HOST.',
+      text`Compare their data folders with the inspect command, then name the one to keep: ${oneOf(material.hosts.map(keeping))}.`,
       survey.faults,
     );
   }
@@ -138,7 +138,7 @@ export function planSalvage(
   if (ahead)
     return refusal(
       `the replay ends at revision ${recipe.revision}, but a database had reached ${ahead.revision} by index ${ahead.index}, so it would lack writes`,
-      text`Keep the files. Add --backups PLACE, or restore a backup with ${RESTORE}.`,
+      text`Keep the files. Add --backups with the folder or bucket of your backups. Failing that: ${RESTORE_A_BACKUP}`,
       survey.faults,
     );
   const notes = [
@@ -208,7 +208,7 @@ export const nothingToSalvage = ({ faults, pieces }: Survey, hasBackups: boolean
   refusal(
     'no host that could be read holds a usable copy of the data, or enough to salvage one',
     !hasBackups && pieces.some(({ writes }) => writes.length > 0)
-      ? text`The logs still hold writes: add --backups PLACE, to apply them to a backup. To do without them, run ${RESTORE}.`
-      : text`Restore a backup with ${RESTORE}, where SNAPSHOT is its path.`,
+      ? text`The logs still hold writes: add --backups PLACE, to apply them to a backup. To do without them, run ${RESTORE}, where SNAPSHOT is the backup's path.`
+      : RESTORE_A_BACKUP,
     faults,
   );

@@ -1,3 +1,4 @@
+import { type Text } from '../../text/command.ts';
 import type { Exit } from './exits.ts';
 import type * as z from 'zod/mini';
 import type { ClusterState } from '../../state/cluster-state.ts';
@@ -9,7 +10,7 @@ export type Verdict =
   /** Not now. A `progress` that grows renews the step's patience. */
   | { readonly kind: 'wait'; readonly reason: string; readonly progress?: number }
   /** Something needs mending; the operation can be resumed after that. */
-  | { readonly kind: 'fail'; readonly reason: string }
+  | { readonly kind: 'fail'; readonly reason: string; readonly next?: Text }
   /** What was approved no longer fits the cluster. */
   | { readonly kind: 'refuse'; readonly reason: string };
 

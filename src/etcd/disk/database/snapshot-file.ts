@@ -43,7 +43,7 @@ export async function readDatabaseFile<T>(
   path: string,
   read: (store: Store) => Promise<T>,
 ): Promise<T> {
-  const next = 'Use another copy, or take one with `quorate backup save`.';
+  const next = 'Use another copy, or save a new snapshot from a running member.';
   try {
     const found = await readStore(files, path, true, async (store) => {
       if (!(await store.isEtcds())) throw new Damage(`${path} is a bbolt database, but not etcd's`);

@@ -5,6 +5,7 @@ import type { ReachedHost } from '../../../model/observation.ts';
 import { alarmsOf } from '../../../state/alarms.ts';
 import { memberById, reachedHost, type ClusterState } from '../../../state/cluster-state.ts';
 import { hasForceFlag } from '../../../state/hosts/configured.ts';
+import { changeCommand, text } from '../../../text/command.ts';
 import { shellQuote } from '../../../text/shell-quote.ts';
 import { listed } from '../../../text/words.ts';
 import { Founder } from '../../recovery/actions.ts';
@@ -125,9 +126,11 @@ export const launch = stepKind(Launch, {
         (copy) => copy.host === host && copy.log?.origin !== 'restore',
       );
       if (holdsCluster(host, clusterId) && !isBlank) return act({ kind: 'start', host: name });
-      return fail(
-        `${name} no longer holds the restored data; \`quorate recover --abandon\` goes on from the others`,
-      );
+      return {
+        kind: 'fail',
+        reason: `${name} no longer holds the restored data`,
+        next: text`${changeCommand({ kind: 'recover' }, '--abandon')} goes on from the others.`,
+      };
     }),
 });
 
