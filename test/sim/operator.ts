@@ -8,6 +8,7 @@ import type { Request } from '../../src/core/model/request.ts';
 import type { Operation } from '../../src/core/plan/operation/operation.ts';
 import type { Plan } from '../../src/core/plan/plan.ts';
 import { diagnose } from '../../src/core/report/diagnose.ts';
+import { render } from '../../src/core/text/command.ts';
 import { judgeReport } from './diagnosis.ts';
 import type { Cluster } from './etcd/cluster.ts';
 import { Violation } from './judge.ts';
@@ -197,7 +198,9 @@ export class Operator {
     );
     try {
       const result: ChangeResult = (await run.live(() => results.next())).value;
-      trace?.(`= ${result.outcome} ${[result.reason, ...(result.details ?? [])].join(' ')}`);
+      trace?.(
+        `= ${result.outcome} ${[render(result.reason ?? ''), ...(result.details ?? [])].join(' ')}`,
+      );
       return [ENDINGS[result.outcome] ?? 'stopped', result];
     } catch (error) {
       const ending = error instanceof Killed ? 'killed' : 'refused';

@@ -46,7 +46,7 @@ async function plansFor(path: string) {
       planned.kind === 'refused'
         ? `${['', ...(planned.details ?? [])].join(' ')}. ${render(planned.next)}`
         : '';
-    return wrap(`${observation.name}: ${planned.kind}: ${planned.reason}${next}`, '');
+    return wrap(`${observation.name}: ${planned.kind}: ${render(planned.reason)}${next}`, '');
   });
 }
 

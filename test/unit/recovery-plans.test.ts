@@ -239,7 +239,7 @@ describe('printed commands', () => {
       );
       const plans = kept.map((keep) => recover(now, { keep }).plan);
       expect(plans).toHaveLength(now.histories.length);
-      expect(plans.flatMap(({ recovery }) => recovery.keeps).toSorted()).toEqual([
+      expect(plans.flatMap(({ recovery }) => recovery.keeps as string[]).toSorted()).toEqual([
         'cp1',
         'cp2',
         'cp3',

@@ -24,8 +24,6 @@ const Prose: z.ZodMiniType<Text, Text> = z.union([
   z.string(),
   z.array(z.union([z.string(), StoredCommand])),
 ]);
-const sequelOf = <T extends z.ZodMiniType>(text: T) =>
-  z.optional(z.array(z.object({ text, command: z.optional(z.string()) })));
 
 export const Plan = z.object({
   version: z.literal(2),
@@ -50,7 +48,7 @@ export const Plan = z.object({
   /** What the operator should know before saying yes. */
   notes: z.array(Prose),
   /** What is left for the operator to do after the last step, in order. */
-  sequel: sequelOf(Prose),
+  sequel: z.optional(z.array(z.object({ text: Prose, command: z.optional(z.string()) }))),
   /** Only on a plan that may discard acknowledged writes. */
   recovery: z.optional(
     z.object({
@@ -68,7 +66,7 @@ export type Plan = z.infer<typeof Plan>;
 /** Programs read `notes` and `sequel` as strings. Where one names a command, `prose` has both as data. */
 const WrittenPlan = z.extend(Plan, {
   notes: z.array(z.string()),
-  sequel: sequelOf(z.string()),
+  sequel: z.optional(z.array(z.object({ text: z.string(), command: z.optional(z.string()) }))),
   prose: z.optional(z.pick(Plan, { notes: true, sequel: true })),
 });
 

@@ -56,10 +56,16 @@ export type Text = string | readonly (string | Command)[];
 
 /** As in text`Run ${quorate('check')} again.` */
 export const text = (parts: TemplateStringsArray, ...values: (Text | Command)[]): Text =>
-  parts.flatMap((part, at) => [part, values[at] ?? []].flat());
+  joined(
+    parts.flatMap((part, at) => [part, values[at] ?? []]),
+    '',
+  );
 
-export const joined = (parts: readonly (Text | Command)[], between = ' '): Text =>
-  parts.flatMap((part, at) => [at > 0 ? between : [], part].flat());
+/** It is a plain string unless it names a command. */
+export function joined(parts: readonly (Text | Command)[], between = ' '): Text {
+  const all = parts.flatMap((part, at) => [at > 0 ? between : [], part].flat());
+  return all.every((part) => typeof part === 'string') ? all.join('') : all.filter(Boolean);
+}
 
 /** For a choice that only a person can make. */
 export const oneOf = (commands: readonly Command[]): Text => joined(commands, ' or ');

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { assess } from '../../state/assess.ts';
 import { Scene } from '../../testdata/scene.ts';
+import { render } from '../../text/command.ts';
 import { begin } from '../operation/operation.ts';
 import { rollBackOf } from '../operation/roll-back.ts';
 import { planHarden, planUndo } from './harden.ts';
@@ -77,7 +78,9 @@ test.for([
 ])('with %s the ConfigMap is left alone, and the plan says what lasts there', ([kind, advice]) => {
   const planned = plan(unhardened(), { provisioning: { kind } });
   expect(stepsOf(planned)).not.toContain('kubeadm-state');
-  expect(planned.plan.notes).toContainEqual(expect.stringMatching(advice));
+  expect(planned.plan.notes.map((note) => render(note))).toContainEqual(
+    expect.stringMatching(advice),
+  );
 });
 
 test.for([

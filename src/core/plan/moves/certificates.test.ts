@@ -3,6 +3,7 @@ import type { Certificate, InstanceFacts } from '../../model/instance.ts';
 import { diagnose } from '../../report/diagnose.ts';
 import { assess } from '../../state/assess.ts';
 import { NOW_MS, Scene } from '../../testdata/scene.ts';
+import { render } from '../../text/command.ts';
 import { decideHealing, updateClocks } from '../../upkeep/healing.ts';
 import { planRepair } from '../goals/repair.ts';
 import { kindOf } from '../steps/all.ts';
@@ -176,7 +177,7 @@ describe('repair', () => {
         remedy: { command: 'kubeadm certs renew all' },
       },
     ]);
-    expect(nodes.planned.plan.notes.join()).toContain('kubeadm certs renew all');
+    expect(render(nodes.planned.plan.notes.flat())).toContain('kubeadm certs renew all');
   });
 
   test('does not judge an API server that uses another etcd', () => {
