@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { build, transform } from 'esbuild';
+import { join, relative } from 'node:path';
+import { build } from 'esbuild';
+import { build as rolldown } from 'rolldown';
 
 export const ROOT = join(import.meta.dirname, '..');
 
@@ -26,40 +27,30 @@ const COMMON = {
 export async function bundle(outdir) {
   rmSync(outdir, { recursive: true, force: true });
   const chunks = join(outdir, 'cli');
-  const { metafile, outputFiles } = await build({
-    ...COMMON,
-    entryPoints: ['src/cli/main.ts'],
-    outdir: chunks,
-    splitting: true,
-    format: 'esm',
+  const { output } = await rolldown({
+    cwd: ROOT,
+    input: 'src/cli/main.ts',
+    platform: 'node',
+    transform: { target: COMMON.target, define: COMMON.define },
+    checks: { ineffectiveDynamicImport: false, pluginTimings: false },
     write: false,
+    output: { format: 'cjs', minify: true, comments: false, dynamicImportInCjs: false },
   });
   mkdirSync(chunks, { recursive: true });
-  await Promise.all(
-    outputFiles.map(async ({ path, text }) => writeFileSync(path, await asScript(text))),
-  );
+  for (const { fileName, code } of output) writeFileSync(join(chunks, fileName), asScript(code));
   execFileSync(process.execPath, [join(ROOT, 'scripts/bytecode.js'), chunks], { env: {} });
   const loader = readFileSync(join(ROOT, 'scripts/loader.cjs'));
   writeFileSync(join(outdir, 'quorate.js'), loader, { mode: 0o755 });
   writeFileSync(join(outdir, 'package.json'), '{ "type": "commonjs" }\n');
-  return Object.keys(metafile.inputs);
+  return output.flatMap(({ moduleIds }) => moduleIds.map((id) => relative(ROOT, id)));
 }
 
-/** esbuild splits only ES modules, and Node takes bytecode only for scripts. */
-async function asScript(source) {
-  const { code } = await transform(source.replace(/^#!.*/, ''), {
-    format: 'cjs',
-    target: COMMON.target,
-    minify: true,
-    supported: { 'dynamic-import': false },
-    logOverride: { 'empty-import-meta': 'error' },
-  });
-  // The loader reads it a byte to a character. esbuild escapes all else, but in a regular expression.
-  const ascii = code.replace(
-    /[\u0080-\uffff]/g,
-    (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-  return `(function(module,require){"use strict";${ascii}})`;
+/** Node takes bytecode only for scripts, and the loader reads them a byte to a character. */
+function asScript(code) {
+  const ascii = code
+    .replace(/^#!.*/, '')
+    .replace(/[\u0080-\uffff]/g, (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return `(function(module,exports,require){"use strict";${ascii}\n})`;
 }
 
 /** Builds the library into a folder, as `index.js`. Gives the paths of the source files. */

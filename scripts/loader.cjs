@@ -18,8 +18,9 @@ function load(name) {
     // If V8 rejects the bytecode, as it does under other flags, it compiles the source.
     const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
     const script = new Script(readFileSync(filename, 'latin1'), { filename, cachedData });
-    modules.set(name, { exports: {} });
-    script.runInThisContext()(modules.get(name), load);
+    const module = { exports: {} };
+    modules.set(name, module);
+    script.runInThisContext()(module, module.exports, load);
   }
   return modules.get(name).exports;
 }

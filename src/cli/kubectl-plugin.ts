@@ -9,13 +9,18 @@ const mayTakeContext = (command: Command): boolean =>
   command.options.some(({ long }) => long === '--kubeconfig') &&
   OWN_SOURCES.every((name) => command.getOptionValue(name) === undefined);
 
-/** kubectl finds a plugin, and its completions, by name. Gives the words to parse. */
-export function adaptToKubectl(program: Command): string[] {
-  const words = process.argv.slice(2);
-  // An executable has its name in argv0, and npm's link to a script has it in argv[1].
-  const names = [process.argv0, process.argv[1] ?? ''].map((path) => basename(path));
-  if (names.includes('kubectl_complete-quorate')) return ['__complete', '--', ...words];
-  if (!names.includes('kubectl-quorate')) {
+/** An executable has its name in argv0, and npm's link to a script has it in argv[1]. */
+const isRunAs = (name: string): boolean =>
+  [process.argv0, process.argv[1] ?? ''].some((path) => basename(path) === name);
+
+/** kubectl finds a plugin, and its completions, by name. */
+export const wordsToParse = (): string[] => [
+  ...(isRunAs('kubectl_complete-quorate') ? ['__complete', '--'] : []),
+  ...process.argv.slice(2),
+];
+
+export function adaptToKubectl(program: Command): Command {
+  if (!isRunAs('kubectl-quorate')) {
     // As a flag, so that a daemon and the commands that a report suggests stay with that cluster.
     program.hook('preAction', async (_, command) => {
       if (!mayTakeContext(command) || usualKubeconfigs().length === 0) return;
@@ -23,7 +28,7 @@ export function adaptToKubectl(program: Command): string[] {
       const context = await defaultContext(command.opts());
       if (context !== undefined) command.setOptionValue('context', context);
     });
-    return words;
+    return program;
   }
   program.name('kubectl quorate').hook('preAction', async (_, command) => {
     const paths = mayTakeContext(command) ? usualKubeconfigs() : [];
@@ -33,5 +38,5 @@ export function adaptToKubectl(program: Command): string[] {
     const { readCurrentContext } = await import('../kube/kubeconfig.ts');
     command.setOptionValue('context', (await readCurrentContext(paths)) ?? '');
   });
-  return words;
+  return program;
 }

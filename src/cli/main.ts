@@ -3,7 +3,7 @@ import { CommanderError } from 'commander';
 import { targetInJson, targetWords } from '../commands/target/target.ts';
 import { InputError, messageOf } from '../core/model/input-error.ts';
 import { CHECK, nextAfter, render, text } from '../core/text/command.ts';
-import { adaptToKubectl } from './kubectl-plugin.ts';
+import { adaptToKubectl, wordsToParse } from './kubectl-plugin.ts';
 import { buildProgram } from './program.ts';
 import { printJson, sentence, wrap } from './render/text.ts';
 import type { Flags } from './terminal.ts';
@@ -40,9 +40,10 @@ if (process.argv.some((word) => word.startsWith('--user'))) process.title = 'quo
 // A reader that has gone, as with `| head`, is no reason to stop in the middle of a change.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
-const program = buildProgram();
+const words = wordsToParse();
+const program = buildProgram(words[0]);
 let flags: Partial<Flags> = {};
 program.hook('preAction', (_program, action) => void (flags = action.opts()));
-program.parseAsync(adaptToKubectl(program), { from: 'user' }).catch((error: unknown) => {
+adaptToKubectl(program).parseAsync(words, { from: 'user' }).catch((error: unknown) => {
   process.exitCode = report(error, flags);
 });

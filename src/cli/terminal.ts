@@ -1,3 +1,4 @@
+import { isatty } from 'node:tty';
 import { Session } from '../cluster/session.ts';
 import type { Caller } from '../commands/outcome.ts';
 import { targetInJson, targetWords, type TargetOptions } from '../commands/target/target.ts';
@@ -15,7 +16,7 @@ export interface Flags extends TargetOptions {
 
 const progress = showProgress(process.stderr);
 
-const hasTerminal = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
+const hasTerminal = (): boolean => isatty(0) && isatty(2);
 
 // Questions go to stderr, since stdout is for results.
 async function askSecret(message: string): Promise<string> {
@@ -29,7 +30,7 @@ export const withPrompts = <T extends TargetOptions>(flags: T): T => ({
   ...flags,
   interactive: hasTerminal(),
   showWork: progress.during,
-  askSecret: process.stdin.isTTY ? askSecret : undefined,
+  askSecret: isatty(0) ? askSecret : undefined,
 });
 
 /** What leads a printed command to this cluster. A program that reads JSON knows its own target. */

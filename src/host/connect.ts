@@ -47,7 +47,7 @@ export async function connectHost(access: Access, options: ConnectOptions = {}):
 
 function localHost(pace: Pace): Host {
   pace.noteAnswer(0);
-  const shells = new ShellSource(prefixTransport([], 'this machine'), pace);
+  const shells = new ShellSource({ ...prefixTransport([], 'this machine'), isLocal: true }, pace);
   return {
     ...localFiles,
     ...throughShells(shells.pool),

@@ -262,7 +262,7 @@ export class ClientPool {
     if (this.#closed) client.close();
     this.#clients.set(keyOf(line), { client, route, tls });
     const metricsAt = [
-      ...(line.etcdctl ? [] : [target]),
+      ...(line.etcdctl ? [] : [{ ...target, page: client.page }]),
       ...(line.metrics || []).map((other) => ({ ...other, tls })),
     ];
     const result = await askMember(

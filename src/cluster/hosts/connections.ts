@@ -1,3 +1,4 @@
+import { createSecureContext } from 'node:tls';
 import { connectHost } from '../../host/connect.ts';
 import type { Access, Host } from '../../host/host.ts';
 import { Pace } from '../../host/network/pace.ts';
@@ -22,6 +23,8 @@ export class Connections {
     const key = JSON.stringify(access);
     const known = this.#hosts.get(key);
     if (known) return known;
+    // Node's first TLS context reads all its root certificates, best done while a host is awaited.
+    if (this.#hosts.size === 0) setTimeout(createSecureContext).unref();
     const { interactive, askSudoPassword: ask } = this.#manner;
     const connecting = connectHost(access, {
       pace: this.#pace,

@@ -7,8 +7,6 @@ import type { Plan, Planned, PlanOptions, Refusal } from '../../core/plan/plan.t
 import type { ClusterState } from '../../core/state/cluster-state.ts';
 import type { TextEdit } from '../../etcd/config/types.ts';
 
-export const DEFAULT_GRACE_MS = 15_000;
-
 /** An open session, or what stands in for one. */
 export type Clusters = Pick<Session, 'observers' | 'include'>;
 

@@ -4,19 +4,14 @@ import { diagnose as diagnoseCluster } from '../../core/report/diagnose.ts';
 import { text } from '../../core/text/command.ts';
 import { unlessAborted } from '../abort.ts';
 import { diagnoseAll, OBSERVATION_FILE, observeAll } from '../check.ts';
-import {
-  DEFAULT_GRACE_MS,
-  type ChangeOptions,
-  type ChangeRequest,
-  type ClusterChange,
-} from '../course/change.ts';
+import type { ChangeOptions, ChangeRequest, ClusterChange } from '../course/change.ts';
 import { changeCluster, type ChangeResult } from '../course/course.ts';
 import { observeFor, onlyCluster } from '../course/resolve.ts';
 import { inWords, type Caller } from '../outcome.ts';
 import { PLAN_FILE, planFile } from '../planners/saved.ts';
 import { fromDocument, toDocument } from '../stored.ts';
 import { withSession } from '../target/scopes.ts';
-import { targetWords, type TargetOptions } from '../target/target.ts';
+import { DEFAULT_GRACE_MS, targetWords, type TargetOptions } from '../target/target.ts';
 import { asFlags, asRequest, checkArgument } from './arguments.ts';
 import type * as Api from './types.ts';
 

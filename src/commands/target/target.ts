@@ -5,6 +5,7 @@ import { hideInUrl } from '../../core/text/secrets.ts';
 import type { Target } from '../library/types.ts';
 
 export const DEFAULT_TIMEOUT_MS = 2000;
+export const DEFAULT_GRACE_MS = 15_000;
 
 /** Where to look, and whom to ask for what is missing. */
 export interface TargetOptions extends Omit<Target, 'timeoutMs'> {

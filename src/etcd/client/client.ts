@@ -4,6 +4,7 @@ import type { EtcdLogin } from './auth.ts';
 import { Channel, type Send } from './channel.ts';
 import { peerUrlsProblem } from './endpoint.ts';
 import { unary, type Rpc } from './grpc.ts';
+import { getOn } from './http.ts';
 import {
   checkResponder,
   EtcdError,
@@ -208,6 +209,12 @@ export class EtcdClient {
       ...(await startSnapshot(send, connection, options.timeoutMs)),
     }));
   }
+
+  /** A page of the same port, such as its metrics. */
+  readonly page: Target['page'] = (path, timeoutMs) =>
+    this.#channel.call({ timeoutMs, repeatable: true }, async (_send, connection) => ({
+      page: await getOn(connection, path),
+    }));
 
   /** Fails the calls under way, and all later ones. */
   close(): void {

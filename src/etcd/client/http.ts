@@ -1,9 +1,12 @@
+import { once } from 'node:events';
+import { constants } from 'node:http2';
+import type { Connection } from './connection.ts';
 import { request, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import { messageOf } from '../../core/model/input-error.ts';
 import { readAtMost } from '../../host/files/bounded-read.ts';
 import { within } from '../../host/time.ts';
 import { EtcdError, type Outcome } from './outcome.ts';
-import { Link, type Target } from './socket.ts';
+import { Link, type Page, type Target } from './socket.ts';
 
 const MAX_BODY_BYTES = 8 << 20;
 
@@ -13,7 +16,7 @@ interface Get {
   readonly timeoutMs: number;
 }
 
-/** One GET on a connection of its own. `parse` throws if the answer is not what etcd would give. */
+/** One GET, on a connection of its own if the target has none. `parse` throws if the answer is not what etcd would give. */
 export async function httpGet<T>(
   target: Target,
   get: Get,
@@ -21,13 +24,17 @@ export async function httpGet<T>(
 ): Promise<Outcome<T>> {
   const link = new Link(target, 'http/1.1');
   try {
-    const { text, headers } = await within(
-      () => get.timeoutMs + link.allowanceMs(),
-      exchange(link, get),
-      () => {
-        throw link.timedOut(get.timeoutMs);
-      },
-    );
+    const shared = await target.page?.(get.path, get.timeoutMs);
+    if (shared?.kind === 'failed') return shared;
+    const { text, headers } =
+      shared?.page ??
+      (await within(
+        () => get.timeoutMs + link.allowanceMs(),
+        exchange(link, get),
+        () => {
+          throw link.timedOut(get.timeoutMs);
+        },
+      ));
     return { kind: 'ok', ...parse(text, headers) };
   } catch (error) {
     if (error instanceof EtcdError) return error.failed;
@@ -37,10 +44,28 @@ export async function httpGet<T>(
   }
 }
 
-async function exchange(
-  link: Link,
-  { path, body = '' }: Get,
-): Promise<{ text: string; headers: IncomingHttpHeaders }> {
+/** Undefined if the connection serves no such page, as where it speaks only gRPC. */
+export async function getOn(connection: Connection, path: string): Promise<Page | undefined> {
+  // Without TLS, etcd takes all HTTP/2 for gRPC.
+  if (!connection.link.endpoint.secure) return undefined;
+  const stream = (await connection.session).request({ ':path': path });
+  const closed = new AbortController();
+  stream.on('error', () => {}).once('close', () => closed.abort());
+  try {
+    const [headers]: IncomingHttpHeaders[] = await once(stream, 'response', closed);
+    if (Number(headers?.[':status']) !== 200 || !headers || headers['grpc-status'])
+      return undefined;
+    const text = await readBody(stream, path);
+    return stream.rstCode ? undefined : { text, headers };
+  } catch {
+    // A connection of its own then says why.
+    return undefined;
+  } finally {
+    stream.close(constants.NGHTTP2_CANCEL);
+  }
+}
+
+async function exchange(link: Link, { path, body = '' }: Get): Promise<Page> {
   const socket = await link.open();
   const headers = { host: link.authority, 'content-length': Buffer.byteLength(body) };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { IncomingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import {
@@ -11,8 +12,13 @@ import { messageOf } from '../../core/model/input-error.ts';
 import { Served } from '../../core/model/observation.ts';
 import { codesOf, dialDirectly, type Dial } from '../../host/network/tcp.ts';
 import { parseEndpoint, type Endpoint } from './endpoint.ts';
-import { EtcdError } from './outcome.ts';
+import { EtcdError, type Outcome } from './outcome.ts';
 import type { TlsMaterial } from './tls-material.ts';
+
+export interface Page {
+  readonly text: string;
+  readonly headers: IncomingHttpHeaders;
+}
 
 export interface Target {
   readonly url: string;
@@ -21,6 +27,8 @@ export interface Target {
   readonly dial?: Dial;
   /** What a time-out adds for the tunnels that `dial` may use. */
   readonly allowanceMs?: () => number;
+  /** Gets a page on a connection that is open already, which spares a tunnel and a handshake. */
+  readonly page?: (path: string, timeoutMs: number) => Promise<Outcome<{ page: Page | undefined }>>;
   /** Told at each handshake, before the certificate is judged. */
   readonly onServed?: (served: Served) => void;
 }

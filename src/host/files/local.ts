@@ -1,9 +1,13 @@
-import { constants, createReadStream } from 'node:fs';
-import { type FileHandle, open, readdir, stat } from 'node:fs/promises';
+import fs, { closeSync, constants, createReadStream } from 'node:fs';
+import { promisify } from 'node:util';
 import { messageOf } from '../../core/model/input-error.ts';
 import { type FileEntry, type Files, HostError } from '../host.ts';
 
 const BLOCK_BYTES = 1 << 20;
+
+// A look makes hundreds of small reads, and a FileHandle for each would double their cost.
+const [open, read] = [promisify(fs.open), promisify(fs.read)];
+const [readdir, stat] = [promisify(fs.readdir), promisify(fs.stat)];
 
 export const localFiles: Files = {
   async list(folder) {
@@ -23,18 +27,38 @@ export const localFiles: Files = {
   },
 
   async readRange(path, offset, length) {
-    let file: FileHandle | undefined;
+    const file = openShared(path);
     try {
-      // Opening a named pipe would otherwise wait for a writer.
-      file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
-      return await readFrom(file, offset, length);
+      return await readFrom(await file.descriptor, offset, length);
     } catch (error) {
       return absent(path, error);
     } finally {
-      await file?.close();
+      if (--file.readers === 0) file.descriptor.then(closeSync).catch(() => {});
     }
   },
 };
+
+const opening = new Map<string, OpenFile>();
+
+interface OpenFile {
+  readonly descriptor: Promise<number>;
+  readers: number;
+}
+
+/** Reads that are asked for together share one `open`, but never one that has already begun. */
+function openShared(path: string): OpenFile {
+  const file = opening.get(path) ?? {
+    descriptor: Promise.resolve().then(() => {
+      opening.delete(path);
+      // Opening a named pipe would otherwise wait for a writer.
+      return open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    }),
+    readers: 0,
+  };
+  file.readers += 1;
+  opening.set(path, file);
+  return file;
+}
 
 export async function* downloadLocal(path: string): AsyncGenerator<Uint8Array> {
   try {
@@ -45,13 +69,16 @@ export async function* downloadLocal(path: string): AsyncGenerator<Uint8Array> {
   }
 }
 
-async function readFrom(file: FileHandle, offset: number, length: number): Promise<Buffer> {
+async function readFrom(file: number, offset: number, length: number): Promise<Buffer> {
   const blocks: Buffer[] = [];
   for (let total = 0; total < length;) {
-    // Most files are small, and those in /proc do not tell their size.
-    const block = Buffer.allocUnsafe(Math.min(length - total, BLOCK_BYTES, 65_536 + 16 * total));
-    const { bytesRead } = await file.read(block, 0, block.length, offset + total);
+    // A large `length` is mostly a limit on a small file, and those in /proc do not tell their size.
+    const block = Buffer.allocUnsafe(
+      Math.min(length - total, length < BLOCK_BYTES ? length : 65_536 + 16 * total, BLOCK_BYTES),
+    );
+    const { bytesRead } = await read(file, block, 0, block.length, offset + total);
     if (bytesRead === 0) break;
+    if (bytesRead === length) return block;
     blocks.push(block.subarray(0, bytesRead));
     total += bytesRead;
   }

@@ -26,12 +26,13 @@ export class Login {
   readonly mark = new Mark();
   readonly #transport: Transport;
   readonly #timeoutMs: () => number;
-  #greeted = false;
+  #greeted: boolean;
 
   private constructor(transport: Transport, child: Child, timeoutMs: () => number) {
     this.label = transport.label;
     this.child = child;
     this.#transport = transport;
+    this.#greeted = transport.isLocal === true;
     this.#timeoutMs = timeoutMs;
     this.reader = new FrameReader(child.output, async () => {
       const exit = (await happens(child.exited, 1000)) ? await child.exited : undefined;

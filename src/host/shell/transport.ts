@@ -7,6 +7,8 @@ import { shellQuote } from '../../core/text/shell-quote.ts';
 /** A way to start `sh` on a machine. */
 export interface Transport {
   readonly label: string;
+  /** Its shell starts on this machine, and prints no banner that would have to be waited out. */
+  readonly isLocal?: boolean;
   /** Each login sets it to the time that its shell took to answer. */
   roundTripMs?: number;
   /** Logs in if need be, and gives a command whose input and output are that shell's. */

@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import type { Certificate, Settings } from '../../core/model/instance.ts';
+import { memoizeText } from '../../core/model/memoize.ts';
 import { tryParse } from '../../core/text/try-parse.ts';
 import { keyFit, readWithoutKey } from '../../host/files/private-key.ts';
 import type { Host } from '../../host/host.ts';
@@ -71,9 +72,12 @@ async function readPem(host: Host, path: string, holdsKey: boolean): Promise<Pem
   return { path, bytes, chain: bytes ? parseChain(bytes) : [] };
 }
 
+/** Every host has the same CA, and every look the same certificates. */
+const parseBlock = memoizeText((block) => tryParse(() => [new X509Certificate(block)]) ?? []);
+
 export function parseChain(pem: Buffer): X509Certificate[] {
   const blocks = pem.toString().match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g);
-  return (blocks ?? []).flatMap((block) => tryParse(() => new X509Certificate(block)) ?? []);
+  return (blocks ?? []).flatMap((block) => parseBlock(block));
 }
 
 export async function describeLeaf(

@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { isIP, SocketAddress } from 'node:net';
+import { isIPv4, SocketAddress } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
+import { tryParse } from '../../core/text/try-parse.ts';
 import type { Host } from '../../host/host.ts';
 import { askOrThrow, keyedLines, parseDate } from '../../host/scripts.ts';
 import {
@@ -105,10 +106,13 @@ function parseAddresses(head: string, file: (path: string) => string): string[] 
       hex.replace(/(.{4})(?!$)/g, '$1:'),
     ),
   ];
-  return [...new Set(found.filter((address) => isIP(address)).map(shortestForm))];
+  return [...new Set(found.flatMap((text) => (isIPv4(text) ? text : (asIpv6(text) ?? []))))];
 }
 
-export const shortestForm = (address: string): string =>
-  address.includes(':') && isIP(address)
-    ? new SocketAddress({ address, family: 'ipv6' }).address
-    : address;
+export const shortestForm = (address: string): string => asIpv6(address) ?? address;
+
+/** Not `isIPv6`, whose first call compiles a pattern for longer than the rest of a survey takes. */
+const asIpv6 = (address: string): string | undefined =>
+  address.includes(':')
+    ? tryParse(() => new SocketAddress({ address, family: 'ipv6' }).address)
+    : undefined;
