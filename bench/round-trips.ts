@@ -35,7 +35,8 @@ export const roundTrips: Benchmark = (cli) =>
 
 function targetAt(lab: Lab, roundTripMs: number, tunnels: boolean): string[] {
   const { prefix } = slowLink(lab, roundTripMs, tunnels ? roundTripMs : 0);
-  return behind(lab, () => prefix);
+  // Equal prefixes would share one connection, as separate hosts do not.
+  return behind(lab, (host) => [...prefix, 'env', `HOST=${host}`]);
 }
 
 function counted(what: string, [slowMs = NaN, fastMs = NaN]: number[], goal?: number): Figure {

@@ -44,6 +44,8 @@ const words = wordsToParse();
 const program = buildProgram(words[0]);
 let flags: Partial<Flags> = {};
 program.hook('preAction', (_program, action) => void (flags = action.opts()));
-adaptToKubectl(program).parseAsync(words, { from: 'user' }).catch((error: unknown) => {
-  process.exitCode = report(error, flags);
-});
+adaptToKubectl(program)
+  .parseAsync(words, { from: 'user' })
+  .catch((error: unknown) => {
+    process.exitCode = report(error, flags);
+  });

@@ -1,5 +1,9 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { DEFAULT_GRACE_MS, DEFAULT_TIMEOUT_MS, type TargetOptions } from '../commands/target/target.ts';
+import {
+  DEFAULT_GRACE_MS,
+  DEFAULT_TIMEOUT_MS,
+  type TargetOptions,
+} from '../commands/target/target.ts';
 import { AdvisedError, quorate, text } from '../core/text/command.ts';
 
 const UNIT_MS: Readonly<Record<string, number>> = {

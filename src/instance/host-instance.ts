@@ -99,12 +99,14 @@ export class HostInstance implements Instance {
         : await this.#way.open();
       const { ahead } = (this.#connection ??= { host, ahead: new ReadAhead(host) });
       this.#located ??= first;
+      const isQuick = depth === 'brief' || depth === 'quick';
       // Such a look is the one that a change is planned from.
       if (depth === 'full') host.openSpareShells();
       const seen = await ahead.during(depth, async (isFirst) => {
         if (this.#recorded && this.facts)
           readOperationAhead(ahead.host, this.facts, this.#recorded);
         this.#recorded = undefined;
+        if (isQuick && this.facts) this.#sampleAhead(ahead.host, this.facts);
         const isFresh = first !== undefined && performance.now() - first.foundAtMs < FRESH_MS;
         const located = isFresh
           ? first
@@ -195,7 +197,7 @@ export class HostInstance implements Instance {
   }
 
   async etcdVersion(): ReturnType<Instance['etcdVersion']> {
-    return askVersion(await this.#current());
+    return askVersion(await this.#current(), this.facts);
   }
 
   async restorer(): ReturnType<Instance['restorer']> {
@@ -268,10 +270,19 @@ export class HostInstance implements Instance {
     const { declared } = this.#way;
     const last = this.#located;
     if (onFound && declared.config !== undefined)
-      host.read(declared.config, MAX_FILE_BYTES).catch(() => {});
+      void Promise.allSettled([
+        host.read(declared.config, MAX_FILE_BYTES),
+        host.list(posix.dirname(declared.config)),
+      ]);
     const found = await locateInstallations(host, declared, last, onFound || undefined);
     this.#isChanged = false;
     return (this.#located = last ? (found[0] ?? last) : this.#way.pick(found));
+  }
+
+  /** A quick look reads less of a running member's disk than the one before it may have. */
+  #sampleAhead(ahead: Host, { dataDir, walDir, process }: InstanceFacts): void {
+    if (dataDir !== undefined && (process.kind !== 'none' || this.#isChanged))
+      sampledFiles(this.files, ahead, { dataDir, walDir }, false).catch(() => {});
   }
 
   async #current(): Promise<Located> {

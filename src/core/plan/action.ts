@@ -11,6 +11,12 @@ export interface Via {
   readonly memberId: bigint;
 }
 
+export interface Configure {
+  readonly kind: 'configure';
+  readonly host: string;
+  readonly changes: SettingChanges;
+}
+
 /** One thing to do to the world, with every choice already made. Each may be done twice. */
 export type Action =
   | RebuildAction
@@ -51,7 +57,9 @@ export type Action =
   | { readonly kind: 'wake'; readonly host: string }
   | { readonly kind: 'await-api-server'; readonly host: string }
   | Renewal
-  | { readonly kind: 'configure'; readonly host: string; readonly changes: SettingChanges }
+  | Configure
+  /** Edits that restart nothing, and so need not wait for each other. */
+  | { readonly kind: 'configure-each'; readonly edits: readonly Configure[] }
   | {
       readonly kind: 'set-aside';
       readonly host: string;

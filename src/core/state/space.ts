@@ -34,7 +34,13 @@ export const fullMembers = (cluster: ClusterState): MemberState[] =>
 export const hasRoom = (cluster: ClusterState): boolean =>
   cluster.hasQuorum &&
   fullMembers(cluster).length === 0 &&
-  serving(cluster).every((state) => quotaOf(state) !== undefined);
+  serving(cluster).every(takesLargestRequest);
+
+/** etcd raises the alarm for a request that would not fit, so a small quota may look far from full. */
+function takesLargestRequest(state: MemberState): boolean {
+  const setting = Number(state.host && settingsOf(state.host)?.['max-request-bytes']);
+  return (state.copy?.answer?.sizeBytes ?? 0) + (setting || 1.5 * MIB) < (quotaOf(state) ?? 0);
+}
 
 /** The newest revision, and the last compaction where anything tells it. */
 export function revisionsOf({ members }: ClusterState): { newest: number; compacted?: number } {

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { mkdir } from 'node:fs/promises';
+import { mkdir, rm } from 'node:fs/promises';
 import { posix } from 'node:path';
 import type { Host } from '../host.ts';
 import { DIGEST, runOrThrow, VACANCY } from '../scripts.ts';
@@ -12,6 +12,8 @@ interface WriteOptions {
   readonly expected?: Uint8Array | undefined;
   /** The old file is first copied there; a later copy adds .1, .2 and so on. */
   readonly keepAs?: string | undefined;
+  /** This file is removed once the new one is in place. */
+  readonly supersedes?: string | undefined;
 }
 
 // The draft is a dot-file, which neither the kubelet nor systemd loads. Its checksum is compared
@@ -63,7 +65,8 @@ sync "$draft" || exit
 [ -z "$expected" ] || holds "$current" "$expected" ||
   fail 'it has changed since it was read; run the command again'
 mv -f "$draft" "$file" || exit
-sync "$folder" 2>/dev/null || :`;
+sync "$folder" 2>/dev/null
+[ -z "$8" ] || rm -f -- "$8"`;
 
 /**
  * Replaces a file, or the target of a symbolic link, all at once or not at all. Owner, mode and
@@ -73,7 +76,7 @@ export async function writeFileAtomically(
   host: Host,
   path: string,
   bytes: Uint8Array,
-  { mode, expected, keepAs = '' }: WriteOptions = {},
+  { mode, expected, keepAs = '', supersedes = '' }: WriteOptions = {},
 ): Promise<void> {
   const args = [
     path,
@@ -83,6 +86,7 @@ export async function writeFileAtomically(
     mode?.toString(8) ?? '',
     (mode ?? 0) & 0o004 ? '022' : '077',
     keepAs,
+    supersedes,
   ];
   await runOrThrow(host, `write ${path}`, SCRIPT, args, { input: bytes, timeoutMs: 60_000 });
 }
@@ -90,8 +94,15 @@ export async function writeFileAtomically(
 const sha256 = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex');
 
 /** For a private file of quorate's own, which on this machine takes no shell. */
-export async function writeOwnFile(host: Host, path: string, text: string): Promise<void> {
-  if (host.access.kind !== 'local') return writeFileAtomically(host, path, Buffer.from(text));
+export async function writeOwnFile(
+  host: Host,
+  path: string,
+  text: string,
+  supersedes?: string,
+): Promise<void> {
+  if (host.access.kind !== 'local')
+    return writeFileAtomically(host, path, Buffer.from(text), { supersedes });
   await mkdir(posix.dirname(path), { recursive: true, mode: 0o700 });
   await replaceFile(path, text);
+  if (supersedes !== undefined) await rm(supersedes, { force: true });
 }

@@ -47,7 +47,9 @@ export async function findNearbyFolders(
     return unique(keyedLines(stdout.toString())('found')).slice(0, MAX_FOLDERS);
   };
   const isYoung = (await past).founding?.restored === false;
-  const [near, disk] = await Promise.all([search(isYoung), reading]);
+  const near = search(isYoung);
+  near.catch(() => {});
+  const disk = await reading;
   const isBare = disk.kind !== 'data' || !hasWrites(disk.database) || disk.members.length === 1;
   return isBare && !isYoung ? search(true) : near;
 }

@@ -1,5 +1,6 @@
-import type { RunResult } from '../../host/host.ts';
 import { posix } from 'node:path';
+import { InstanceFacts } from '../../core/model/instance.ts';
+import type { RunResult } from '../../host/host.ts';
 import type { Instance } from '../instance.ts';
 import {
   failureLineOf,
@@ -30,7 +31,13 @@ export async function runTool(
   return inImage ?? runFromPath(host, [...toolFolders, ...beside], call);
 }
 
-export async function askVersion(located: Located): ReturnType<Instance['etcdVersion']> {
+export async function askVersion(
+  located: Located,
+  seen?: InstanceFacts,
+): ReturnType<Instance['etcdVersion']> {
+  // A look runs a stopped member's program, unless a tag or a manager tells it the version.
+  const wasRun = seen?.process.kind === 'none' && !located.file?.image && !located.manager;
+  if (wasRun && seen.etcdVersion) return { version: seen.etcdVersion, failure: '' };
   const result = await runTool(located, { ...VERSION, timeoutMs: ASK_MS });
   return result && { version: versionIn(result), failure: failureLineOf(result) };
 }

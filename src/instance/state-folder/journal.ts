@@ -1,15 +1,14 @@
-import { ROLLED } from '../../core/plan/operation/operation.ts';
 import { posix } from 'node:path';
 import { parseId } from '../../core/model/id.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
 import { ReachedHost } from '../../core/model/observation.ts';
 import { namesNow } from '../../core/plan/operation/host-identity.ts';
-import { noteOf, Operation } from '../../core/plan/operation/operation.ts';
+import { noteOf, Operation, ROLLED } from '../../core/plan/operation/operation.ts';
 import { Plan } from '../../core/plan/plan.ts';
 import { writeOwnFile } from '../../host/files/atomic-write.ts';
 import type { Host } from '../../host/host.ts';
-import { ifAllowed, isRefusal, runOrThrow } from '../../host/scripts.ts';
+import { ifAllowed, isRefusal } from '../../host/scripts.ts';
 import * as z from 'zod/mini';
 
 const MAX_ENTRY_BYTES = 2 ** 20;
@@ -152,8 +151,7 @@ export async function writeOperation(
   const { journal, history } = statePaths(facts.stateDir);
   const file = `${operation.id}.json`;
   const text = `${JSON.stringify(z.encode(Operation, { ...operation, version: 2 }), null, 2)}\n`;
-  const isOpen = operation.state === 'running';
-  await writeOwnFile(host, posix.join(isOpen ? journal : history, file), text);
-  if (!isOpen)
-    await runOrThrow(host, 'close the journal', 'rm -f -- "$1"', [posix.join(journal, file)]);
+  const [open, ended] = [posix.join(journal, file), posix.join(history, file)];
+  if (operation.state === 'running') await writeOwnFile(host, open, text);
+  else await writeOwnFile(host, ended, text, open);
 }

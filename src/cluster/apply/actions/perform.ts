@@ -28,12 +28,26 @@ export async function performAction(
   }
 }
 
+/** Done if any is, so that what that one kept is recorded. The next look shows which are left. */
+async function performEach(
+  observer: Observer,
+  actions: readonly Action[],
+  context: ActionContext,
+): Promise<ActionResult> {
+  const results = await Promise.all(actions.map((one) => performAction(observer, one, context)));
+  const done = results.filter((result) => result.kind === 'done');
+  if (done.length === 0 && results[0]) return results[0];
+  return { kind: 'done', kept: done.flatMap(({ kept = [] }) => kept) };
+}
+
 async function dispatch(
   observer: Observer,
   action: Action,
   context: ActionContext,
 ): Promise<ActionResult> {
   switch (action.kind) {
+    case 'configure-each':
+      return performEach(observer, action.edits, context);
     case 'snapshot':
       return takeSnapshot(observer, action, context);
     case 'undelete':

@@ -101,6 +101,20 @@ test('repair discards history only where NOSPACE needs it, and can be ended', ()
   });
 });
 
+test.for<[Record<string, string>, number, boolean]>([
+  [{ 'quota-backend-bytes': String(8 * 2 ** 20) }, 7 * 2 ** 20, true],
+  [{ 'quota-backend-bytes': String(8 * 2 ** 20) }, 6 * 2 ** 20, false],
+  [{ 'max-request-bytes': String(GIB / 2) }, 1.6 * GIB, true],
+  [{}, 1.6 * GIB, false],
+])(
+  'a database with no room for one more request is full: %o, %i bytes',
+  ([settings, sizeBytes, compacts]) => {
+    const scene = full({ sizeBytes });
+    for (const { name } of scene.machines) scene.configure(name, settings);
+    expect(outline(scene, REPAIR).includes('compact')).toBe(compacts);
+  },
+);
+
 test('under an owner, the remedy for NOSPACE is defrag', () => {
   const scene = full().set('cp1 cp2 cp3', { facts: { layout: 'k3s' } });
   const { findings } = diagnose(assess(scene.observe()));

@@ -1,6 +1,4 @@
 import * as z from 'zod/mini';
-import { SettingChanges } from '../../../model/instance.ts';
-import type { ReachedHost } from '../../../model/observation.ts';
 import {
   fileSettings,
   initialCluster,
@@ -12,6 +10,7 @@ import {
 import { sameEndpoints } from '../../../model/url.ts';
 import { memberOn, reachedHostOf, type ClusterState } from '../../../state/cluster-state.ts';
 import { listed } from '../../../text/words.ts';
+import type { Configure } from '../../action.ts';
 import { first, stepKind, wait } from '../step-kind.ts';
 
 const RefreshLists = z.object({
@@ -23,25 +22,20 @@ const RefreshLists = z.object({
 type RefreshLists = z.infer<typeof RefreshLists>;
 
 /** A host that has gone out of reach is left for `harden`, rather than holding up the rest. */
-function nextEdit(
-  { hosts, strict }: RefreshLists,
-  now: ClusterState,
-): { host: ReachedHost; changes: SettingChanges } | undefined {
+function pendingEdits({ hosts, strict }: RefreshLists, now: ClusterState): Configure[] {
   const members = now.members.map(({ member }) => member);
   const urls = members.flatMap(({ peerUrls }) => peerUrls);
-  for (const name of hosts) {
+  return hosts.flatMap((name): Configure[] => {
     const state = memberOn(now, name);
     const host = state && reachedHostOf(state);
     const settings = host && fileSettings(host.facts);
-    if (!state || !host || !settings || host.facts.supervisor.restartsOnEdit) continue;
-    if (strict && isStrict(settings)) continue;
-    if (strict) return { host, changes: strictChanges(settings) };
-    if (sameEndpoints(initialPeerUrls(settings), urls)) continue;
+    if (!state || !host || !settings || host.facts.supervisor.restartsOnEdit) return [];
+    if (strict ? isStrict(settings) : sameEndpoints(initialPeerUrls(settings), urls)) return [];
     const self = { ...state.member, name: memberName(settings) };
     const list = initialCluster([self, ...members.filter(({ id }) => id !== self.id)]);
-    return { host, changes: { 'initial-cluster': list } };
-  }
-  return undefined;
+    const changes = strict ? strictChanges(settings) : { 'initial-cluster': list };
+    return [{ kind: 'configure', host: host.name, changes }];
+  });
 }
 
 export const refreshLists = stepKind(RefreshLists, {
@@ -49,12 +43,10 @@ export const refreshLists = stepKind(RefreshLists, {
     strict
       ? `harden ${listed(hosts)}, with no restart`
       : `bring initial-cluster up to date on ${listed(hosts)}, with no restart`,
-  done: (step, now) => now.hasQuorum && nextEdit(step, now) === undefined,
+  done: (step, now) => now.hasQuorum && pendingEdits(step, now).length === 0,
   next(step, now) {
-    const pending = now.hasQuorum ? nextEdit(step, now) : undefined;
-    if (!pending) return wait('there is no quorum to take the list from');
-
-    return first({ kind: 'configure', host: pending.host.name, changes: pending.changes });
+    if (!now.hasQuorum) return wait('there is no quorum to take the list from');
+    return first({ kind: 'configure-each', edits: pendingEdits(step, now) });
   },
   byHand: ({ strict }) => ({
     run: strict
