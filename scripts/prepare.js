@@ -8,7 +8,7 @@ const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
 const run = (program, args) => execFileSync(program, args, { cwd: root, stdio: ['ignore', 2, 2] });
 
-if (!existsSync(join(root, 'node_modules/esbuild')))
+if (!existsSync(join(root, 'node_modules/rolldown')))
   run('npm', ['ci', '--global=false', '--prefix', root, '--include=dev', '--ignore-scripts']);
 
 const { bundle, bundleLibrary } = await import('./bundle.js');

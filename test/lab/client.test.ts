@@ -121,6 +121,10 @@ describe.for(VERSIONS)("on $suite's etcd", ({ suite, version }) => {
     const future = failure('rejected', /future revision/);
     expect(await client('cp1').hashKv(1e6, patient)).toEqual(future);
 
+    const dial = () => Promise.reject(new Error('a second connection was opened'));
+    const shared = { url: lab.host('cp1').clientUrl, dial, page: client('cp1').page };
+    expect(hex(ok(await fetchMetrics(shared, patient)).memberId)).toBe(witness.memberId);
+
     for (const url of [lab.host('cp1').metricsUrl, lab.host('cp1').clientUrl]) {
       const metrics = ok(await fetchMetrics({ url, tls }, patient));
       expect(hex(metrics.memberId)).toBe(witness.memberId);

@@ -43,6 +43,7 @@ const FOLLOWS: Readonly<Record<string, readonly string[]>> = {
 /** One process of quorate. All that it does to the model passes through here, and is judged. */
 export class Run {
   readonly cluster: Cluster;
+  readonly #edited = new Set<string>();
   readonly rebuilds: Rebuilds;
   readonly number: number;
   /** Where it has told the supervisor to stop. */
@@ -153,9 +154,12 @@ export class Run {
       const isFirstPart = !FOLLOWS[action.kind]?.includes(this.#last);
       if (isFirstPart) {
         if (!this.#holdsLock) throw new Violation('one-run', 'it acts without a lock');
-        if (this.#last !== 'look') throw new Violation('fresh-look', 'it acts on an old look');
+        if (this.#last !== 'look' && !this.#editsAnotherHost(action))
+          throw new Violation('fresh-look', 'it acts on an old look');
         judge(cluster, this.truths, { action, approval, stopped: this.stopped });
       }
+      if (this.#last === 'look') this.#edited.clear();
+      if (action.kind === 'configure') this.#edited.add(action.host);
       this.#last = action.kind;
       cluster.events.add(`action: ${action.kind}`);
       this.#pass(cluster.random.between(1, 30));
@@ -166,6 +170,13 @@ export class Run {
       if (isFirstPart) this.#pass(cluster.random.between(1, 100));
       return result;
     });
+  }
+
+  /** One look may serve one edit on each of several hosts. Each is still judged by itself. */
+  #editsAnotherHost(action: Action): boolean {
+    return (
+      action.kind === 'configure' && this.#last === 'configure' && !this.#edited.has(action.host)
+    );
   }
 
   snapshotIsSaved(): void {

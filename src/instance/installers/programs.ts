@@ -35,8 +35,10 @@ export async function askVersion(
   located: Located,
   seen?: InstanceFacts,
 ): ReturnType<Instance['etcdVersion']> {
-  // A look runs a stopped member's program, unless a tag or a manager tells it the version.
-  const wasRun = seen?.process.kind === 'none' && !located.file?.image && !located.manager;
+  const { bin, file, manager } = located;
+  // A look runs this very program for a stopped member, unless a tag or a manager tells the version.
+  const wasRun =
+    seen?.process.kind === 'none' && !file?.image && !manager && !(bin && file?.program);
   if (wasRun && seen.etcdVersion) return { version: seen.etcdVersion, failure: '' };
   const result = await runTool(located, { ...VERSION, timeoutMs: ASK_MS });
   return result && { version: versionIn(result), failure: failureLineOf(result) };

@@ -27,6 +27,7 @@ function planAfterRemoval(builder: PlanBuilder, reference: string): Planned {
     builder.note(
       `${hex(former.memberId)} was removed earlier, and its data is still on ${former.label}.`,
     );
+    takeSnapshot(builder);
     clearHost(builder, former.host);
     return finishPlan(builder);
   }
