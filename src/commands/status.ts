@@ -22,6 +22,8 @@ export interface ClusterStatus extends Omit<Artifacts, 'operations'> {
   /** Newest first. */
   readonly history: readonly Operation[];
   readonly hand: HandContext;
+  /** No host of its own holds a lock or a journal. */
+  readonly isStatefulSet: boolean;
 }
 
 export const statusOfAll = (session: Clusters): Promise<ClusterStatus[]> =>
@@ -45,6 +47,7 @@ async function statusOfOne(session: Clusters, observer: Observer): Promise<Clust
     nextId: resumable(now)?.id,
     unfinished: operations.filter(({ id, state }) => state === 'running' && openIds.includes(id)),
     history: operations.filter(({ state }) => state !== 'running').toReversed(),
+    isStatefulSet: now.observation.statefulSet !== undefined,
     hand: handContext(observer, now),
   };
 }

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { hex } from '../../src/core/model/id.ts';
 import { EtcdClient } from '../../src/etcd/client/client.ts';
 import { EtcdctlClient } from '../../src/etcd/etcdctl/client.ts';
+import { Variables } from '../../src/etcd/etcdctl/variables.ts';
 import { versionAgreed } from '../support/incident.ts';
 import { sharedLab } from '../support/lab.ts';
 import { SERIES } from '../support/versions.ts';
@@ -21,8 +22,9 @@ describe.for(SERIES)('through the etcdctl of $version', ({ folder }) => {
   const running = new Set();
 
   /** As the kubelet would run it: hanging up closes its input, and sends no signal. */
-  const start = async ({ words: [program, ...words], input, onOutput }) => {
-    const child = spawn(join(folder, program), words, { env: {} });
+  const start = async ({ words: [program, ...words], input, onOutput }, _signal?, env = {}) => {
+    const path = program === 'env' ? '/usr/bin/env' : join(folder, program);
+    const child = spawn(path, words, { env: { PATH: folder, ...env } });
     running.add(child);
     onTestFinished(() => void child.kill());
     let stderr = '';
@@ -35,10 +37,14 @@ describe.for(SERIES)('through the etcdctl of $version', ({ folder }) => {
     return { ended, close: () => child.stdin.end() };
   };
 
-  function clients(url = lab().host('cp1').clientUrl, starts = [start]) {
+  function clients(url = lab().host('cp1').clientUrl, starts = [start], known = {}) {
     const { ca, cert, key } = lab().tls;
     const flags = [`--cacert=${ca}`, `--cert=${cert}`, `--key=${key}`];
-    const ways = starts.map((one) => ({ etcdctl: { start: one, flags }, url }));
+    const ways = starts.map((one) => ({
+      etcdctl: { start: one, flags, variables: new Variables(known) },
+      url,
+      isOwn: true,
+    }));
     const tls = { ca: readFileSync(ca), cert: readFileSync(cert), key: readFileSync(key) };
     const both = [new EtcdctlClient(url, () => ways), new EtcdClient({ url, tls })];
     onTestFinished(() => both.forEach((one) => one.close()));
@@ -105,6 +111,47 @@ describe.for(SERIES)('through the etcdctl of $version', ({ folder }) => {
     const early = await client.range({ key: '\0', revision: 1 }, patient);
     expect(early.reason).toMatch(/has been compacted/);
     await expect.poll(() => running.size, { timeout: 30_000 }).toBe(0);
+  });
+
+  test.for([
+    ['in its text', true],
+    ['in its image', false],
+  ])("the pod's variables, %s, neither stop a call nor send it elsewhere", async ([, isKnown]) => {
+    const env = {
+      ETCDCTL_ENDPOINTS: (await lab().addHost()).clientUrl,
+      ETCDCTL_CACERT: lab().tls.ca,
+      ETCDCTL_COMMAND_TIMEOUT: '1ns',
+      ETCDCTL_WRITE_OUT: 'table',
+      ETCDCTL_KEY: '',
+      ETCDCTL_REV: '1',
+      ...(isKnown && { ETCDCTL_API: '2', ETCDCTL_WATCH_KEY: 'k', ETCDCTL_USER: 'root' }),
+    };
+    const inPod = (request, signal) => start(request, signal, env);
+    const [client, theirs] = clients(undefined, [inPod], isKnown ? env : {});
+    const [{ memberId, revision }] = (
+      await Promise.all([client.status(patient), client.memberList(patient)])
+    ).map(ok);
+    const query = { key: '\0', rangeEnd: '\0', revision };
+    expect(ok(await client.range(query, patient))).toEqual(await theirs.range(query, patient));
+    ok(await client.moveLeader(memberId, patient));
+  });
+
+  test('in an image with no env, only variables that lead to this member will do', async () => {
+    const own = lab().host('cp1').clientUrl;
+    const clientWith = (endpoints: string) => {
+      const env = { ETCDCTL_ENDPOINTS: endpoints, ETCDCTL_DIAL_TIMEOUT: '30s' };
+      const said = 'exec: "env": executable file not found in $PATH';
+      const inPod = async (request, signal) =>
+        request.words[0] === 'env'
+          ? { ended: Promise.reject(new Error(said)), close() {} }
+          : start(request, signal, env);
+      return clients(own, [inPod], env)[0];
+    };
+    ok(await clientWith(own).defragment(patient));
+    expect(await clientWith(`${own},${own}`).status(patient)).toMatchObject({
+      fault: 'no-path',
+      reason: expect.stringMatching(/sets ETCDCTL_ENDPOINTS, .* no env/),
+    });
   });
 
   test('members and alarms are changed', async () => {

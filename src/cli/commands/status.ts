@@ -30,6 +30,11 @@ function render(status: ClusterStatus, target: TargetWords, paint: Paint): strin
   const unseen =
     'no host was looked at, and the lock, the journal and what was set aside are on the hosts. ' +
     'Add --ssh [USER@]HOST, or list them in quorate.yaml';
+  if (status.isStatefulSet)
+    return wrap(
+      `${status.name} is a StatefulSet, for which quorate keeps no lock or journal. Run one change at a time, and run it again if it stops.`,
+      '',
+    );
   return paragraphs(
     paint('bold', wrap(verdict(status), '')),
     ...status.unfinished.map((operation) => renderUnfinished(operation, status, target, paint)),

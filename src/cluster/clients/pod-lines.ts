@@ -95,7 +95,7 @@ export function linesTo(
       .map((one) => ({ url: one, dial: forward.dial }));
   if (byEtcdctl) {
     const etcdctl = (): EtcdctlWay[] => [
-      { etcdctl: instance.pod.etcdctl, url },
+      { etcdctl: instance.pod.etcdctl, url, isOwn: true },
       ...waysFromPods(url, around, instance),
     ];
     return { client: { ...over(url), route: undefined, metrics, etcdctl } };

@@ -141,7 +141,9 @@ function metricsGaps(observation: Observation): Gap[] {
       source: 'etcd',
       advice: fault
         ? 'Mend that. No orphan can be proven without them.'
-        : 'With listen-client-http-urls set, they are served there. Add --ssh [USER@]HOST, so that quorate can find and reach that port.',
+        : observation.statefulSet
+          ? 'Set listen-metrics-urls to an http URL in the pods.'
+          : 'With listen-client-http-urls set, they are served there. Add --ssh [USER@]HOST, so that quorate can find and reach that port.',
     },
   ];
 }

@@ -37,3 +37,39 @@ test.for([
 ])('can it lose %s', ([, scene, host, safe]) => {
   expect(canLose(assess(scene.observe()), host)?.safe).toBe(safe);
 });
+
+const claim = { kind: 'claim', name: 'data', phase: 'Bound', fromTemplate: true };
+
+test.for([
+  ['a static pod', {}, 'cp1', /^without cp1, 2 of 3/],
+  ['its node', {}, 'node-cp1', /^without node-cp1, 2 of 3/],
+  ['a pod with force-new-cluster', { settings: { 'force-new-cluster': 'true' } }, 'cp1', /evict/],
+  ['a pod on a claim', { volume: claim }, 'cp1', /^without cp1, 2 of 3/],
+  ['a pod whose claim is lost', { volume: { ...claim, phase: 'Lost' } }, 'cp1', /data is Lost/],
+  [
+    'a pod on an emptyDir',
+    { volume: { kind: 'ephemeral', what: 'an emptyDir' } },
+    'cp1',
+    /goes with the pod/,
+  ],
+])('%s, seen through Kubernetes', ([, { settings, volume }, name, reason]) => {
+  const seen = new Scene().observe();
+  const hosts = seen.hosts.map(({ name: host, facts: { config } }, at) => ({
+    kind: 'pod',
+    name: host,
+    access: '',
+    pod: {
+      name: `etcd-${at}`,
+      node: `node-${host}`,
+      state: 'running',
+      config: { ...config, settings: { ...config.settings, ...settings } },
+    },
+  }));
+  const pods = hosts.map(({ pod }) => ({ name: pod.name, peerUrls: [], volume }));
+  const statefulSet = volume && { name: 'etcd', replicas: 3, firstOrdinal: 0, pods };
+  const gate = canLose(assess({ ...seen, inventory: undefined, hosts, statefulSet }), name);
+  expect(gate).toMatchObject({
+    safe: reason.source.startsWith('^without'),
+    reason: expect.stringMatching(reason),
+  });
+});

@@ -1,6 +1,8 @@
 import { unfinishedWork, type HostObservation } from '../model/observation.ts';
 import { Settings } from '../model/instance.ts';
-import { isStrict, fileSettings, liveSettings } from '../model/settings.ts';
+import type { PodFacts } from '../model/pod.ts';
+import { isWanted, type StatefulSet } from '../model/statefulset.ts';
+import { isOn, isStrict, fileSettings, liveSettings } from '../model/settings.ts';
 import { standingOf } from '../plan/steps/cluster-calls.ts';
 import { afterStop } from '../plan/guards/margin.ts';
 import { describeTally, shortfall } from '../plan/guards/quorum.ts';
@@ -47,7 +49,10 @@ export function gatesOn(states: readonly ClusterState[], name: string): Gate[] {
 export function canLose(cluster: ClusterState, name: string): Gate | undefined {
   const { observation, members, histories } = cluster;
   const hosts = observation.hosts.filter(
-    (host) => host.name === name || (!isLoopback(name) && ownsAddress(host, name)),
+    (host) =>
+      host.name === name ||
+      (!isLoopback(name) && ownsAddress(host, name)) ||
+      (host.kind === 'pod' && [host.pod.node, host.pod.nodeAddress].includes(name)),
   );
   const held = members.filter(
     ({ member, host }) =>
@@ -124,6 +129,10 @@ function whyNoReturn(
   const { host, copy } = state;
   const isRunning = copy?.running || peersOn(state, members).heardBy.length > 0;
   if (!isRunning || observation.hosts.length === 0) return undefined;
+  if (host?.kind === 'pod') {
+    const fault = whyPodMayNotReturn(host.pod, observation.statefulSet);
+    return fault && `etcd in pod ${host.pod.name} may not work again: ${fault}`;
+  }
   if (host?.kind !== 'reached')
     return `the host of ${labelOf(state)} cannot be read, so what its next start would do is not known`;
   const { config, volume } = host.facts;
@@ -137,6 +146,23 @@ function whyNoReturn(
     ...certificateFaults(host, observation.atMs).map(({ detail }) => detail),
   ];
   return fault && `etcd on ${host.name} may not work again: ${fault}`;
+}
+
+/** As far as Kubernetes shows it, which is not what lies on the disk. */
+function whyPodMayNotReturn(
+  { name, config }: PodFacts,
+  set: StatefulSet | undefined,
+): string | undefined {
+  if (config.kind !== 'read') return 'its settings are not known';
+  if (isOn(config.settings['force-new-cluster']))
+    return 'force-new-cluster is set, so its next start would evict every other member';
+  if (!set) return undefined;
+  if (!isWanted(set, name)) return 'the StatefulSet would not make it again';
+  const volume = set.pods.find((pod) => pod.name === name)?.volume;
+  if (volume?.kind === 'ephemeral') return `its data is on ${volume.what}, and goes with the pod`;
+  if (volume?.kind !== 'claim') return 'its data is not seen to be on a claim';
+  if (volume.phase === undefined) return `its claim ${volume.name} could not be read`;
+  return volume.phase === 'Bound' ? undefined : `its claim ${volume.name} is ${volume.phase}`;
 }
 
 /** Edits that etcd starts with, and that cut it off or stop the cluster's writes. */

@@ -4,17 +4,21 @@ import type { RemoteProcess, StartProcess } from '../../host/process.ts';
 import { within } from '../../host/time.ts';
 import { statedFault } from '../client/grpc.ts';
 import { EtcdError } from '../client/outcome.ts';
+import type { Variables } from './variables.ts';
 
 /** A place where etcdctl can be run, with the certificates that it finds there. */
 export interface Etcdctl {
   readonly start: StartProcess;
   readonly flags: readonly string[];
+  readonly variables: Variables;
 }
 
 /** One way to a member: that etcdctl, and the member's URL from there. */
 export interface EtcdctlWay {
   readonly etcdctl: Etcdctl;
   readonly url: string;
+  /** The member runs in the same container. */
+  readonly isOwn?: boolean;
 }
 
 export interface EtcdctlCall {
@@ -66,15 +70,29 @@ export class Runner {
     for (const process of this.#running) process.close();
   }
 
-  async #runBy(
-    { etcdctl, url }: EtcdctlWay,
-    call: EtcdctlCall,
-    timeoutMs: number,
-  ): Promise<Buffer> {
+  async #runBy(way: EtcdctlWay, call: EtcdctlCall, timeoutMs: number): Promise<Buffer> {
+    const { etcdctl, url, isOwn = false } = way;
     const limits = ['dial', 'command'].map(
       (stage) => `--${stage}-timeout=${Math.ceil(timeoutMs)}ms`,
     );
-    const words = ['etcdctl', `--endpoints=${url}`, ...etcdctl.flags, ...limits, ...call.words];
+    const command = (): string[] =>
+      etcdctl.variables.command(url, isOwn, [...etcdctl.flags, ...limits, ...call.words]);
+    // Each turn that is repeated has learned of one more variable, or that there is no `env`.
+    for (;;) {
+      const words = command();
+      const ran = await this.#runOnce(etcdctl, words, call, timeoutMs);
+      if (Buffer.isBuffer(ran)) return ran;
+      if (!etcdctl.variables.learn(words, ran.said) || command().join() === words.join())
+        throw ran.error;
+    }
+  }
+
+  async #runOnce(
+    etcdctl: Etcdctl,
+    words: string[],
+    call: EtcdctlCall,
+    timeoutMs: number,
+  ): Promise<Buffer | { said: string; error: EtcdError }> {
     const output = new Output(call.consume);
     const process = await this.#start(
       etcdctl,
@@ -94,8 +112,11 @@ export class Runner {
         (ms) => lost(`etcdctl's answer did not come through the API server within ${duration(ms)}`),
       );
       this.#working = etcdctl;
-      if (ending && ending.exitCode !== 0) throw faultIn(ending.stderr, timeoutMs);
-      return Buffer.concat(output.chunks);
+      if (!ending || ending.exitCode === 0) return Buffer.concat(output.chunks);
+      return { said: ending.stderr, error: faultIn(ending.stderr, timeoutMs) };
+    } catch (error) {
+      if (error instanceof EtcdError) return { said: error.message, error };
+      throw error;
     } finally {
       this.#running.delete(process);
       process.close();

@@ -6,6 +6,7 @@ import type { PodFacts } from '../../core/model/pod.ts';
 import { EtcdError } from '../../etcd/client/outcome.ts';
 import { hideSecrets } from '../../core/text/secrets.ts';
 import type { Etcdctl } from '../../etcd/etcdctl/runner.ts';
+import { Variables } from '../../etcd/etcdctl/variables.ts';
 import { HostError } from '../../host/host.ts';
 import type { Kube } from '../../kube/client.ts';
 import type { Pod, PodRef } from '../../kube/pods.ts';
@@ -38,7 +39,7 @@ export class PodInstance implements Instance {
   readonly network: Network;
   pod: PodAccess | undefined;
   readonly #options: PodOptions;
-  #etcdctl: Etcdctl | undefined;
+  #etcdctl: (Etcdctl & { readonly from: string }) | undefined;
   #last: HostObservation | undefined;
 
   constructor(options: PodOptions) {
@@ -161,7 +162,7 @@ export class PodInstance implements Instance {
       });
   }
 
-  /** With the member's own certificate. etcdctl refuses a flag whose variable is set too. */
+  /** With the member's own certificate. What it has learned is kept until the pod's text changes. */
   #etcdctlIn({ container, environment = {} }: PodSetup, settings: Settings): Etcdctl {
     const paths = {
       cacert: settings['trusted-ca-file'],
@@ -169,11 +170,17 @@ export class PodInstance implements Instance {
       key: settings['client-key-file'] ?? settings['key-file'],
     };
     const flags = Object.entries(paths)
-      .filter(([flag, path]) => path !== undefined && !environment[`ETCDCTL_${flag.toUpperCase()}`])
+      .filter(([, path]) => path !== undefined)
       .map(([flag, path]) => `--${flag}=${path}`);
     const { kube, ref } = this.#options;
-    if (this.#etcdctl?.flags.join() !== flags.join())
-      this.#etcdctl = { start: kube.exec(ref, container), flags };
+    const from = JSON.stringify([flags, environment]);
+    if (this.#etcdctl?.from !== from)
+      this.#etcdctl = {
+        from,
+        start: kube.exec(ref, container),
+        flags,
+        variables: new Variables(environment),
+      };
     return this.#etcdctl;
   }
 

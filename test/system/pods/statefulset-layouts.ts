@@ -118,6 +118,26 @@ export async function withFlags() {
   }
 }
 
+/** The same, with its keys copied into the pod, so that only its own etcdctl can call it. */
+export async function withKeysInPod() {
+  const objects = await withFlags();
+  const { spec } = objects.at(-1).spec.template;
+  spec.volumes = [
+    { ...spec.volumes[0], name: 'issued' },
+    { name: 'tls', emptyDir: {} },
+  ];
+  spec.initContainers = [
+    {
+      name: 'keys',
+      image: rig.image('etcd-shell'),
+      command: ['sh', '-c', 'cp /issued/* /tls/'],
+      volumeMounts: ['issued', 'tls'].map((name) => ({ name, mountPath: `/${name}` })),
+    },
+  ];
+  spec.containers[0].env.push(...variables({ ETCDCTL_DIAL_TIMEOUT: '10s' }));
+  return objects;
+}
+
 const settings = (clientUrls: string) => [
   field('POD', 'metadata.name'),
   ...variables({

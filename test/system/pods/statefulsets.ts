@@ -2,7 +2,14 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { asOneStory, eventually } from '../../support/rig-operator.ts';
 import { rig } from '../../support/rig.ts';
-import { likeBitnami, listOf, onEmptyDir, PASSWORD, withFlags } from './statefulset-layouts.ts';
+import {
+  likeBitnami,
+  listOf,
+  onEmptyDir,
+  PASSWORD,
+  withFlags,
+  withKeysInPod,
+} from './statefulset-layouts.ts';
 import { commandsIn, useStatefulSet } from './statefulset-operator.ts';
 
 const heavy = { tags: 'heavy' };
@@ -15,6 +22,7 @@ export function statefulSets() {
   describe('whose template goes wrong', heavy, withFaults);
   describe('mended through the API', heavy, withCures);
   describe('with an entry script and a root password', heavy, withEntryScript);
+  describe('with ETCDCTL_ variables, and keys that only the pod has', heavy, withVariables);
   describe('on an emptyDir', heavy, withoutClaims);
 }
 
@@ -44,6 +52,14 @@ function withFlagsAndTls() {
     const saved = readFileSync(set.path('seen.json'), 'utf8');
     expect(saved).toContain('etcd-0.peers');
     for (const form of [secret, atob(secret).split('\n')[1]]) expect(saved).not.toContain(form);
+  });
+
+  test('a pod can be lost, but not the node with all three; status asks for no host', async () => {
+    expect(await set.quorate('check --can-lose etcd-1 --wait 1m')).toContain('2 of 3');
+    expect(await set.quorate('check --can-lose cp1', 2)).toContain('without cp1');
+    const status = await set.quorate('status');
+    expect(status).toContain('is a StatefulSet');
+    expect(status).not.toContain('--ssh');
   });
 
   test('the printed steps rejoin a pod whose volume was replaced', async () => {
@@ -214,6 +230,57 @@ function withCures() {
     expect(await set.etcdctl('etcd-1', 'member', 'list')).toContain(
       `${id}, started, etcd-2, http://etcd-2.peers:2380`,
     );
+  });
+}
+
+function withVariables() {
+  const set = useStatefulSet('variables', withKeysInPod);
+  asOneStory();
+  const idsSeen = async () =>
+    Object.fromEntries((await set.check()).members.map(({ host, id }) => [host, id]));
+  const rolledOut = () =>
+    rig.kubectl([
+      '--request-timeout=0',
+      '-n',
+      'variables',
+      'rollout',
+      'status',
+      'statefulset/etcd',
+    ]);
+  let ids: object;
+
+  test('an image with no env will do, where they lead to its own member', async () => {
+    await set.settles('members-colocated', 'unsafe-bootstrap');
+    expect(await idsSeen()).toEqual((ids = await set.memberIds()));
+  });
+
+  test('where they lead to all members, that is named, and is no outage', async () => {
+    const all = [0, 1, 2].map((n) => `https://etcd-${n}.peers:2379`).join();
+    await set.kubectl(
+      'set',
+      'env',
+      'statefulset/etcd',
+      '-c',
+      'server',
+      `ETCDCTL_ENDPOINTS=${all}`,
+      'ETCDCTL_WRITE_OUT=table',
+    );
+    await rolledOut();
+    const said = await set.quorate('check', 3);
+    expect(said.replaceAll(/\s+/g, ' ')).toMatch(
+      /sets ETCDCTL_ENDPOINTS and ETCDCTL_WRITE_OUT, .* no env/,
+    );
+    expect(said).not.toMatch(/^critical|member-down/m);
+  });
+
+  test('with env in the image, each member is asked and defragmented', async () => {
+    await set.kubectl('set', 'image', 'statefulset/etcd', `server=${rig.image('etcd-shell')}`);
+    await rolledOut();
+    await set.settles('members-colocated', 'unsafe-bootstrap');
+    expect(await idsSeen()).toEqual(ids);
+    await set.quorate('defrag --no-snapshot');
+    for (const pod of Object.keys(ids))
+      expect(await set.kubectl('logs', pod, '-c', 'server')).toContain('finished defragment');
   });
 }
 
