@@ -16,7 +16,7 @@ async function statusWith(hash, sizeBytes = 1 << 20) {
     status: async () => ({ kind: 'ok', ...result.first }),
     async hashKv(revision, { timeoutMs }) {
       calls.set(host, (calls.get(host) ?? 0) + 1);
-      const reply = hash({ host, timeoutMs, call: calls.get(host) });
+      const reply = await hash({ host, timeoutMs, call: calls.get(host) });
       return { kind: 'ok', revision, compactRevision: 0, hash: 1, ...reply };
     },
   });
@@ -55,4 +55,18 @@ test('a compaction between two hashes hides nothing, and alarms nobody', async (
 test('members that never reach one compaction are not called equal', async () => {
   const apart = ({ host }) => ({ compactRevision: host === 'cp3' ? 5 : 0 });
   expect(await statusWith(apart)).toEqual(['unknown']);
+});
+
+test.for([
+  [GIB, 1],
+  [1 << 20, 3],
+])('of databases of %i bytes, %i are hashed at once', async ([sizeBytes, wanted]) => {
+  let [now, most] = [0, 0];
+  const counted = async () => {
+    most = Math.max(most, ++now);
+    await new Promise(setImmediate);
+    now--;
+  };
+  expect(await statusWith(counted, sizeBytes)).toEqual(['ok']);
+  expect(most).toBe(wanted);
 });

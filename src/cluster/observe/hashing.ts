@@ -12,6 +12,8 @@ const LEAST_MS = 10_000;
 const SLOWEST_BYTES_PER_MS = (5 << 20) / 1000;
 /** A compaction between two members' hashes spoils a try. */
 const TRIES = 5;
+/** A member applies no write while it hashes. From this size on, clients would feel it. */
+const IN_TURN_BYTES = 128 * 2 ** 20;
 
 const hashTimeMs = (sizeBytes: number, timeoutMs: number): number =>
   Math.max(timeoutMs, LEAST_MS) + Math.round(sizeBytes / SLOWEST_BYTES_PER_MS);
@@ -28,9 +30,9 @@ export async function withHashes(
   clientOn: ClientOn,
   timeoutMs: number,
 ): Promise<Observation> {
-  let hashed = await addHashes(observation, clientOn, timeoutMs, (answer) =>
-    revisionsToHash(answer, observation),
-  );
+  const revisionsOf = (answer: Answer): readonly number[] => revisionsToHash(answer, observation);
+  // Only the first try, since taking turns leaves more time for a compaction to come between.
+  let hashed = await addHashes(observation, clientOn, timeoutMs, revisionsOf, IN_TURN_BYTES);
   for (let tries = 1; tries < TRIES; tries++) {
     const left = uncompared(hashed.observation).flat();
     // etcd's refusal of a revision passes; a missing role or a time-out does not.
@@ -49,14 +51,21 @@ async function addHashes(
   clientOn: ClientOn,
   timeoutMs: number,
   revisionsOf: (answer: Answer) => readonly number[],
+  inTurnFromBytes = Infinity,
 ): Promise<{ observation: Observation; troubles: Trouble[] }> {
   const troubles: Trouble[] = [];
+  let turn: Promise<unknown> = Promise.resolve();
   const clients = observation.clients.map(async (probe) => {
     const { result, url } = probe;
     const client = clientOn(probe);
     if (result.kind !== 'answered' || !client) return probe;
     const allowedMs = hashTimeMs(result.sizeBytes, timeoutMs);
-    const { answer, trouble } = await askHashes(client, result, revisionsOf(result), allowedMs);
+    const ask = (): ReturnType<typeof askHashes> =>
+      askHashes(client, result, revisionsOf(result), allowedMs);
+    const takesTurn = result.serving && result.sizeBytes >= inTurnFromBytes;
+    const asking = takesTurn ? turn.then(ask) : ask();
+    if (takesTurn) turn = asking;
+    const { answer, trouble } = await asking;
     if (trouble) troubles.push({ ...trouble, url });
     return { ...probe, result: answer };
   });

@@ -4,7 +4,11 @@ import { DIGEST, runOrThrow } from '../../host/scripts.ts';
 
 const TRANSFER = { timeoutMs: 3_600_000 };
 
-const RECEIVE = `umask 077; mkdir -p "\${1%/*}" && cat >"$1.part" || { rm -f "$1.part"; exit 1; }`;
+// Synced all at the end, a large file would hold up the syncs of the etcd on the same disk.
+const RECEIVE = `umask 077
+synced() { dd bs=4M iflag=fullblock oflag=dsync status=none of="$1"; }
+synced /dev/null </dev/null 2>/dev/null || synced() { cat >"$1"; }
+mkdir -p "\${1%/*}" && synced "$1.part" || { rm -f "$1.part"; exit 1; }`;
 const KEEP = `${DIGEST}
 case $(digest <"$1.part") in "$2"*) sync "$1.part" && mv "$1.part" "$1" ;; *) rm -f "$1.part"; echo 'it did not arrive whole' >&2; exit 1 ;; esac`;
 
