@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
+import { etcdFolder } from '../../src/lab/binaries.ts';
 import { http } from '../../src/lab/http.ts';
 import { quorate, withLab } from '../support/lab.ts';
 import { SERIES } from '../support/versions.ts';
@@ -8,9 +9,9 @@ import { SERIES } from '../support/versions.ts';
 const PATIENT = { timeout: 60_000, interval: 250 };
 
 /** Stands before a peer port. `holds` is given the head of each request, and may leave it unanswered. */
-async function relay(from: URL, to: URL) {
+async function relay(from: URL, to: URL, holds = (_head: string) => false) {
   const [passed, held] = [new Map<Socket, string>(), new Set<Socket>()];
-  const rules = { holds: (_head: string) => false };
+  const rules = { holds };
   const server = createServer((socket) => {
     let onward: Socket;
     socket.on('error', () => {}).on('close', () => (passed.delete(socket), onward?.destroy()));
@@ -26,11 +27,12 @@ async function relay(from: URL, to: URL) {
     });
   }).listen(Number(from.port), from.hostname);
   await once(server, 'listening');
-  onTestFinished(() => {
+  const close = () => {
     for (const socket of [...passed.keys(), ...held]) socket.destroy();
     server.close();
-  });
-  return { rules, passed, held };
+  };
+  onTestFinished(close);
+  return { rules, passed, held, close };
 }
 
 for (const { folder, version } of SERIES)
@@ -84,3 +86,29 @@ for (const { folder, version } of SERIES)
       ]);
     },
   );
+
+test(
+  'before etcd 3.6, nobody joins beside a peer port that never answers',
+  { tags: 'heavy' },
+  async () => {
+    const lab = await withLab({ etcd: await etcdFolder('sid'), size: 5, tls: false, keys: 1 });
+    await lab.moveLeader('cp1');
+    await lab.addHost();
+    await lab.powerOff('cp5');
+    const silent = [lab.host('cp5').clientUrl, lab.host('cp5').peerUrl].map((url) => new URL(url));
+    const relays = await Promise.all(silent.map((url) => relay(url, url, () => true)));
+    const add = () => quorate(['member', 'add', 'cp6', '--yes', '--config', lab.config]);
+    const refused = await add();
+    expect([refused.code, (refused.stdout + refused.stderr).replaceAll(/\s+/g, ' ')]).toEqual([
+      2,
+      expect.stringContaining('for ever on cp5, whose peer port'),
+    ]);
+    expect(await lab.members()).toHaveLength(5);
+
+    for (const { close } of relays) close();
+    const added = await add();
+    expect(await lab.members(), added.stdout + added.stderr).toContainEqual(
+      expect.objectContaining({ name: 'cp6', learner: false }),
+    );
+  },
+);

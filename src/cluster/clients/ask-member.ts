@@ -254,6 +254,7 @@ export async function askHashes(
 
 export async function askPeerPort(target: Target, asking: Asking): Promise<PeerAnswer | Failure> {
   const reply = await asking.adapters.peerMembers(target, asking);
-  if (reply.kind === 'failed') return failureOf(reply);
+  if (reply.kind === 'failed')
+    return { ...failureOf(reply), ...(reply.isIgnored && { isIgnored: true }) };
   return { kind: 'answered', clusterId: reply.clusterId, members: reply.members };
 }

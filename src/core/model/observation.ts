@@ -28,6 +28,8 @@ export const Failure = z.object({
     'other',
   ]),
   reason: z.string(),
+  /** Of a peer port: it took the request, after any TLS handshake, and stayed silent. */
+  isIgnored: z.optional(z.boolean()),
 });
 export type Failure = z.infer<typeof Failure>;
 

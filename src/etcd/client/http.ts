@@ -23,6 +23,7 @@ export async function httpGet<T>(
   parse: (text: string, headers: IncomingHttpHeaders) => T,
 ): Promise<Outcome<T>> {
   const link = new Link(target, 'http/1.1');
+  let isIgnored = false;
   try {
     const shared = await target.page?.(get.path, get.timeoutMs);
     if (shared?.kind === 'failed') return shared;
@@ -32,12 +33,14 @@ export async function httpGet<T>(
         () => get.timeoutMs + link.allowanceMs(),
         exchange(link, get),
         () => {
+          isIgnored = link.isOpen;
           throw link.timedOut(get.timeoutMs);
         },
       ));
     return { kind: 'ok', ...parse(text, headers) };
   } catch (error) {
-    if (error instanceof EtcdError) return error.failed;
+    if (error instanceof EtcdError)
+      return isIgnored ? { ...error.failed, isIgnored } : error.failed;
     return new EtcdError('not-etcd', `its answer to ${get.path} is not etcd's`).failed;
   } finally {
     link.close();

@@ -40,6 +40,8 @@ export interface Failed {
   readonly reason: string;
   /** Who answered instead, for `wrong-responder`. */
   readonly responder?: Responder;
+  /** An HTTP request was sent, and the connection then stayed open and silent. */
+  readonly isIgnored?: boolean;
 }
 
 export type Outcome<T> = ({ readonly kind: 'ok' } & T) | Failed;

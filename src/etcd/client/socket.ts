@@ -78,6 +78,11 @@ export class Link {
     return `${address.includes(':') ? `[${address.replace(/%.*/, '')}]` : address}:${port}`;
   }
 
+  /** Past the TLS handshake, where there is one. */
+  get isOpen(): boolean {
+    return this.#connected && (this.#secured || !this.endpoint.secure);
+  }
+
   async open(): Promise<Duplex> {
     const socket = await this.timed(this.#dial());
     this.#connected = true;

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { assess } from '../../state/assess.ts';
-import { Scene } from '../../testdata/scene.ts';
+import { memberOf, Scene } from '../../testdata/scene.ts';
 import { planRequest } from '../plan-request.ts';
 
 const options = {
@@ -31,3 +31,21 @@ test.for([
     .set('cp5', { state: 'stopped', failure: 'hung', facts: { process } });
   expect(planRequest(assess(scene.observe()), options).kind).toBe(kind);
 });
+
+test.for([
+  ['3.5.30', true, 'refused'],
+  ['3.5.30', undefined, 'plan'],
+  ['3.6.14', true, 'plan'],
+] as const)(
+  'on etcd %s, beside a hung peer port that took the request (%s): %s',
+  ([version, isIgnored, kind]) => {
+    const seen = new Scene(5)
+      .set('cp1 cp2 cp4', { answer: { version } })
+      .wipe('cp3')
+      .set('cp5', { state: 'stopped', failure: 'hung', reach: 'unreachable' })
+      .observe();
+    const result = { kind: 'failed', fault: 'hung', reason: '', isIgnored } as const;
+    const peers = [{ url: memberOf(5).peerUrls[0], result }];
+    expect(planRequest(assess({ ...seen, peers }), options).kind).toBe(kind);
+  },
+);

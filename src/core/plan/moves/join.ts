@@ -14,7 +14,12 @@ import {
 import { hostsOf, isLoopback, shareEndpoint } from '../../model/url.ts';
 import { minorOf } from '../../model/version.ts';
 import { NODE_INSTALLER } from '../../owners/all.ts';
-import { labelOf, reachedHostOf, type MemberState } from '../../state/cluster-state.ts';
+import {
+  labelOf,
+  reachedHostOf,
+  type ClusterState,
+  type MemberState,
+} from '../../state/cluster-state.ts';
 import { certificateFaults } from '../../state/hosts/certificates.ts';
 import { lastingObstaclesOn } from '../../state/hosts/obstacles.ts';
 import { hasClonesName } from '../../state/members/clones.ts';
@@ -115,23 +120,45 @@ function whyClusterCannotTake(
   }
   const tally = tallyOf(roster);
   const version = builder.cluster.members.map(({ copy }) => copy?.answer?.version).find(Boolean);
-  // Before 3.6, a newcomer waits with no limit for each member that takes its connection.
-  const paused = builder.cluster.members.find((state) => {
-    const process = reachedHostOf(state)?.facts.process;
-    const stays = roster.some(({ member }) => member === state.member);
-    return stays && process?.kind === 'running' && process.paused;
-  });
-  if (paused && minorOf(version ?? '3.4.0') < 6)
-    return no(
-      `it would wait for ever on ${labelOf(paused)}, which is paused`,
-      'Let that run again first.',
-    );
+  const stall = minorOf(version ?? '3.4.0') < 6 && whyNewcomerHangs(builder.cluster, roster);
+  if (stall) return no(stall.why, stall.next);
   // A manager adds a voter, which counts before it is up. One alone has no other way to grow.
   const asVoter = host.facts.manager && tally.voters > 1;
   const why =
     shortfall({ ...tally, voters: tally.voters + (asVoter ? 1 : 0) }) ??
     whyEtcdWouldNotAdd(tally, version ?? '3.4.0');
   return why ? no(why, 'Bring back or remove the members that are down first.') : undefined;
+}
+
+/** Before 3.6 it asks every member for its version, and waits with no limit once it is connected. */
+function whyNewcomerHangs(
+  { members, observation }: ClusterState,
+  roster: readonly Expected[],
+): { why: string; next: string } | undefined {
+  const staying = members.filter((state) => roster.some(({ member }) => member === state.member));
+  const paused = staying.find((state) => {
+    const process = reachedHostOf(state)?.facts.process;
+    return process?.kind === 'running' && process.paused;
+  });
+  if (paused)
+    return {
+      why: `it would wait for ever on ${labelOf(paused)}, which is paused`,
+      next: 'Let that run again first.',
+    };
+  const ignored = observation.peers.filter(
+    ({ result }) => result.kind === 'failed' && result.isIgnored,
+  );
+  const silent = staying.find(({ member, host }) =>
+    ignored.some(
+      (probe) => (host && probe.host === host.name) || shareEndpoint(member.peerUrls, [probe.url]),
+    ),
+  );
+  return (
+    silent && {
+      why: `it would wait for ever on ${labelOf(silent)}, whose peer port takes a request and never answers`,
+      next: 'Stop or restart what listens there, or remove that member, first.',
+    }
+  );
 }
 
 /** A member is never removed for a rejoin that could not be finished. */
