@@ -87,6 +87,23 @@ test(
   },
 );
 
+test('a WAL disk of its own with no inode left is named', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  const [{ dataDir }, disk] = [lab.host('cp1'), lab.host('cp1').path('log-disk')];
+  await lab.stop('cp1');
+  fs.mkdirSync(disk);
+  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=300m,nr_inodes=50', 'tmpfs', disk]);
+  onTestFinished(() => void execFileSync('umount', ['--lazy', disk]));
+  execFileSync('mv', [`${dataDir}/member/wal`, disk]);
+  lab.setConfig('cp1', { 'wal-dir': `${disk}/wal` });
+  await lab.start('cp1');
+  expect(await faults(lab)).toEqual([]);
+  for (let n = fs.statfsSync(disk).ffree; n > 0; n--) fs.mkdtempSync(`${disk}/`);
+  const found = await faults(lab);
+  expect(found).toMatchObject([{ code: 'disk-full', severity: 'critical' }]);
+  expect(detailsOf(found[0])[0]).toBe(`the disk under ${disk}/wal is full: it has no inode left`);
+});
+
 test('a disk with no inode left is named, with the folder that has them', async () => {
   const lab = await withLab({ size: 1, tls: false });
   const data = await onSmallDisk(lab, 'cp1', 'size=300m,nr_inodes=200');

@@ -245,6 +245,7 @@ const CASES: Record<FindingCode, Cases> = {
       'no room for the next segment where the WAL is': (s) =>
         s.set('cp3', { facts: { walFreeBytes: 60e6 } }),
       'no inode': startFacts({ freeInodes: 0 }),
+      'no inode where the WAL is': startFacts({ walFreeInodes: 0 }),
       'few inodes': startFacts({ freeInodes: 9 }),
       'it died of it': (s) => room(100e6)(lastWords('no space left on device')(s) as Scene),
     },

@@ -46,6 +46,8 @@ export const StartFacts = z.object({
   paths: z.array(PathFault),
   /** On the data's filesystem. Missing where that has no fixed number. */
   freeInodes: z.optional(z.number()),
+  /** Only where the WAL lies outside the data folder. */
+  walFreeInodes: z.optional(z.number()),
 });
 export type StartFacts = z.infer<typeof StartFacts>;
 

@@ -50,13 +50,14 @@ for path; do
     [ ! -x "\${above:-/}" ] || say "$n" missing
   fi
 done
-[ ! -d "$data" ] || say inodes "$(stat -f -c '%c %d' "$data" 2>/dev/null)"`;
+[ ! -d "$data" ] || say inodes "$(stat -f -c '%c %d' "$data" 2>/dev/null)"
+case $wal in "$data"/*) ;; *) [ ! -d "$wal" ] || say wal-inodes "$(stat -f -c '%c %d' "$wal" 2>/dev/null)" ;; esac`;
 
 export async function readPaths(
   host: Host,
   file: EtcdConfig,
   folders: Folders,
-): Promise<Pick<StartFacts, 'paths' | 'freeInodes'>> {
+): Promise<Pick<StartFacts, 'paths' | 'freeInodes' | 'walFreeInodes'>> {
   const { user = '', groups = [], prepares } = file.runsAs;
   // What runs before etcd may make its files, or hand them over.
   const needs = prepares ? [] : needsOf(file, folders);
@@ -95,13 +96,17 @@ export async function readPaths(
     denial({ flag: walFlag(file), path, needs: 'write', required: false }, lines('last')[0]),
   );
   const faults = [...needs.flatMap(faultsOf), ...segments];
-  const [total, freeInodes] = (lines('inodes')[0] ?? '').split(' ').map(Number);
+  const free = (key: string): number | undefined => {
+    const [total, left] = (lines(key)[0] ?? '').split(' ').map(Number);
+    return total ? left : undefined;
+  };
   return {
     // One line says it for a whole folder.
     paths: faults.filter(
       (fault, at) => !faults.slice(0, at).some(({ path }) => isWithin(fault.path, path)),
     ),
-    freeInodes: total ? freeInodes : undefined,
+    freeInodes: free('inodes'),
+    walFreeInodes: free('wal-inodes'),
   };
 }
 

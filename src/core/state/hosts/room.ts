@@ -27,6 +27,7 @@ export function shortageOn(facts: InstanceFacts, disk?: Disk): Shortage | undefi
   const fullBytes = exitedForSpace ? 2 * SEGMENT_BYTES : FULL_BYTES;
   const databaseBytes = (disk && 'database' in disk && disk.database?.sizeBytes) || 0;
   const inData = { folder: dataDir, flag: 'data-dir' } as const;
+  const inWal = { folder: walDir, flag: 'wal-dir' } as const;
 
   const ofBytes = (
     place: Pick<Shortage, 'folder' | 'flag'>,
@@ -41,20 +42,21 @@ export function shortageOn(facts: InstanceFacts, disk?: Disk): Shortage | undefi
       : `the disk under ${place.folder} has ${bytes(free)} free, and etcd needs ${bytes(needed)} for ${use}`;
     return [{ ...place, unit: 'bytes', isFull, detail }];
   };
-  const ofInodes = (free = Infinity): Shortage[] => {
+  const ofInodes = (place: Pick<Shortage, 'folder' | 'flag'>, free = Infinity): Shortage[] => {
     if (free >= FEW_INODES) return [];
     const isFull = free === 0 || (exitedForSpace && free < 4);
     const left = free === 0 ? 'no inode' : `only ${count(free, 'inode')}`;
-    const detail = `the disk under ${dataDir} ${isFull ? 'is full: it has' : 'has'} ${left} left`;
-    return [{ ...inData, unit: 'inodes', isFull, detail }];
+    const detail = `the disk under ${place.folder} ${isFull ? 'is full: it has' : 'has'} ${left} left`;
+    return [{ ...place, unit: 'inodes', isFull, detail }];
   };
   const [segment, copy] = ['its next WAL segment', 'a second copy of its database'];
   const all = [
     ...(walFreeBytes === undefined
       ? ofBytes(inData, freeBytes, SEGMENT_BYTES + databaseBytes, `${segment} and ${copy}`)
       : ofBytes(inData, freeBytes, databaseBytes, copy)),
-    ...ofBytes({ folder: walDir, flag: 'wal-dir' }, walFreeBytes, SEGMENT_BYTES, segment),
-    ...ofInodes(start?.freeInodes),
+    ...ofBytes(inWal, walFreeBytes, SEGMENT_BYTES, segment),
+    ...ofInodes(inData, start?.freeInodes),
+    ...ofInodes(inWal, start?.walFreeInodes),
   ];
   return all.find(({ isFull }) => isFull) ?? all[0];
 }
