@@ -109,6 +109,8 @@ export const Certificate = z.object({
     'kubernetes-ca',
   ]),
   keyPath: z.optional(z.string()),
+  /** The kubeconfig that names it by path. */
+  namedIn: z.optional(z.string()),
   /** SHA-256, of a server's alone. */
   fingerprint: z.optional(z.string()),
   notBeforeMs: z.number(),

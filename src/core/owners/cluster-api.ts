@@ -19,7 +19,9 @@ export const CLUSTER_API: Owner = {
   remove: deleteMachine,
   rejoin: deleteMachine,
   renew:
-    "While the cluster works, replace its machines: set `spec.rollout.after` (in v1beta1, `spec.rolloutAfter`) of its KubeadmControlPlane to now. If it is down, run `kubeadm certs renew all` on each control-plane machine, and move the static pods' manifests away for 20 s.",
+    "While the cluster works, replace its machines: set `spec.rollout.after` (in v1beta1, `spec.rolloutAfter`) of its KubeadmControlPlane to now, in the management cluster. If it is down, run `kubeadm certs renew all` on each control-plane machine, and move the static pods' manifests away for 20 s.",
+  renewCa:
+    'It renews no CA, and new machines get theirs from the Secrets CLUSTER-etcd, CLUSTER-ca and CLUSTER-proxy in the management cluster. Sign the CA again with its own key, as with `openssl x509 -in tls.crt -signkey tls.key -days 3650`, and put the result in its Secret. Then replace the machines; if the cluster is down, first copy it over the old file on each control-plane machine, and restart etcd and the API server.',
   rebuild: PAUSE,
   restore: PAUSE,
 };

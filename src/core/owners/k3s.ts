@@ -25,8 +25,8 @@ export function likeK3s(name: string, id: string, unit: string, stop: string): O
       summary: `Run \`${stop}\` on ${node}, move its server/db aside, and delete its Node. Then start ${unit} with \`server:\` naming another server; without that it founds a new cluster.`,
       command: program('kubectl', 'delete', 'node', node),
     }),
-    renew: `On one server at a time, run \`${stop}\`, \`${id} certificate rotate\` and \`systemctl start ${unit}\`.`,
-    renewCa: `Run k3s's rotate-default-ca-certs.sh with PRODUCT=${id} to make new CA certificates, load them with \`${id} certificate rotate-ca --path=FOLDER\`, and restart ${unit} on every server. That takes a server that still works.`,
+    renew: `On one server at a time, run \`systemctl restart ${unit}\`, which renews those that have expired or soon will. For new keys too, stop that unit, run \`${id} certificate rotate\`, and start it.`,
+    renewCa: `Run k3s's rotate-default-ca-certs.sh with PRODUCT=${id} to make new CA certificates, load them with \`${id} certificate rotate-ca --path=FOLDER\`, and restart the servers and then the agents. Nodes that joined with a secure token first need the new one, which the script prints. That takes a server that still works, and is for the default CAs only.`,
     rebuild: reset('', 'the one with the best copy'),
     restore: reset(' --cluster-reset-restore-path=SNAPSHOT', 'one'),
   };

@@ -14,7 +14,7 @@ const RESTART_PODS =
 const KOPS =
   'Replace the control-plane machines, which issues new ones: `kops rolling-update cluster --instance-group-roles=control-plane --force --yes`, with `--cloudonly` if the API is down. The volumes keep the data.';
 const KOPS_CA =
-  'Run `kops create keypair all`, `kops promote keypair all` and `kops distrust keypair all`. After each, run `kops update cluster --yes` and `kops rolling-update cluster --yes`, with `--cloudonly` if the API is down.';
+  'Run `kops create keypair all`, `kops promote keypair all` and `kops distrust keypair all`. After each, run `kops update cluster --yes` and `kops rolling-update cluster --yes`, with `--cloudonly` if the API is down. Then give out a new kubeconfig from `kops export kubeconfig --admin` before the next, or clients will be locked out.';
 const KUBESPRAY = program(
   'ansible-playbook',
   '-b',
@@ -44,6 +44,11 @@ export function howToRenew(
     return {
       summary: `Put a valid one from the same CA in its place. ${certificates.length > 0 ? 'A CA file takes a restart.' : REREAD}`,
     };
+  const named = certificates.find(({ namedIn }) => namedIn !== undefined);
+  if (named)
+    return {
+      summary: text`${named.namedIn ?? ''} names its certificate by path, and kubeadm renews no such one. ${byRequest(named, observation.atMs, `Then ${RESTART_PODS}.`)}`,
+    };
   if (isOfKubernetes(leaf)) return ofControlPlane(host);
   const { facts } = host;
   if (/^k8s_(events_)?etcd$/.test(fileSettings(facts)?.['initial-cluster-token'] ?? ''))
@@ -70,9 +75,10 @@ export function howToRenew(
 function byRequest(
   { path, keyPath = 'its key', fault, notAfterMs }: Certificate,
   nowMs: number,
+  then = REREAD,
 ): Text {
   if (fault || !needsRenewal({ notAfterMs }, nowMs))
-    return `Have the same CA issue one for this host's names and addresses, and replace ${path} and ${keyPath}. ${REREAD}`;
+    return `Have the same CA issue one for this host's names and addresses, and replace ${path} and ${keyPath}. ${then}`;
   const request = program(
     'openssl',
     'x509',
@@ -103,7 +109,7 @@ function byRequest(
     '-out',
     'new',
   );
-  return text`For each FILE and its KEY, such as ${path} and ${keyPath}, make a request with ${request}, have the same CA sign it, as with ${sign}, and copy the new file over FILE. ${REREAD}`;
+  return text`For each FILE and its KEY, such as ${path} and ${keyPath}, make a request with ${request}, have the same CA sign it, as with ${sign}, and copy the new file over FILE. ${then}`;
 }
 
 /** With the same key and name, all that the CA has signed stays valid. */

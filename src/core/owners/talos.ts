@@ -21,6 +21,8 @@ export const TALOS: Owner = {
   }),
   renew:
     'Talos issues them anew at each boot: run `talosctl -n NODE reboot`, on one node at a time.',
+  renewCa:
+    "Talos writes etcd's CA from `cluster.etcd.ca` of the machine configuration, and `talosctl rotate-ca` leaves it out. Sign it again with its own key, as with `openssl x509 -in ca.crt -signkey ca.key -days 3650`. On one node at a time, put the result there in base64 with `talosctl -n NODE edit machineconfig`, and reboot.",
   rebuild: `First save the best copy with \`talosctl -n NODE etcd snapshot SNAPSHOT\`. ${restore}`,
   restore,
 };

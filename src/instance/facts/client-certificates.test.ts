@@ -42,3 +42,34 @@ test.for<[string, typeof yaml, number]>([
     expect(String((await ask.mock.results[0].value).stdout)).not.toContain(key.slice(0, 64));
   },
 );
+
+test.for<[string, (path: string) => string]>([
+  ['in full', (path) => `    client-certificate: ${path} # ours\r\n`],
+  ['from its own folder', () => `    client-certificate: "an admin.pem"\n`],
+  ['in JSON', (path) => JSON.stringify({ 'client-certificate': path, 'client-key': path })],
+])(
+  'a certificate that a kubeconfig names %s is read, without the key beside it',
+  async ([how, write]) => {
+    const folder = mkdtempSync(join(tmpdir(), 'quorate-kubeconfig-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const host = await connectHost({ kind: 'exec', prefix: ['env'], sudo: false });
+    onTestFinished(() => host.close());
+    await createAuthority(folder);
+    const files = await issue(folder, join(folder, 'admin'), { daysLeft: -1 });
+    const [cert, key] = [files.cert, files.key].map((path) => readFileSync(path, 'utf8'));
+    const path = join(folder, how === 'in full' ? 'both.pem' : 'an admin.pem');
+    writeFileSync(path, key + cert);
+    writeFileSync(join(folder, 'scheduler.conf'), write(path));
+    const ask = vi.spyOn(host, 'ask');
+
+    const node = { folder: join(folder, 'manifests'), apiServer: { etcdClient: {} } };
+    const { clientCertificates } = await readClientCertificates(host, { node });
+    expect(clientCertificates).toMatchObject([{ path, namedIn: join(folder, 'scheduler.conf') }]);
+    expect(clientCertificates[0].notAfterMs).toBeLessThan(Date.now());
+    const sent = (await Promise.all(ask.mock.results.map(({ value }) => value)))
+      .map(({ stdout }) => stdout)
+      .join();
+    expect(sent).toContain(cert.split('\n')[1]);
+    expect(sent).not.toContain(key.split('\n')[1]);
+  },
+);

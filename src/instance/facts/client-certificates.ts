@@ -24,6 +24,8 @@ const API_AUTHORITIES = ['client-ca-file', 'requestheader-client-ca-file'];
 /** Outside a comment, in YAML or JSON. A lone CR ends a line there, but not for grep. */
 const EMBEDDED = `(^|[\r{,])[[:blank:]]*["']?client-certificate-data["']?[[:blank:]]*:[[:blank:]]*["']?[A-Za-z0-9+/=]+`;
 
+const BY_PATH = `(^|[\r{,])[[:blank:]]*["']?client-certificate["']?[[:blank:]]*:[[:blank:]]*("[^"\r]+"|'[^'\r]+'|[^[:space:]"'#,}]+)`;
+
 // A kubeconfig holds a key too, so only the certificate's own field is sent.
 const ISSUER = `${SAY}
 ${WIDE_PATH}
@@ -107,17 +109,31 @@ async function askIssuer(
   folder: string,
   authorities: readonly string[],
 ): Promise<Found> {
-  const output = (await host.ask(ISSUER, [folder, EMBEDDED, ...authorities])).stdout.toString();
+  const output = (
+    await host.ask(ISSUER, [folder, `${EMBEDDED}|${BY_PATH}`, ...authorities])
+  ).stdout.toString();
   const lines = keyedLines(output);
-  const embedded = output.matchAll(/^([a-z-]+\.conf):[^:\n]*:[ \t"']*([\w+/=]+)/gm);
+  const fields = output.matchAll(/^([a-z-]+\.conf):[^:\n]*?(-data)?["'\s]*:[ \t"']*([^"'\n]+)/gm);
+  const found = [...fields].map(
+    async ([, name = '', isEmbedded, value = '']): Promise<Certificate[]> => {
+      const kubeconfig = posix.join(folder, name);
+      if (isEmbedded) {
+        const bytes = Buffer.from(value, 'base64');
+        const chain = parseChain(bytes);
+        return chain[0]
+          ? [describe('kubernetes', { path: kubeconfig, bytes, chain }, chain[0])]
+          : [];
+      }
+      const path = posix.resolve(folder, value);
+      // The file may hold its key too.
+      const pem = await pemReader(host, [path])(path);
+      return pem?.chain[0]
+        ? [{ ...describe('kubernetes', pem, pem.chain[0]), namedIn: kubeconfig }]
+        : [];
+    },
+  );
   return {
     issuer: { hasProgram: lines('program').length > 0, authorities: lines('authority') },
-    clientCertificates: [...embedded].flatMap(([, name = '', data = '']) => {
-      const bytes = Buffer.from(data, 'base64');
-      const chain = parseChain(bytes);
-      return chain[0]
-        ? [describe('kubernetes', { path: posix.join(folder, name), bytes, chain }, chain[0])]
-        : [];
-    }),
+    clientCertificates: (await Promise.all(found)).flat(),
   };
 }
