@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import * as z from 'zod/mini';
 import { messageOf } from '../../core/model/input-error.ts';
 import type { Settings } from '../../core/model/instance.ts';
 import type { HostObservation } from '../../core/model/observation.ts';
@@ -53,7 +54,7 @@ export class PodInstance implements Instance {
     };
   }
 
-  async look(_depth: LookDepth, onFacts?: () => void): Promise<HostObservation> {
+  async look(depth: LookDepth, onFacts?: () => void): Promise<HostObservation> {
     const identity = { name: this.name, access: this.access };
     let pod: Pod | undefined;
     let setup: PodSetup;
@@ -97,7 +98,7 @@ export class PodInstance implements Instance {
     return (this.#last = {
       ...identity,
       kind: 'pod',
-      pod: { ...facts, ...(await this.#readLog(pod, setup)) },
+      pod: { ...facts, ...(await this.#readLog(pod, setup, depth)) },
     });
   }
 
@@ -188,9 +189,16 @@ export class PodInstance implements Instance {
   async #readLog(
     pod: Pod | undefined,
     { container, secrets }: PodSetup,
+    depth: LookDepth,
   ): Promise<Pick<PodFacts, 'lastWords' | 'logFault'>> {
     const { kube, ref, timeoutMs } = this.#options;
     const status = pod?.status?.containerStatuses?.find(({ name }) => name === container);
+    if (status?.ready && isMarkedNotReady(pod) && (depth === 'bounded' || depth === 'full')) {
+      const log = await kube.readLog(ref, container, false, timeoutMs).catch(() => '');
+      const words = lastWordsIn(log, secrets);
+      const source = `kubectl -n ${ref.namespace} logs ${ref.name}`;
+      return words ? { lastWords: { ...words, source } } : {};
+    }
     if (!status || status.ready || !(status.state?.terminated ?? status.lastState?.terminated))
       return {};
     const previous = !status.state?.terminated;
@@ -204,6 +212,17 @@ export class PodInstance implements Instance {
     }
   }
 }
+
+const Conditions = z.array(z.object({ type: z.string(), status: z.string() }));
+
+/**
+ * kubeadm's kubelet may report to its own node's API server, which fails with that node's etcd.
+ * The container's status then stays as it was, and only the node controller marks the pod.
+ */
+const isMarkedNotReady = (pod: Pod | undefined): boolean =>
+  (Conditions.safeParse(pod?.status?.['conditions']).data ?? []).some(
+    ({ type, status }) => type === 'Ready' && status !== 'True',
+  );
 
 function factsOf(
   ref: PodRef,
