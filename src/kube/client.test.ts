@@ -111,6 +111,7 @@ describe('view', () => {
     expect(await (await open(api.url)).ready(AMPLE_MS)).toEqual({
       ready: false,
       reason: '500 Oops: [-]etcd failed: reason withheld',
+      status: 500,
     });
   });
 });

@@ -44,7 +44,7 @@ export type KubeOptions = KubeconfigInput & {
 
 export type Readiness =
   | { readonly ready: true }
-  | { readonly ready: false; readonly reason: string };
+  | { readonly ready: false; readonly reason: string; readonly status?: number | undefined };
 
 export interface KubeadmConfigMap {
   readonly resourceVersion: string;
@@ -124,7 +124,11 @@ export async function openKube(options: KubeOptions): Promise<Kube> {
           body.toString().trim() === 'ok'
             ? { ready: true }
             : { ready: false, reason: notKubernetes('/readyz') },
-        (error: unknown) => ({ ready: false, reason: messageOf(error) }),
+        (error: unknown) => ({
+          ready: false,
+          reason: messageOf(error),
+          status: error instanceof KubeError ? error.status : undefined,
+        }),
       ),
     read: (path, shape, timeoutMs) =>
       talk(timeoutMs, (send) => get(send, path, shape)).catch(

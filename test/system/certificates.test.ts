@@ -156,6 +156,29 @@ describe('on one node', () => {
       expect(aboutCertificates(await check(from('cp1')))).toEqual([]);
     },
   );
+
+  test(
+    'an API server that will not say whether it is ready is left running',
+    { tags: 'heavy' },
+    async () => {
+      const before = await pidOf('cp1', 'kube-apiserver');
+      await rig.exec(
+        'cp1',
+        `${SIGN} cd /etc/kubernetes; mv admin.conf super-admin.conf /root/
+      sed -e '/^    [a-z]*Probe:/,/timeoutSeconds:/d' -e 's/^    - kube-apiserver$/&\\n    - --anonymous-auth=false/' manifests/kube-apiserver.yaml >new.yaml
+      mv new.yaml manifests/kube-apiserver.yaml`,
+      );
+      await eventually(() => readyz('cp1'), 400_000).toContain('Unauthorized');
+      await eventually(() => rig.kubectl(['get', '--raw', '/readyz'], { on: 'cp1' })).toBe('ok');
+      const pid = await pidOf('cp1', 'kube-apiserver');
+      expect(pid).not.toBe(before);
+      await rig.exec('cp1', `${SIGN} sign apiserver-etcd-client etcd/ca 9`);
+
+      expect(JSON.stringify(await repair('cp1'))).toContain('not whether it is ready');
+      await lastAYear('cp1');
+      expect(await pidOf('cp1', 'kube-apiserver')).toBe(pid);
+    },
+  );
 });
 
 describe('on three nodes', { tags: 'heavy' }, () => {

@@ -13,6 +13,8 @@ import type { ActionContext, ActionResult } from './result.ts';
 const PATIENCE_MS = 360_000;
 /** After a long outage it waits up to two minutes before it dials etcd again. */
 const RECONNECT_MS = 20_000;
+/** Just after its start it refuses everyone, and it exits if that lasts 30 s. */
+const STARTING_MS = 40_000;
 const PROBE_MS = 3000;
 const PAUSE_MS = 1000;
 
@@ -40,6 +42,7 @@ export async function seeApiServerServe(
   const anonymous = await openAnonymously(instance, before.url ?? 'https://127.0.0.1:6443');
   const startedMs = performance.now();
   let [reason, isRestarted] = ['it is not running', false];
+  let refusingSinceMs: number | undefined;
   try {
     while (performance.now() - startedMs < PATIENCE_MS) {
       const host = await instance.look('brief');
@@ -55,8 +58,18 @@ export async function seeApiServerServe(
         if (admin && asAdmin?.ready) await awaitPods(admin, addresses, context.report);
         if (asAdmin?.ready || asAnyone.ready) return { kind: 'done' };
         reason = asAnyone.reason;
-      }
-      if (!isRestarted && (!mayServe || performance.now() - startedMs > RECONNECT_MS)) {
+        const isRefusing = refuses(asAnyone) && (asAdmin?.status === undefined || refuses(asAdmin));
+        refusingSinceMs = isRefusing ? (refusingSinceMs ?? performance.now()) : undefined;
+        const isForGood = asAnyone.status === 401 && (!asAdmin || asAdmin.status === 401);
+        if (isForGood || performance.now() - (refusingSinceMs ?? Infinity) > STARTING_MS) {
+          context.remarks.add(
+            `The API server on ${instance.name} answers, but not whether it is ready: it refuses anonymous callers, and no admin.conf works there. It was left running. If it had lost etcd, it dials again within two minutes.`,
+          );
+          return { kind: 'done' };
+        }
+      } else refusingSinceMs = undefined;
+      const isLate = refusingSinceMs === undefined && performance.now() - startedMs > RECONNECT_MS;
+      if (!isRestarted && (!mayServe || isLate)) {
         context.remarks.add(`The API server on ${instance.name} did not serve, and was restarted.`);
         await instance.perform({ kind: 'wake-api-server' }, context);
         isRestarted = true;
@@ -73,6 +86,9 @@ export async function seeApiServerServe(
     reason: `the API server was not ready in ${duration(PATIENCE_MS)}: ${reason}`,
   };
 }
+
+const refuses = ({ status }: { status?: number | undefined }): boolean =>
+  status === 401 || status === 403;
 
 /** As the kubelet's probe asks: its own certificate and the kubeconfig's may have expired too. No secret is sent. */
 function openAnonymously({ name, network }: Reached, server: string): Promise<Kube> {
