@@ -8,6 +8,7 @@ import type { Located } from '../installers/locate.ts';
 import type { Task, TaskContext } from '../instance.ts';
 import { endApiServer, setInService } from '../kubelet/api-server.ts';
 import { moveInto } from '../kubelet/static-pod.ts';
+import { endEtcd, restartIfUnregistered } from '../kubelet/unregistered.ts';
 import { saveReplayed } from '../rebuild/salvage.ts';
 import { stage } from '../rebuild/stage.ts';
 import { removeWork, type Subject } from '../rebuild/staging.ts';
@@ -38,14 +39,24 @@ export async function performTask(
   // Members that share a state folder may have config files of one name.
   const keepIn = posix.join(statePaths(seen.stateDir).kept, operationId, encodeURIComponent(name));
 
+  const stop = async (): Promise<void> => {
+    await controlOf(subject).stop();
+    if (!node || seen.manager || !(await restartIfUnregistered(host))) return;
+    context.report(`restarted the kubelet on ${name}, which had reached no API server`);
+    const { process } = await (await again()).facts(seen);
+    if (process.kind === 'running') await endEtcd(host, process.pid);
+  };
+
   switch (task.kind) {
     case 'stop':
+      await stop();
+      return [];
     case 'start':
-      await controlOf(subject)[task.kind]();
+      await controlOf(subject).start();
       return [];
     case 'wake':
       if (seen.supervisor.restartsOnEdit && seen.supervisor.armed) {
-        await controlOf(subject).stop();
+        await stop();
         await sleep(NOTICE_MS);
       }
       await controlOf(subject).start();
@@ -110,7 +121,7 @@ export async function performTask(
     case 'stop-if-staged':
       if (!(await isStaged(host, task.founder, operationId))) return [];
       // A reboot since the fence may have set off a crash loop, which mostly looks stopped.
-      await controlOf(subject).stop();
+      await stop();
       if ((await (await again()).facts(seen)).process.kind === 'none') return [];
       throw new HostError('timeout', `${host.label}: etcd is running again`);
     case 'swap':

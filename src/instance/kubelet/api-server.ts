@@ -2,6 +2,7 @@ import type { Host } from '../../host/host.ts';
 import type { KubeNode } from './node.ts';
 import { runOrThrow } from '../../host/scripts.ts';
 import { staticPodControl } from './static-pod.ts';
+import { restartIfUnregistered } from './unregistered.ts';
 
 /** Time for the requests under way. Those that hang on a dead etcd would take all of the kubelet's 30 s. */
 const DRAIN_SECONDS = 5;
@@ -28,6 +29,7 @@ export async function setInService(
   const control = staticPodControl(host, apiServer.pod);
   if (inService) return control.start();
   await control.stop();
+  const drainSeconds = (await restartIfUnregistered(host)) ? 0 : DRAIN_SECONDS;
   const { pid } = apiServer.facts;
-  if (pid !== undefined) await endApiServer(host, pid, DRAIN_SECONDS);
+  if (pid !== undefined) await endApiServer(host, pid, drainSeconds);
 }
