@@ -70,6 +70,21 @@ test('a damaged database comes back from a whole log; then, with a backup, from 
   expect((await expectSalvaged(lab, later, '--backups', place)).step.base.kind).toBe('backup');
 });
 
+test('the snapshot that a change saved on the host is a base', async () => {
+  const lab = await lone();
+  // After a restore the log alone is not enough.
+  await change(lab, 0, 'restore', await saveBackup(lab), '--yes', '--no-snapshot');
+  await lab.write(3);
+  await change(lab, 0, 'defrag', '--compact', '--allow-downtime', '--yes');
+  await lab.write(5);
+  const before = await stateOf(lab);
+  await lab.kill('cp1');
+  truncateSync(databaseOf(lab), 5000);
+  expect((await new Operator(lab).check()).report).toContain('quorate recover --dry-run');
+  const { step } = await expectSalvaged(lab, before);
+  expect(step.base.path).toMatch(/snapshots\/[^/]+\.db$/);
+});
+
 test.for([
   [
     'a record of its log is damaged',

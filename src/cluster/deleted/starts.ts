@@ -8,11 +8,10 @@ import {
 } from '../../core/history/replay/material.ts';
 import { onwardFrom, routeFrom, type Route } from '../../core/history/replay/routes.ts';
 import { Operation } from '../../core/plan/operation/operation.ts';
-import { readBase, type FoundBase } from '../../etcd/disk/database/bases.ts';
-import { Damage, orDamage } from '../../etcd/disk/faults.ts';
+import type { FoundBase } from '../../etcd/disk/database/bases.ts';
 import { Observer } from '../observe/observer.ts';
 import type { Backups } from '../replay/backups.ts';
-import { surveyLogs } from '../replay/survey.ts';
+import { openKept, surveyLogs } from '../replay/survey.ts';
 import type { Mark } from './timeline.ts';
 
 /** What a replay might begin with. */
@@ -155,14 +154,7 @@ export class Starts {
   }
 
   async #open(origin: Origin): Promise<FoundBase | undefined> {
-    if (origin.kind === 'kept') {
-      const { host, path } = origin;
-      const folder = { host, dataDir: '', walDir: '', inUse: false, live: false };
-      const found = await orDamage(
-        readBase(this.#observer.instance(host).files, path, { path, folder, older: false }),
-      );
-      return found instanceof Damage ? undefined : found;
-    }
+    if (origin.kind === 'kept') return openKept(this.#observer, origin);
     try {
       return await this.#backups?.fetch(origin.name);
     } catch (error) {

@@ -22,7 +22,7 @@ import type { ActionContext } from '../apply/actions/result.ts';
 import { keyNamesIn, type KeyNames } from '../compare/key-names.ts';
 import type { Observer } from '../observe/observer.ts';
 import { withBackups, type Backups } from './backups.ts';
-import { foldersOn, isDatabaseName } from './survey.ts';
+import { foldersOn, isDatabaseName, isKeptName, snapshotsOn } from './survey.ts';
 
 type Parts = Pick<Recipe, 'host' | 'base' | 'log'>;
 
@@ -153,11 +153,13 @@ async function requireOwnData(observer: Observer, { base, log }: Recipe): Promis
   };
   if (base.kind === 'database') {
     const { dir, base: name } = posix.parse(base.path);
-    await check(
-      base.host,
-      base.path,
-      (folder) => foldersOf(folder).snap === dir && isDatabaseName(name),
-    );
+    const isKept = dir === snapshotsOn(observer.instance(base.host)) && isKeptName(name);
+    if (!isKept)
+      await check(
+        base.host,
+        base.path,
+        (folder) => foldersOf(folder).snap === dir && isDatabaseName(name),
+      );
   }
   for (const leg of log)
     if (leg.kind === 'wal')

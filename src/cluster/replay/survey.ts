@@ -1,5 +1,4 @@
 import { posix } from 'node:path';
-import { loadOperations } from '../apply/journal.ts';
 import {
   confirmLikeness,
   describeLikeness,
@@ -14,6 +13,8 @@ import { readContents } from '../../etcd/disk/database/database.ts';
 import { Damage, orDamage } from '../../etcd/disk/faults.ts';
 import { findPieces } from '../../etcd/disk/wal/pieces.ts';
 import { ifAllowed } from '../../host/scripts.ts';
+import { statePaths } from '../../instance/state-folder/journal.ts';
+import { loadOperations } from '../apply/journal.ts';
 import type { Observer } from '../observe/observer.ts';
 
 const ASIDE = 'quorate-aside-';
@@ -134,4 +135,37 @@ export async function surveyLogs(
       ),
     ],
   };
+}
+
+/** The folder of the snapshots that changes save first. */
+export const snapshotsOn = ({ facts }: Pick<ReachedHost, 'facts'>): string =>
+  statePaths(facts.stateDir).snapshots;
+
+/** Newest first. What a rebuild restored is left out: the new cluster's log does not go on from its index. */
+export async function keptSnapshots(
+  observer: Observer,
+  hosts: readonly ReachedHost[],
+): Promise<{ host: string; path: string }[]> {
+  const found = hosts.map(async (host) => {
+    const folder = snapshotsOn(host);
+    const entries = (await ifAllowed(observer.instance(host.name).files.list(folder))) ?? [];
+    return entries
+      .filter(({ name }) => isKeptName(name))
+      .map(({ name }) => ({ host: host.name, name, path: posix.join(folder, name) }));
+  });
+  return (await Promise.all(found)).flat().sort((a, b) => (a.name < b.name ? 1 : -1));
+}
+
+export const isKeptName = (name: string): boolean => /^\d{8}T\d{6}Z-[0-9a-f]+\.db$/.test(name);
+
+/** Undefined if it is damaged. */
+export async function openKept(
+  observer: Observer,
+  { host, path }: { readonly host: string; readonly path: string },
+): Promise<FoundBase | undefined> {
+  const folder = { host, dataDir: '', walDir: '', inUse: false, live: false };
+  const found = await orDamage(
+    readBase(observer.instance(host).files, path, { path, folder, older: false }),
+  );
+  return found instanceof Damage ? undefined : found;
 }

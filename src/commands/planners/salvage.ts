@@ -3,7 +3,13 @@ import type { KeyNames } from '../../cluster/compare/key-names.ts';
 import type { Observer } from '../../cluster/observe/observer.ts';
 import { withBackups, type Backups } from '../../cluster/replay/backups.ts';
 import { hostToReplayOn, orRefusal, tryRoute } from '../../cluster/replay/recipe.ts';
-import { findDatabases, foldersOn, surveyLogs } from '../../cluster/replay/survey.ts';
+import {
+  findDatabases,
+  foldersOn,
+  keptSnapshots,
+  openKept,
+  surveyLogs,
+} from '../../cluster/replay/survey.ts';
 import { describeLikeness, lastOf } from '../../core/history/replay/material.ts';
 import { ReachedHost, reachedHosts } from '../../core/model/observation.ts';
 import type { Request } from '../../core/model/request.ts';
@@ -17,10 +23,13 @@ import {
   type Salvage,
   type Survey,
 } from '../../core/plan/recovery/salvage.ts';
+import type { FoundBase } from '../../etcd/disk/database/bases.ts';
 import type { ClusterChange } from '../course/change.ts';
 
 /** Each is fetched whole, and takes another reading of the logs. */
 const MAX_BACKUPS_TRIED = 5;
+/** Of the snapshots that changes have saved on the hosts. The log seldom reaches back further. */
+const MAX_KEPT_TRIED = 2;
 
 export interface Replanned {
   readonly planned: Planned;
@@ -120,6 +129,27 @@ async function search(
       return unlessDoubted(survey, chosen);
     faults.push(doubt ?? `nothing proves that ${location} is of the history on the hosts`);
   }
-  const survey = await surveyLogs(observer, folders, { ...databases, faults }, trustLog);
-  return unlessDoubted(survey, choose(survey));
+  const surveyWith = (...more: FoundBase[]): Promise<Survey> =>
+    surveyLogs(
+      observer,
+      folders,
+      { ...databases, found: [...databases.found, ...more], faults },
+      trustLog,
+    );
+  const survey = await surveyWith();
+  const chosen = choose(survey);
+  const reached = chosen?.kind === 'route' ? chosen.route.index : 0;
+  const isShort = survey.pieces.some(
+    ({ folder, writes }) => folder?.inUse && (writes.at(-1) ?? 0) > reached,
+  );
+  const kept = isShort && chosen?.kind !== 'refused' ? await keptSnapshots(observer, hosts) : [];
+  for (const one of kept.slice(0, MAX_KEPT_TRIED)) {
+    const found = await openKept(observer, one);
+    if (!found) continue;
+    const wider = await surveyWith(found);
+    const better = choose(wider);
+    if (better?.kind === 'route' && better.route.legs.length > 0 && better.route.index > reached)
+      return unlessDoubted(wider, better);
+  }
+  return unlessDoubted(survey, chosen);
 }

@@ -157,6 +157,9 @@ function nothingLeft({ observation }: ClusterState): Detection {
     : damaged.some(({ disk }) => disk.kind === 'corrupt')
       ? text` First, ${changeCommand({ kind: 'recover' }, '--dry-run')} shows whether part of the data can be salvaged.`
       : '';
+  const withKept = hasLog
+    ? text`First, ${changeCommand({ kind: 'recover' }, '--dry-run')} shows whether the logs and a snapshot from an earlier change give all the data back. If not: `
+    : '';
   return {
     summary: 'No quorum: nothing serves, and no usable copy of the data was found',
     impact: { effect: FAILING, cause: 'no usable copy of the data was found' },
@@ -167,7 +170,7 @@ function nothingLeft({ observation }: ClusterState): Detection {
       sawAll && isMounted
         ? {
             summary: seen.some(({ journal }) => journal.endedIds.length > 0)
-              ? text`${RESTORE_A_BACKUP} ${STATUS} lists the snapshots and data that earlier changes kept.${withLog}`
+              ? text`${withKept}${RESTORE_A_BACKUP} ${STATUS} lists the snapshots and data that earlier changes kept.${withLog}`
               : text`${RESTORE_A_BACKUP}${withLog}`,
             command: RESTORE,
           }
