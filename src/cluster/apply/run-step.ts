@@ -59,13 +59,13 @@ const TURNED_AWAY_PAUSE_MS = 400;
 export async function runStep(
   run: Run,
   step: Step,
-  isInterrupted: () => boolean,
+  isInterrupted: (isBegun: boolean) => boolean,
   following?: Step,
 ): Promise<Halt | undefined> {
-  const attempt = new Attempt(run, step, isInterrupted, following);
+  const attempt = new Attempt(run, step, () => isInterrupted(true), following);
   if (!isLookEnough(run, step)) await look(run, step);
-  while (!attempt.isDone()) {
-    if (isInterrupted()) return { kind: 'interrupted', reason: 'it was interrupted' };
+  for (let isBegun = false; !attempt.isDone(); isBegun = true) {
+    if (isInterrupted(isBegun)) return { kind: 'interrupted', reason: 'it was interrupted' };
     const halt = await attempt.takeTurn();
     if (halt) return halt;
   }

@@ -81,7 +81,7 @@ export async function runOperation(
     const halt = await runStep(
       run,
       step,
-      () => signal?.aborted === true && isSafePoint(plan, next),
+      (isBegun) => signal?.aborted === true && isSafePoint(plan, next, isBegun),
       number === undefined ? undefined : plan.steps[number]?.step,
     ).catch((error: unknown): Halt => {
       // What has been changed so far still has to be recorded and reported.

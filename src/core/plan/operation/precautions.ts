@@ -52,14 +52,17 @@ export function startsToResume(operation: Operation, now: ClusterState): Step[] 
     });
 }
 
-/** Stopping before this step would leave no member down that the plan took down for a restart. */
-export function isSafePoint({ steps }: Plan, next: number): boolean {
-  return !steps.slice(0, next + 1).some(({ step, before, after }, at) => {
-    if (step.kind !== 'stop' || after.up === before.up) return false;
-    return (
-      steps.findIndex(
-        (later, i) => i > at && later.step.kind === 'start' && later.step.host === step.host,
-      ) >= next
+/** Stopping at this step would leave no member and no API server down that the plan took down for a restart. */
+export function isSafePoint({ steps }: Plan, next: number, isBegun: boolean): boolean {
+  const find = (kind: Step['kind'], host: string, from: number): number =>
+    steps.findIndex(
+      ({ step }, at) => at > from && step.kind === kind && 'host' in step && step.host === host,
     );
+  return !steps.some(({ step, before, after }, at) => {
+    if (step.kind !== 'stop' || after.up === before.up) return false;
+    if (at <= next && find('start', step.host, at) >= next) return true;
+    const parkedAt = find('park-api-server', step.host, -1);
+    const isParked = parkedAt >= 0 && (parkedAt < next || (parkedAt === next && isBegun));
+    return isParked && find('ready-api-server', step.host, at) >= next;
   });
 }
