@@ -1,9 +1,10 @@
 import { isatty } from 'node:tty';
 import { Session } from '../cluster/session.ts';
-import type { Caller } from '../commands/outcome.ts';
+import { LOOKING, type Caller } from '../commands/outcome.ts';
 import { targetInJson, targetWords, type TargetOptions } from '../commands/target/target.ts';
 import { InputError } from '../core/model/input-error.ts';
 import type { TargetWords } from '../core/text/command.ts';
+import { beginQuestion } from '../host/questions.ts';
 import { paragraphs } from './render/facts.ts';
 import { showProgress } from './render/progress.ts';
 import { paintFor, type Paint } from './render/text.ts';
@@ -16,12 +17,16 @@ export interface Flags extends TargetOptions {
 
 const progress = showProgress(process.stderr);
 
+/** For a look at the cluster, which takes long where a host or a member is silent. */
+export const whileLooking = <T>(work: Promise<T>): Promise<T> => progress.waiting(LOOKING, work);
+
 const hasTerminal = (): boolean => isatty(0) && isatty(2);
 
 // Questions go to stderr, since stdout is for results.
 async function askSecret(message: string): Promise<string> {
   const { isCancel, password } = await import('@clack/prompts');
-  const answer = await password({ message, output: process.stderr });
+  const over = beginQuestion();
+  const answer = await password({ message, output: process.stderr }).finally(over);
   if (!isCancel(answer)) return answer;
   throw new InputError('no password was given', 'Run this again when you have it.');
 }

@@ -39,10 +39,17 @@ export interface Caller<Shown = never> {
   approve(): boolean | Promise<boolean>;
   /** Runs the part that changes things. The signal stops that at a safe point. */
   readonly stoppable: <T>(work: (signal: AbortSignal | undefined) => Promise<T>) => Promise<T>;
-  readonly progress?: { readonly show: (progress: Progress) => void; end(): void };
+  readonly progress?: {
+    readonly show: (progress: Progress) => void;
+    end(): void;
+    /** For the waits between the steps that a person sees. */
+    waiting?<T>(text: string, work: Promise<T>): Promise<T>;
+  };
   /** Gives up while nothing has been approved. */
   readonly signal?: AbortSignal | undefined;
 }
+
+export const LOOKING = 'asking the hosts, the members and Kubernetes';
 
 export const refused = (name: string, { reason, details, next, command }: Refusal): Outcome => ({
   name,

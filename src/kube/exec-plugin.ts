@@ -1,11 +1,12 @@
 import { spawn } from 'node:child_process';
 import { resolve } from 'node:path';
 import { isatty } from 'node:tty';
-import * as z from 'zod/mini';
 import { InputError, messageOf } from '../core/model/input-error.ts';
 import { hideSecrets, namesSecret, secretsIn } from '../core/text/secrets.ts';
+import { beginQuestion } from '../host/questions.ts';
 import { parseJson } from './json.ts';
 import type { Kubeconfig } from './kubeconfig.ts';
+import * as z from 'zod/mini';
 
 /** Long enough for a login in a browser. */
 const TIMEOUT_MS = 120_000;
@@ -54,6 +55,7 @@ function outputOf(config: Kubeconfig, plugin: Plugin, closed: AbortSignal): Prom
     stdio: interactive ? ['inherit', 'pipe', 'inherit'] : ['ignore', 'pipe', 'pipe'],
   });
   const finished = new AbortController();
+  if (interactive) finished.signal.addEventListener('abort', beginQuestion());
   return new Promise<Status>((succeed, reject) => {
     let stderr = '';
     const fail = (reason: string): void => {

@@ -21,9 +21,9 @@ import {
 } from '../../core/text/command.ts';
 import { printOutcomes } from '../outcome.ts';
 import { renderDiff } from '../render/diff.ts';
-import { paragraphs } from '../render/facts.ts';
+import { paragraphs, timeOf } from '../render/facts.ts';
 import { renderKept, renderPlan, renderSources } from '../render/plan.ts';
-import { renderClusters } from '../render/report.ts';
+import { renderClusters, renderVerdict } from '../render/report.ts';
 import { renderSides } from '../render/sides.ts';
 import { command, sentence, wrap, type Paint } from '../render/text.ts';
 import { terminalCaller, wordsFor, type Flags } from '../terminal.ts';
@@ -78,12 +78,15 @@ function renderPreview(
   const sides = comparison ? renderSides(comparison, paint) : '';
   if (!proposal) return [sides];
   const { plan, resumes, abandons } = proposal;
-  const begun = (verb: string, { plan, by }: Operation): string =>
-    wrap(`${verb} "${commandLine(changeCommand(plan.request))}", begun by ${by}.`, '');
+  const begun = (verb: string, { plan, by, startedAtMs }: Operation): string =>
+    wrap(
+      `${verb} "${commandLine(changeCommand(plan.request))}", begun by ${by} at ${timeOf(startedAtMs)}.`,
+      '',
+    );
   const hand = verbose ? handContext(observer, now) : undefined;
   return [
     sides,
-    edits.map((edit) => renderDiff(edit.path, edit, paint)).join('\n'),
+    edits.map((edit) => renderDiff(`Edit of ${edit.path}`, edit, paint)).join('\n'),
     renderSources(now.observation, paint),
     resumes ? begun('Resuming', resumes) : '',
     ...abandons.map((one) => begun('Giving up', one)),
@@ -101,7 +104,10 @@ function renderResult(
   const reason = render(result.reason ?? '', target);
   const savedTo = outcome === 'planned' ? flags.savePlan : undefined;
   const headline = {
-    done: 'Done and verified.',
+    done:
+      report?.status === 'critical'
+        ? 'Done and verified, but a critical fault remains.'
+        : 'Done and verified.',
     planned: savedTo ? `Nothing was changed. To run the saved plan:` : 'Nothing was changed.',
     'nothing-to-do': `Nothing to do. ${reason}`,
     refused: `Refused, and nothing was changed: ${reason}`,
@@ -120,12 +126,12 @@ function renderResult(
       wrap(details.length > 0 && outcome !== 'done' ? `${headline}:` : sentence(headline), ''),
     ),
     ...details.map((detail) => wrap(detail, '    ', '  ')),
+    ...renderKept(kept),
     ...(next ? [wrap(render(next, target), '')] : []),
     ...(follow
       ? [command(commandLine(follow, [...place, ...identity, ...target]), '  ', paint)]
       : []),
     ...(result.command ? [command(commandLine(result.command, target), '  ', paint)] : []),
-    ...renderKept(kept),
     ...sequel.flatMap((one, at) => [
       wrap(render(one.text, target), '     ', `  ${at + 1}. `),
       ...(one.command ? [command(one.command, '       ', paint)] : []),
@@ -142,7 +148,9 @@ function renderResult(
     report && !resume && !isShown && sequel.length === 0
       ? renderClusters([{ ...report, findings }], paint, { hasNext })
       : undefined;
-  const text = paragraphs(screen?.state ?? '', lines.join('\n'), screen?.next ?? '');
+  // Whoever stops half-way has to know what works meanwhile.
+  const state = screen?.state ?? (report && resume ? renderVerdict(report, paint) : '');
+  const text = paragraphs(state, lines.join('\n'), screen?.next ?? '');
   return `${result.plan && outcome !== 'planned' ? '\n' : ''}${text}`;
 }
 

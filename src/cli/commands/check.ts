@@ -18,7 +18,7 @@ import { paragraphs } from '../render/facts.ts';
 import { renderClusters } from '../render/report.ts';
 import { renderSets, withCommands } from '../render/statefulsets.ts';
 import { paintFor, printJson, wrap } from '../render/text.ts';
-import { withPrompts, type Flags } from '../terminal.ts';
+import { whileLooking, withPrompts, type Flags } from '../terminal.ts';
 
 export interface CheckOptions extends CheckRequest, Flags {
   readonly ignore?: readonly string[];
@@ -40,10 +40,8 @@ export async function check(options: CheckOptions): Promise<number> {
   const paint = paintFor(process.stdout);
   let visible: Visible | undefined;
   // A managed control plane shows no etcd of its own, and may hold these all the same.
-  const saved = await observeAll(
-    withPrompts(options),
-    undefined,
-    (found) => (visible = found),
+  const saved = await whileLooking(
+    observeAll(withPrompts(options), undefined, (found) => (visible = found)),
   ).catch((error: unknown) => {
     if (visible?.sets.length && !isJson && options.format === 'text')
       console.log(renderSets(visible, options, paint));

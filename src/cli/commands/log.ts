@@ -74,7 +74,7 @@ function renderLog({ entries, reach }: Log, { deleted, values }: LogRequest, pai
     );
   });
   return [
-    paint('dim', line('REVISION', 'ABOUT', 'CHANGE', values ? 'WHAT = VALUE' : 'WHAT')),
+    paint('dim', line('REVISION', 'TIME (APPROX.)', 'CHANGE', values ? 'WHAT = VALUE' : 'WHAT')),
     ...lines,
     ...note,
   ].join('\n');

@@ -11,7 +11,7 @@ import { stampOf } from '../../page/parts.ts';
 import { renderReport } from '../../page/report.ts';
 import { statusLine } from '../render/report.ts';
 import { paintFor, printJson } from '../render/text.ts';
-import { withPrompts, type Flags } from '../terminal.ts';
+import { whileLooking, withPrompts, type Flags } from '../terminal.ts';
 
 interface ReportOptions extends CheckRequest, Flags {
   readonly out?: string;
@@ -26,7 +26,7 @@ export async function reportCommand(options: ReportOptions): Promise<number> {
   if (out !== undefined && from !== undefined && resolve(out) === resolve(from))
     throw new InputError(`the report would overwrite ${from}`, 'Give --out another file.');
 
-  const { clusters } = await observeAll(withPrompts(options), true);
+  const { clusters } = await whileLooking(observeAll(withPrompts(options), true));
   const subjects = clusters.map(({ observation, ignore, events }) => {
     const cluster = assess(observation);
     // The operator's own flags stay out of a file that others will read.

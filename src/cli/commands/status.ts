@@ -11,12 +11,12 @@ import { artifactJson, renderArtifacts, renderUnasked } from '../render/artifact
 import { isoTime, paragraphs, remark, timeOf } from '../render/facts.ts';
 import { renderKept, renderPlan } from '../render/plan.ts';
 import { command, paintFor, printJson, wrap, type Paint } from '../render/text.ts';
-import { withPrompts, type Flags } from '../terminal.ts';
+import { whileLooking, withPrompts, type Flags } from '../terminal.ts';
 
 const RECENT = 10;
 
 export async function statusCommand(flags: Flags): Promise<number> {
-  const all = await withSession(withPrompts(flags), statusOfAll);
+  const all = await whileLooking(withSession(withPrompts(flags), statusOfAll));
   const paint = paintFor(process.stdout);
   const target = (name: string): TargetWords =>
     targetWords(flags, all.length > 1 ? name : undefined);

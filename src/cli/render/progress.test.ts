@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { beginQuestion } from '../../host/questions.ts';
 import { showProgress } from './progress.ts';
 import { wrap } from './text.ts';
 
@@ -50,6 +51,26 @@ test('work outside a plan is shown only once it is long', async () => {
   expect(written).toEqual([]);
   await work(5000);
   expect(written).toEqual(['      copying the data to cp1: 8.0 MiB (5 s so far)\n']);
+});
+
+test('a long look is shown on a terminal only, and never over a question', async () => {
+  const look = () => new Promise((done) => setTimeout(done, 20_000));
+  const log = display(false);
+  void log.waiting('asking', look());
+  const { written, waiting } = display(true);
+  void waiting('asking', look());
+  await vi.advanceTimersByTimeAsync(2000);
+  expect(written.at(-1)).toBe('\r\x1b[2Kasking (2 s so far)');
+
+  written.length = 0;
+  const over = beginQuestion();
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(written).toEqual(['\r\x1b[2K']);
+  over();
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(written).toContain('\r\x1b[2Kasking (13 s so far)');
+  expect(written.at(-1)).toBe('\r\x1b[2K');
+  expect(log.written).toEqual([]);
 });
 
 test('a command in a sentence is never broken over lines', () => {

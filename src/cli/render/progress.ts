@@ -2,6 +2,7 @@ import type { Progress } from '../../cluster/apply/progress.ts';
 import type { ShowWork } from '../../cluster/scope.ts';
 import { printable } from '../../core/text/printable.ts';
 import { duration } from '../../core/text/words.ts';
+import { isAsking, onQuestion } from '../../host/questions.ts';
 import { paintFor, wrap } from './text.ts';
 
 const TICK_MS = 1000;
@@ -12,6 +13,8 @@ export interface ProgressDisplay {
   readonly show: (progress: Progress) => void;
   readonly end: () => void;
   readonly during: ShowWork;
+  /** Says what is awaited, but only on a terminal, and only until a step begins. */
+  readonly waiting: <T>(text: string, work: Promise<T>) => Promise<T>;
 }
 
 interface Work {
@@ -32,11 +35,19 @@ export function showProgress(stream: NodeJS.WriteStream): ProgressDisplay {
   const paint = paintFor(stream);
   const isLive = stream.isTTY && process.env['TERM'] !== 'dumb';
   let work: Work | undefined;
+  let isDrawn = false;
+  function clear(): void {
+    if (isDrawn) stream.write(CLEAR_LINE);
+    isDrawn = false;
+  }
+  onQuestion(clear);
 
   /** The words give way, so that the times are always seen. */
   function rewrite(words: string, times = ''): void {
     const room = Math.max(0, (stream.columns || 80) - 1 - times.length);
+    if (isAsking()) return;
     stream.write(CLEAR_LINE + printable(words).slice(0, room) + times);
+    isDrawn = true;
   }
 
   // A timer calls this too, since one long call to etcd or to a host reports nothing.
@@ -65,8 +76,8 @@ export function showProgress(stream: NodeJS.WriteStream): ProgressDisplay {
     const { number, text, timer } = work;
     clearInterval(timer);
     work = undefined;
-    if (isLive)
-      stream.write(CLEAR_LINE + (number ? `${number} ${printable(text)} ${verdict}\n` : ''));
+    clear();
+    if (isLive && number) stream.write(`${number} ${printable(text)} ${verdict}\n`);
   }
 
   function report(doing: string): void {
@@ -91,9 +102,17 @@ export function showProgress(stream: NodeJS.WriteStream): ProgressDisplay {
     },
     end: () => finish(paint('red', 'stopped')),
     async during(text, run) {
+      if (work && !work.number) report(text);
       if (work) return run(report);
       begin({ text });
       return run(report).finally(() => finish(''));
+    },
+    waiting(text, awaited) {
+      if (!isLive || work) return awaited;
+      begin({ text });
+      return awaited.finally(() => {
+        if (work?.text === text) finish('');
+      });
     },
   };
 }

@@ -39,17 +39,23 @@ export function renderClusters(
   const overviews = worstFirst(reports.map(overviewOf));
   const next = hasNext ? nextEntry(overviews) : undefined;
   const showsLater = hasNext && !isUrgent(overviews);
-  const clusters = overviews.map(({ report, headline: words, margin, entries }) => {
-    const indent = ' '.repeat(report.status.length + 2);
-    const target =
-      report.target === undefined ? '' : `\n${wrap(`looked at ${report.target}`, indent)}`;
+  const clusters = overviews.map(({ report, entries }) => {
     return paragraphs(
-      `${statusLine(report.status, words, paint)}\n${wrap(`${report.name} ${margin}`, indent)}${target}`,
+      renderVerdict(report, paint),
       report.members.length > 0 ? memberTable(report.members, paint) : '',
       ...entries.map((entry) => renderEntry(entry, { next, showsLater }, paint)),
     );
   });
   return { state: clusters.join('\n\n\n'), next: next ? renderNext(next, overviews, paint) : '' };
+}
+
+/** The first lines: the worst fault, and the quorum arithmetic. */
+export function renderVerdict(report: ClusterReport, paint: Paint): string {
+  const { headline: words, margin } = overviewOf(report);
+  const indent = ' '.repeat(report.status.length + 2);
+  const target =
+    report.target === undefined ? '' : `\n${wrap(`looked at ${report.target}`, indent)}`;
+  return `${statusLine(report.status, words, paint)}\n${wrap(`${report.name} ${margin}`, indent)}${target}`;
 }
 
 function memberTable(members: readonly MemberReport[], paint: Paint): string {

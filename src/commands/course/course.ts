@@ -1,6 +1,6 @@
 import type { RunResult } from '../../cluster/apply/run.ts';
 import type { Comparison } from '../../cluster/compare/sides.ts';
-import { type Request } from '../../core/model/request.ts';
+import type { Request } from '../../core/model/request.ts';
 import type { Artifact } from '../../core/plan/operation/operation.ts';
 import type { Plan } from '../../core/plan/plan.ts';
 import { describeStep } from '../../core/plan/steps/all.ts';
@@ -9,7 +9,7 @@ import type { ClusterState } from '../../core/state/cluster-state.ts';
 import { changeCommand, text, type Command, type Text } from '../../core/text/command.ts';
 import type { TextEdit } from '../../etcd/config/types.ts';
 import { unlessAborted } from '../abort.ts';
-import { inTurn, refused, type Caller, type Outcome } from '../outcome.ts';
+import { inTurn, LOOKING, refused, type Caller, type Outcome } from '../outcome.ts';
 import { plannerFor } from '../planners/all.ts';
 import { PLAN_FILE, planFile } from '../planners/saved.ts';
 import { writeStored } from '../stored.ts';
@@ -50,9 +50,18 @@ export async function* changeAll(
   caller: Caller<ChangePreview>,
 ): AsyncGenerator<ChangeResult> {
   // All are observed first, so that bad input for one is found before another is changed.
-  const changes = await unlessAborted(observeFor(session, request, options), caller.signal);
+  const changes = await awaited(caller, LOOKING, observeFor(session, request, options));
   yield* inTurn(changes, (change) => changeCluster(change, caller));
 }
+
+const shown = <T>(
+  { progress }: Caller<ChangePreview>,
+  what: string,
+  work: Promise<T>,
+): Promise<T> => progress?.waiting?.(what, work) ?? work;
+
+const awaited = <T>(caller: Caller<ChangePreview>, what: string, work: Promise<T>): Promise<T> =>
+  shown(caller, what, unlessAborted(work, caller.signal));
 
 export async function changeCluster(
   change: ClusterChange,
@@ -61,7 +70,7 @@ export async function changeCluster(
   const { observer, now, options } = change;
   const { name } = observer;
   const planner = await plannerFor(change);
-  const planned = await unlessAborted(planChange(change, planner), caller.signal);
+  const planned = await awaited(caller, 'making the plan', planChange(change, planner));
   if (planned.kind === 'nothing')
     return { name, outcome: 'nothing-to-do', changed: false, reason: planned.reason, now };
 
@@ -89,11 +98,15 @@ export async function changeCluster(
 
   const run = await caller
     .stoppable((signal) =>
-      applyPlan(observer, planned, {
-        identity: options.identity,
-        signal,
-        onProgress: caller.progress?.show,
-      }),
+      shown(
+        caller,
+        'locking the hosts, and checking that nothing has changed',
+        applyPlan(observer, planned, {
+          identity: options.identity,
+          signal,
+          onProgress: caller.progress?.show,
+        }),
+      ),
     )
     .finally(() => caller.progress?.end());
   if (run.kind === 'refused') return { ...base, ...refused(name, run) };

@@ -147,7 +147,7 @@ function ofControlPlane({ facts }: ReachedHost): Instruction {
     };
   const folder = authorities[0]?.path.replace(/\/[^/]*$/, '') ?? '/etc/kubernetes/pki';
   return {
-    summary: `Run this as root on each of those hosts, one at a time. Then ${RESTART_PODS}, and copy admin.conf to wherever you use it.`,
+    summary: `On each of those hosts in turn, as root: renew them with kubeadm, and then ${RESTART_PODS}. Afterwards copy the new admin.conf to wherever you use it, such as ~/.kube/config.`,
     command: program(
       'kubeadm',
       'certs',

@@ -87,9 +87,15 @@ function checked(remedy: Instruction, cluster: ClusterState): Instruction {
       summary: text`${summary} That has to wait until every member is healthy and its host can be read.`,
     };
   if (planned.kind === 'nothing') return { summary: text`${summary} ${planned.reason}` };
-  return {
-    summary: text`${summary} ${changeCommand(request)} would refuse now: ${inWords(planned)}`,
-  };
+  // Where the refusal gives the same command with more flags, a second one would only be pasted by mistake.
+  const isAmended = [planned.next]
+    .flat()
+    .some(
+      (part) =>
+        typeof part === 'object' && part.kind === 'change' && part.request.kind === request.kind,
+    );
+  const lead = isAmended ? 'But' : text`${changeCommand(request)} would refuse now:`;
+  return { summary: text`${summary} ${lead} ${inWords(planned)}` };
 }
 
 function dryRun(request: Request, cluster: ClusterState, allowDowntime: boolean): Planned {

@@ -29,6 +29,7 @@ const HALF_WAY: readonly string[] = [
   'member-missing',
   'member-unstarted',
   'no-quorum',
+  'pod-not-ready',
   'split-brain',
 ];
 
@@ -45,6 +46,6 @@ export function duringInterruption(
     const conflicts =
       remedy.command !== undefined || (HALF_WAY.includes(code) && !isOutOfReach(host));
     if (code === 'repair-interrupted' || !conflicts) return finding;
-    return { ...finding, remedy: { summary: 'Leave this until the unfinished change has ended.' } };
+    return { ...finding, remedy: { summary: 'Finish the interrupted change first.' } };
   });
 }

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { HostError } from '../host.ts';
 import type { Pace } from '../network/pace.ts';
+import { beginQuestion } from '../questions.ts';
 import { Child } from '../shell/child.ts';
 import { happens } from '../time.ts';
 import { sshFailure } from './failure.ts';
@@ -71,7 +72,9 @@ export class SshMaster {
         env: interactive ? process.env : { ...process.env, SSH_ASKPASS_REQUIRE: 'never' },
       },
     );
-    this.ready = this.#waitForLogin(label, pace, interactive);
+    this.ready = this.#waitForLogin(label, pace, interactive).finally(
+      interactive ? beginQuestion() : undefined,
+    );
   }
 
   stop(): Promise<void> {

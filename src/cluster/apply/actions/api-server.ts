@@ -14,6 +14,11 @@ const POD_STATUS_MS = 45_000;
 const PROBE_MS = 3000;
 const PAUSE_MS = 400;
 
+export const awaitingApiServer = (host: string, isRunning: boolean): string =>
+  isRunning
+    ? `waiting for the API server on ${host} to be ready`
+    : `waiting for the kubelet to start the API server on ${host}`;
+
 /** Puts a host's API server in service, and waits until a process that can be trusted is ready. */
 export async function readyApiServer(
   instance: Reached,
@@ -44,7 +49,7 @@ export async function readyApiServer(
         }
         reason = readiness.reason;
       }
-      report(pid === undefined ? 'waiting for the kubelet to start it' : 'it is not ready yet');
+      report(awaitingApiServer(instance.name, pid !== undefined));
       await sleep(PAUSE_MS);
     }
   } finally {
@@ -69,7 +74,7 @@ export async function awaitPods(
       const own = view.nodes.find((node) => node.addresses.some((one) => addresses.includes(one)));
       if (view.pods.every(({ node, ready }) => ready || node !== own?.name)) return;
     }
-    report('it is ready; waiting for the kubelet to report its pods Ready');
+    report('the API server is ready; waiting for its pods to show as Ready');
     await sleep(PAUSE_MS);
   }
 }

@@ -6,7 +6,7 @@ import { openKube, type Kube } from '../../../kube/client.ts';
 import { routeVia } from '../../clients/routes.ts';
 import { openKubeOn } from '../../observe/kubernetes.ts';
 import type { Observer } from '../../observe/observer.ts';
-import { awaitPods } from './api-server.ts';
+import { awaitingApiServer, awaitPods } from './api-server.ts';
 import type { ActionContext, ActionResult } from './result.ts';
 
 /** Longer than the kubelet's longest back-off. */
@@ -74,7 +74,7 @@ export async function seeApiServerServe(
         await instance.perform({ kind: 'wake-api-server' }, context);
         isRestarted = true;
       }
-      context.report(mayServe ? 'it is not ready yet' : 'waiting for the kubelet to start it');
+      context.report(awaitingApiServer(instance.name, mayServe === true));
       await sleep(PAUSE_MS);
     }
   } finally {

@@ -3,6 +3,7 @@ import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
 import type { Evidence } from '../../model/report.ts';
 import { memberOn, type ClusterState } from '../../state/cluster-state.ts';
 import { isNodeOf } from '../../state/kubernetes.ts';
+import { changeCommand, program, text } from '../../text/command.ts';
 import { run } from '../remedies.ts';
 import type { Detection, Rule } from '../rule.ts';
 import { podsNeverJoined } from '../statefulset/pods.ts';
@@ -23,9 +24,7 @@ export const memberMissing: Rule = {
     const nodes = (kubernetes && !kubernetes.doubt ? kubernetes.nodes : [])
       .filter((node) => node.controlPlane && !members.some(({ member }) => isNodeOf(node, member)))
       .filter((node) => !hosts.some(({ host }) => host === node.name))
-      .map(({ name }) =>
-        detection(name, { source: 'kubernetes', detail: 'it is a control-plane Node' }),
-      );
+      .map(({ name }) => ofNode(name, cluster));
     return [...hosts, ...nodes, ...podsNeverJoined(cluster)];
   },
 };
@@ -63,3 +62,14 @@ const detection = (host: string, why: Evidence): Detection => ({
   evidence: [why],
   remedy: run('Add it. If the machine is retired, stop listing it instead.', { kind: 'add', host }),
 });
+
+/** As after a recovery without that machine. One that does not answer cannot be added. */
+function ofNode(node: string, { observation }: ClusterState): Detection {
+  const found = detection(node, { source: 'kubernetes', detail: 'it is a control-plane Node' });
+  const reached = reachedHosts(observation);
+  if (reached.length === 0 || reached.some(({ name }) => name === node)) return found;
+  return {
+    ...found,
+    remedy: text`quorate did not reach ${node}. Once it can, run ${changeCommand({ kind: 'add', host: node })}. If the machine is gone for good, run ${program('kubectl', 'delete', 'node', node)}, and join a new control-plane machine.`,
+  };
+}

@@ -59,7 +59,10 @@ function on(
     : faultsOf(broken);
   const found = { member, host: host?.name, evidence };
   if (member && (isRejected || broken.some(isOwn))) {
-    const summary = `${labelOf(member)} has a certificate that does not work`;
+    const hasExpired = broken.some(
+      (one) => isOwn(one) && !one.fault && one.notAfterMs < observation.atMs,
+    );
+    const summary = `${labelOf(member)} has ${hasExpired ? 'an expired certificate' : 'a certificate that does not work'}`;
     const caution = 'Replace the certificate, and not the member. ';
     return [{ ...found, summary, remedy: renewalAdvice(broken, host, cluster, caution) }];
   }

@@ -41,7 +41,9 @@ export function renewalAdvice(
   const renewed = host ? dueForRenewal(host, cluster) : [];
   const left = certificates.filter((one) => !renewed.includes(one));
   if (left.length < certificates.length && !ownerOf(observation))
-    return repair(`Renew with ${NODE_INSTALLER.name}, which restarts no member that runs.`);
+    return repair(
+      `Renew etcd's certificates. quorate uses each host's ${NODE_INSTALLER.name}, and restarts no running member.`,
+    );
   // No certificate can be renewed until its CA has been.
   const lapsed = host?.facts.certificates.filter(
     (one) => isAuthority(one) && !one.fault && one.notAfterMs < observation.atMs,

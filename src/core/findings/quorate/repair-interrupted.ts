@@ -20,7 +20,7 @@ export const repairInterrupted: Rule = {
       ({ id, request, command, step, later = [] }) => ({
         summary: `"quorate ${command}" ${holder ? 'is still running' : 'was interrupted'}`,
         evidence: [
-          { source: 'journal', detail: `it has reached: ${step}` },
+          { source: 'journal', detail: `it is at ${step}` },
           ...(later.length > 0
             ? [{ source: 'journal', detail: `left after that: ${later.join('; ')}` } as const]
             : []),
@@ -29,7 +29,7 @@ export const repairInterrupted: Rule = {
         remedy: holder
           ? { summary: 'Let it finish, and change nothing meanwhile.', command: STATUS }
           : id === next?.id
-            ? { summary: 'Finish it.', command: changeCommand(request) }
+            ? { summary: 'Finish the interrupted change.', command: changeCommand(request) }
             : next
               ? 'The earlier change comes first.'
               : STUCK,

@@ -24,7 +24,7 @@ export const podNotReady: Rule = {
         evidence: [
           { source: 'kubernetes', detail: `${pod.reason ?? `on ${pod.node}`}${endpoint}` },
         ],
-        remedy: `Look at the pod, and at the kubelet on ${pod.node}${usesKubeadm ? ', before kubeadm runs' : ''}.`,
+        remedy: `Look at the pod, and at the kubelet on ${pod.node}${usesKubeadm ? ', before you run kubeadm' : ''}.`,
       };
     }),
 };

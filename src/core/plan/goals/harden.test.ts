@@ -47,10 +47,8 @@ test.for([1, 2])(
   'a restart in a cluster of %i takes --allow-downtime, and an edit alone does not',
   (size) => {
     const pods = unhardened(size, { supervisor: KUBELET });
-    expect(plan(pods)).toMatchObject({
-      kind: 'refused',
-      next: expect.stringContaining('--allow-downtime'),
-    });
+    expect(render(plan(pods).next)).toContain('`quorate harden --no-strict --allow-downtime`');
+    expect(plan(pods)).toMatchObject({ kind: 'refused' });
     expect(plan(pods, { allowDowntime: true }).kind).toBe('plan');
     expect(stepsOf(plan(unhardened(size))).filter((step) => /stop|start/.test(step))).toEqual([]);
   },

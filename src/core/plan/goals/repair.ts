@@ -125,7 +125,7 @@ function tidy(builder: PlanBuilder, host: ReachedHost): void {
     const why = whyNoOutage(builder, host) ?? (isWaiting ? 'it is needed for a quorum' : undefined);
     if (why)
       return builder.note(
-        `${host.name} is left as it is: mending it restarts etcd, and ${why}. ${adviceOnOutage(builder)}`,
+        text`${host.name} is left as it is: mending it restarts etcd, and ${why}. ${adviceOnOutage(builder)}`,
       );
   }
   const settings = builder.options.fullList ? undefined : editableSettings(host);

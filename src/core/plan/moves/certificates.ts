@@ -89,9 +89,9 @@ export function renewDue(builder: PlanBuilder, which: 'all' | 'expired'): void {
       (one) => isOfKubernetes(one) && hasExpired(one, cluster),
     );
     if (others.length === 0) continue;
-    const { summary, command = '' } = howToRenew(others, host, cluster.observation);
+    const { summary, command } = howToRenew(others, host, cluster.observation);
     builder.note(
-      text`Kubernetes' own certificates have expired too, and are left to you. ${summary} ${command}`,
+      text`Kubernetes' own certificates have expired too, and this plan does not renew them. ${summary}${command ? text` The command is ${command}.` : ''}`,
     );
   }
 }
@@ -127,14 +127,14 @@ export function reloadCertificates(builder: PlanBuilder): void {
     const without = state.up || state.member.learner ? undefined : shortfall(builder.tally);
     if (without && !mayGoDown(builder)) {
       builder.note(
-        `etcd on ${host.name} is not restarted for its certificate: the quorum may need its vote (${without}). ${builder.tally.voters <= 2 ? adviceOnOutage(builder) : 'Bring back any member that is down, or restart it by hand and accept a short outage.'}`,
+        text`etcd on ${host.name} is not restarted for its certificate: the quorum may need its vote (${without}). ${builder.tally.voters <= 2 ? adviceOnOutage(builder) : 'Bring back any member that is down, or restart it by hand and accept a short outage.'}`,
       );
       continue;
     }
     const why = whyNoOutage(builder, host);
     if (why) {
       builder.note(
-        `etcd on ${host.name} is not restarted for its certificate: ${why}. ${adviceOnOutage(builder)}`,
+        text`etcd on ${host.name} is not restarted for its certificate: ${why}. ${adviceOnOutage(builder)}`,
       );
       continue;
     }

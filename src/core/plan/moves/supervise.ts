@@ -3,6 +3,7 @@ import type { ReachedHost } from '../../model/observation.ts';
 import { labelOf, type MemberState } from '../../state/cluster-state.ts';
 import { userLockedOut, whyCannotStart } from '../../state/hosts/obstacles.ts';
 import { isLockedOut, isWaiting } from '../../state/members/startable.ts';
+import { changeCommand, text, type Text } from '../../text/command.ts';
 import { changing, type PlanBuilder } from '../builder.ts';
 import { blankHosts } from '../guards/blank.ts';
 import { whyNotStop } from '../guards/margin.ts';
@@ -37,9 +38,9 @@ export function whyNoOutage(builder: PlanBuilder, host: ReachedHost): string | u
 export const mayGoDown = ({ options, tally }: PlanBuilder): boolean =>
   options.allowDowntime && tally.voters <= 2;
 
-export const adviceOnOutage = ({ tally }: PlanBuilder): string =>
+export const adviceOnOutage = ({ tally, options }: PlanBuilder): Text =>
   tally.voters <= 2
-    ? 'Add --allow-downtime to accept a short outage.'
+    ? text`To accept a short outage, run ${changeCommand(options.request, '--allow-downtime')}.`
     : 'Bring the other members back first.';
 
 const lastStartOrStop = ({ steps }: PlanBuilder, host: string | undefined): Step | undefined =>

@@ -113,12 +113,14 @@ export function whyNotAllAccountedFor(
     if (!gone.hasHost(host) && !placements.some((one) => one.host === host))
       missing.set(host.name, whyUnaccounted(host));
   }
-  const open = [...missing].filter(([, why]) => why !== undefined);
+  const open = [...missing]
+    .filter(([, why]) => why !== undefined)
+    .toSorted(([a], [b]) => (a < b ? -1 : 1));
   if (open.length === 0) return undefined;
   const names = open.map(([name]) => name);
   return refusal(
     `${listed(names)} may still be serving, or hold newer writes`,
-    text`Mend that if you can. Only if etcd is not running there, and its data is given up, run ${gone.commandWith(names)}.`,
+    text`Fix that if you can. Only if you are sure that etcd is not running there, and you give up the data there, run ${gone.commandWith(names)}.`,
     open.map(([name, why]) => `${name}: ${why}`),
   );
 }

@@ -19,7 +19,8 @@ export const starting: Omit<StepKind<{ host: string }>, 'next'> = {
   patienceMs: supervisorPatienceMs,
   awaiting({ host }, now) {
     const facts = reachedHost(now, host)?.facts;
-    const last = facts?.lastWords ? `; its log last said: ${facts.lastWords.line}` : '';
+    const line = facts?.lastWords?.line;
+    const last = line && !/shutting down/.test(line) ? `; its log last said: ${line}` : '';
     return `waiting for ${facts?.supervisor.name ?? 'its supervisor'} to start etcd on ${host}${last}`;
   },
   failure({ host: name }, now, waitedMs) {
