@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { asOneStory, eventually, from, quorate, serves } from '../support/rig-operator.ts';
 import { rig, useRig } from '../support/rig.ts';
-import { editManifest, pidsOn, putMany, rewriteManifest, space } from './kubeadm/space.ts';
+import { editManifest, pidsOn, putMany, rewriteManifest } from './kubeadm/space.ts';
 import { leaveMark } from './kubeadm/witness.ts';
 
 const NODE = ['cp1'];
@@ -13,10 +13,7 @@ describe('a lone control plane', { tags: 'heavy' }, () => {
   useRig({ nodes: 1 });
   asOneStory();
 
-  space(NODE);
-
   test("under kubeadm's own probe, etcd lives through the copying of 250 MB", async () => {
-    await editManifest('cp1', '/--quota-backend-bytes=/d');
     expect((await putMany('cp1', '/live/$n', 250)).code).toBe(0);
     const [expectMark, pids, file] = [await leaveMark(), await pidsOn(NODE), await databaseFile()];
     await quorate(DEFRAG);

@@ -20,19 +20,28 @@ import { expectNoFault, leaveMark, MANIFEST } from './witness.ts';
  * Leaves the two flags as `kubeadm upgrade node` does, takes the disk away, and reboots, so that
  * the API server starts afresh on whatever etcd then holds.
  */
-async function upgradeAndLoseDisk(node) {
+export async function upgradeAndLoseDisk(node) {
+  await unharden(node);
+  await loseDisk(node);
+  await reboot(node);
+}
+
+export async function reboot(node) {
+  await rig.kill(node);
+  await rig.start(node);
+}
+
+/** It takes effect at the next boot. */
+export async function unharden(node) {
   await rig.exec(
     node,
     `systemctl stop kubelet
     sed -i -e '/--initial-cluster-state=/d' \\
       -e 's|--initial-cluster=.*|--initial-cluster=${node}=https://${rig.address(node)}:2380|' ${MANIFEST}`,
   );
-  await loseDisk(node);
-  await rig.kill(node);
-  await rig.start(node);
 }
 
-async function expectEmptyClusterOn(node) {
+export async function expectEmptyClusterOn(node) {
   await eventually(async () => Object.keys(await memberIds(node))).toEqual([node]);
   const keys = (prefix) => rig.etcdctl(node, ['get', '--prefix', '--keys-only', prefix]);
   await eventually(() => keys('/registry/namespaces/')).toContain('kube-system');
