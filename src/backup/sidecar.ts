@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { messageOf } from '../core/model/input-error.ts';
 import { Id, Member } from '../core/model/member.ts';
 import { readAtMost } from '../host/files/bounded-read.ts';
+import { decodeSaved } from '../host/files/saved-text.ts';
 import { sidecarName } from './names.ts';
 import type { Place } from './places/store.ts';
 
@@ -101,7 +102,7 @@ export async function readSidecar(place: Place, snapshot: string): Promise<Sidec
     const stream = await place.read(sidecarName(snapshot));
     if (!stream) return { kind: 'missing' };
     const bytes = await readAtMost(stream, MAX_BYTES);
-    if (bytes) return parseSidecar(bytes.toString());
+    if (bytes) return parseSidecar(decodeSaved(bytes));
     return { kind: 'damaged', reason: 'its sidecar is damaged: it is larger than 16 MiB' };
   } catch (error) {
     return { kind: 'unreadable', reason: `its sidecar is unreadable: ${messageOf(error)}` };

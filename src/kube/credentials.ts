@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { resolve } from 'node:path';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { messageOf } from '../core/model/input-error.ts';
+import { decodeSaved } from '../host/files/saved-text.ts';
 import { runPlugin } from './exec-plugin.ts';
 import { malformed, readSmallFile, type Kubeconfig } from './kubeconfig.ts';
 
@@ -43,7 +44,7 @@ async function fetchCredentials(config: Kubeconfig, closed: AbortSignal): Promis
   let expiresAtMs = Infinity;
   if (user.tokenFile) {
     const path = resolve(config.folder, user.tokenFile);
-    token = (await readSmallFile(path, `the tokenFile of ${source}`)).toString();
+    token = decodeSaved(await readSmallFile(path, `the tokenFile of ${source}`));
     expiresAtMs = Date.now() + TOKEN_FILE_LIFE_MS;
   } else if (user.exec && !token && !cert) {
     const status = await runPlugin(config, user.exec, closed);

@@ -15,10 +15,11 @@ import { dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createPki, kubeconfig, startApiServer } from '../../src/kube/testdata/api-server.ts';
+import { hasShop } from '../../src/lab/scenarios/deleted.ts';
 import { UNGUARDED } from '../chaos/drive.ts';
 import { faultsOf } from '../chaos/judge.ts';
 import { fromCondaForge } from '../support/conda.ts';
-import { sharedLab } from '../support/lab.ts';
+import { sharedLab, withScenario } from '../support/lab.ts';
 import { useRig } from '../support/rig.ts';
 
 // quorate as its users get it: built from a copy of the checkout, and run far from both.
@@ -72,6 +73,23 @@ beforeAll(async () => {
   await must([...NPM_INSTALL, at(packed)], { cwd: at('project') });
 });
 
+/** What each way of installing has to do, on a cluster of its own. */
+async function expectRepairAndUndelete(quorate) {
+  const own = await withScenario('deleted', UNGUARDED);
+  const target = ['--yes', '--config', own.config, '--timeout=10s'];
+  expect(await own.etcdctl(['get', '--prefix', '/shop/'])).toBe('');
+  await must([quorate, 'undelete', '--prefix', '/shop/', ...target]);
+  expect(await hasShop(own)).toBe(true);
+
+  await own.moveLeader('cp1');
+  await own.wipe('cp3');
+  await must([quorate, 'repair', ...target]);
+  expect(await faultsOf(own, ['cp1', 'cp2', 'cp3'])).toEqual([]);
+  expect(await hasShop(own)).toBe(true);
+}
+
+test('the package undeletes and repairs', () => expectRepairAndUndelete(join(BIN, 'quorate')));
+
 test('the package installs nothing else, and has the licences of what it bundles', () => {
   const installed = at('project/node_modules');
   expect(readdirSync(installed).filter((name) => !name.startsWith('.'))).toEqual(['quorate']);
@@ -81,11 +99,18 @@ test('the package installs nothing else, and has the licences of what it bundles
   expect(notices).toMatch(/^@aws-sdk\/client-s3 [^=]*Apache License/m);
 });
 
-test('it installs from a git URL, with no flag', async () => {
-  await must([...NPM_INSTALL, '--global', '--prefix', at('git'), `git+file://${at('source')}`]);
+describe('from a git URL, with no flag', () => {
   const quorate = at('git/bin/quorate');
-  expect(await must([quorate, '--version'])).toBe(version);
-  expect(await must([quorate, 'check', ...onLab()])).toMatch(/^OK/);
+  beforeAll(() =>
+    must([...NPM_INSTALL, '--global', '--prefix', at('git'), `git+file://${at('source')}`]),
+  );
+
+  test('it installs, and checks', async () => {
+    expect(await must([quorate, '--version'])).toBe(version);
+    expect(await must([quorate, 'check', ...onLab()])).toMatch(/^OK/);
+  });
+
+  test('it undeletes and repairs', { tags: 'heavy' }, () => expectRepairAndUndelete(quorate));
 });
 
 test.for(['20', '22', '24', '26'])(
@@ -167,13 +192,28 @@ test('the release workflow passes actionlint', async ({ skip }) => {
   expect(await must([actionlint, '.github/workflows/release.yml'], { cwd: at('source') })).toBe('');
 });
 
+let building;
+/** Gives the archive, which is also unpacked. */
+const buildExecutable = () =>
+  (building ??= (async () => {
+    const archive = await must(['node', 'scripts/executable.js', at('release')], {
+      cwd: at('source'),
+    });
+    mkdirSync(at('unpacked'));
+    await must(['tar', '-xzf', archive, '-C', at('unpacked')]);
+    return archive;
+  })());
+
+test('the executable undeletes and repairs', { tags: 'heavy' }, async () => {
+  await buildExecutable();
+  await expectRepairAndUndelete(at('unpacked/quorate'));
+});
+
 describe('the single executable', () => {
   const rig = useRig({ bare: ['debian'] });
   let archive;
   beforeAll(async () => {
-    archive = await must(['node', 'scripts/executable.js', at('release')], { cwd: at('source') });
-    mkdirSync(at('unpacked'));
-    await must(['tar', '-xzf', archive, '-C', at('unpacked')]);
+    archive = await buildExecutable();
   });
 
   test('checks, hardens and backs up etcd on a node that has no Node', async () => {

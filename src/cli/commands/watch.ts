@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { checkRecipients } from '../../backup/age.ts';
 import { openPlace } from '../../backup/places/place.ts';
 import type { Scope } from '../../cluster/scope.ts';
 import { scopesOf } from '../../commands/target/scopes.ts';
@@ -7,13 +8,13 @@ import { rejectUnknownCodes } from '../../core/model/codes.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import { addressOf, isLoopback } from '../../core/model/url.ts';
 import { readOperatorFile } from '../../host/files/bounded-read.ts';
+import { decodeSaved } from '../../host/files/saved-text.ts';
 import type { Address, Secrets } from '../../watch/http/server.ts';
 import { startWatch, type Running } from '../../watch/run.ts';
 import { CADENCE, type Settings } from '../../watch/settings.ts';
 import { stateDirOf } from '../../watch/state/switches.ts';
 import { printJson } from '../render/text.ts';
 import { withPrompts, type Flags } from '../terminal.ts';
-import { checkRecipients } from '../../backup/age.ts';
 
 interface WatchOptions extends Flags {
   readonly interval: number;
@@ -163,8 +164,7 @@ async function readSecrets({ tlsCert, tlsKey, tokenFile }: WatchOptions): Promis
           key: await readOperatorFile(tlsKey, "the routes' key"),
         };
   if (tokenFile === undefined) return { tls, token: undefined };
-  // `trim` takes a BOM too.
-  const token = (await readOperatorFile(tokenFile, 'the token file')).toString().trim();
+  const token = decodeSaved(await readOperatorFile(tokenFile, 'the token file')).trim();
   if (/^[!-~]{16,4096}$/.test(token)) return { tls, token };
   throw new InputError(
     `${tokenFile} is not one token: 16 to 4096 ASCII characters on one line, with no space`,

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import {
-  collect,
-  withIdentity,
+  collectList,
   parseCount,
   parseDuration,
   parseWithin,
+  withIdentity,
   withJson,
   withTargets,
 } from '../options.ts';
@@ -24,7 +24,7 @@ export function addUpkeepCommands(program: Command): void {
     .option(
       '--encrypt-to <recipient>',
       'encrypt it, and the PKI, to an age public key (repeatable)',
-      collect,
+      collectList,
     )
     .option('--keep <count>', 'then keep only this many backups of this cluster', parseCount)
     .option(

@@ -1,13 +1,6 @@
 import { Option, type Command } from 'commander';
 import type { SwitchOptions } from '../commands/watch-switch.ts';
-import {
-  collect,
-  collectList,
-  parseCount,
-  parseDuration,
-  parseWithin,
-  withTargets,
-} from '../options.ts';
+import { collectList, parseCount, parseDuration, parseWithin, withTargets } from '../options.ts';
 import { define } from './define.ts';
 
 export function addWatchCommands(program: Command): void {
@@ -72,7 +65,7 @@ export function addWatchCommands(program: Command): void {
     .option(
       '--backup-encrypt-to <recipient>',
       'encrypt them to an age public key (repeatable)',
-      collect,
+      collectList,
     )
     .optionsGroup('Options:');
   define(

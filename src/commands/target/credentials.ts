@@ -51,7 +51,8 @@ export async function loginOf(
   const file = options.user === undefined ? target?.passwordFile : undefined;
   if (file !== undefined) {
     const text = decodeSaved(await readOperatorFile(file, 'the password file'));
-    return { user: given, password: text.replace(/\r?\n$/, '') };
+    // A space on its own line may be part of it. The empty lines that an editor leaves are not.
+    return { user: given, password: text.replace(/[\r\n]\s*$/, '') };
   }
   if (env['ETCDCTL_PASSWORD']) return { user: given, password: env['ETCDCTL_PASSWORD'] };
   if (!options.askSecret) {

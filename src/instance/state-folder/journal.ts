@@ -7,6 +7,7 @@ import { namesNow } from '../../core/plan/operation/host-identity.ts';
 import { noteOf, Operation, ROLLED } from '../../core/plan/operation/operation.ts';
 import { Plan } from '../../core/plan/plan.ts';
 import { writeOwnFile } from '../../host/files/atomic-write.ts';
+import { decodeSaved } from '../../host/files/saved-text.ts';
 import type { Host } from '../../host/host.ts';
 import { ifAllowed, isRefusal } from '../../host/scripts.ts';
 import * as z from 'zod/mini';
@@ -87,7 +88,7 @@ async function readEntry(host: Host, path: string): Promise<Operation | undefine
   const bytes = await unlessRefused(host.read(path, MAX_ENTRY_BYTES), host, path);
   if (!bytes) return undefined;
   try {
-    return z.decode(Operation, JSON.parse(bytes.toString()));
+    return z.decode(Operation, JSON.parse(decodeSaved(bytes)));
   } catch (cause) {
     throw new InputError(
       `the journal entry ${path} (${host.label}) is damaged, or from a newer quorate`,
