@@ -97,8 +97,7 @@ export async function askMember(
   const now = second?.kind === 'ok' ? second : status;
   const members = list?.kind === 'ok' ? list.members : undefined;
   const own = await metrics;
-  const links = own?.activePeers;
-  const missesOne = links && members?.some(({ id }) => id !== memberId && !links.includes(id));
+
   return {
     kind: 'answered',
     clusterId,
@@ -120,10 +119,6 @@ export async function askMember(
     hashes: [],
     metrics: own?.reading ? { ...own, reading: { ...own.reading, readLagMs } } : own,
     ...(client.isCostly && metricsFault !== undefined && { metricsFault }),
-    acknowledged:
-      missesOne && now.leaderId === memberId
-        ? await askAcknowledged(metricsAt, memberId, asking)
-        : undefined,
   };
 }
 

@@ -161,7 +161,7 @@ export class Observer {
       observation = await withOneWayLinks(observation, this.clients);
       if (!quick)
         observation = await withWorkingLinks(observation, this.clients, this.adapters.clock);
-      if (!quick) observation = await withAcknowledged(observation, this.clients);
+      observation = await withAcknowledged(observation, this.clients, this.#instances, quick);
     }
     // Not awaited, so that its call to etcd runs beside the hashes.
     if (!quick)
