@@ -1,24 +1,20 @@
 import { posix } from 'node:path';
-import { Disk, Fingerprints, type Depth, type FingerprintRequest } from '../core/model/disk.ts';
+import { Fingerprints, type Depth, type FingerprintRequest } from '../core/model/disk.ts';
 import { InstanceFacts, SettingChanges } from '../core/model/instance.ts';
-import { HostObservation, ReachedHost } from '../core/model/observation.ts';
-import { HostPast, Memory } from '../core/model/past.ts';
-import { DiskUsage } from '../core/model/start.ts';
+import { HostObservation } from '../core/model/observation.ts';
+import { Memory } from '../core/model/past.ts';
 import { Artifact, Operation } from '../core/plan/operation/operation.ts';
-import { shortageOn, type Shortage } from '../core/state/hosts/room.ts';
 import { MAX_FILE_BYTES } from '../etcd/config/reading.ts';
 import type { TextEdit } from '../etcd/config/types.ts';
-import { DataDir } from '../etcd/disk/data-dir.ts';
 import { writeOwnFile } from '../host/files/atomic-write.ts';
 import { HostError, type Host, type LockResult } from '../host/host.ts';
 import { ReadAhead } from '../host/read-ahead.ts';
 import { ifAllowed } from '../host/scripts.ts';
 import type { Declared } from '../inventory/target.ts';
 import { previewChanges } from './change/configure.ts';
-import { deletedFilesOf } from './data/deleted-files.ts';
-import { findNearbyFolders, readNearby } from './data/nearby-copies.ts';
 import { readHostPast } from './data/past.ts';
 import { sampledFiles } from './data/sample.ts';
+import { Storage } from './data/storage.ts';
 import { readCpuWaitMs } from './facts/cpu-wait.ts';
 import { credentialsOf, type Credentials } from './facts/credentials.ts';
 import { configuredFolders } from './facts/facts.ts';
@@ -32,7 +28,6 @@ import { deleteArtifact, findArtifacts, type ArtifactListing } from './state-fol
 import {
   readOperationAhead,
   readOperations,
-  readRecords,
   statePaths,
   writeOperation,
 } from './state-folder/journal.ts';
@@ -40,8 +35,6 @@ import { memoryPathOn, memoryText } from './state-folder/memory-file.ts';
 
 /** How long the look that found an installation may stand in for the next one. */
 const FRESH_MS = 500;
-/** A daemon looks every few seconds, and must not walk a disk as often. */
-const USAGE_MS = 60_000;
 const MAX_LOCK_BYTES = 2 ** 16;
 
 /** How an instance's machine is reached, and which of the installations there is its own. */
@@ -52,6 +45,12 @@ export interface Way {
   pick(found: readonly Located[]): Located;
 }
 
+interface Connection {
+  readonly host: Host;
+  readonly ahead: ReadAhead;
+  readonly storage: Storage;
+}
+
 /** An etcd on a machine that has a POSIX shell. */
 export class HostInstance implements Instance {
   readonly name: string;
@@ -60,13 +59,8 @@ export class HostInstance implements Instance {
   facts: InstanceFacts | undefined;
   isReached = false;
   readonly #way: Way;
-  #connection: { readonly host: Host; readonly ahead: ReadAhead } | undefined;
+  #connection: Connection | undefined;
   #located: Located | undefined;
-  #data: DataDir | undefined;
-  #traces: HostPast | undefined;
-  #usage:
-    | { readonly of: string; readonly atMs: number; readonly found: DiskUsage | undefined }
-    | undefined;
   /** The entry that was written since the last look. */
   #recorded: Operation | undefined;
   /** A task has run since the installation was last looked at. */
@@ -97,7 +91,7 @@ export class HostInstance implements Instance {
       const { host, first } = this.#connection
         ? { ...this.#connection, first: undefined }
         : await this.#way.open();
-      const { ahead } = (this.#connection ??= { host, ahead: new ReadAhead(host) });
+      const { ahead, storage } = (this.#connection ??= connectionTo(this.name, host));
       this.#located ??= first;
       const isQuick = depth === 'brief' || depth === 'quick';
       // Such a look is the one that a change is planned from.
@@ -106,7 +100,8 @@ export class HostInstance implements Instance {
         if (this.#recorded && this.facts)
           readOperationAhead(ahead.host, this.facts, this.#recorded);
         this.#recorded = undefined;
-        if (isQuick && this.facts) this.#sampleAhead(ahead.host, this.facts);
+        if (isQuick && this.facts && (this.facts.process.kind !== 'none' || this.#isChanged))
+          storage.sampleAhead(this.facts);
         const isFresh = first !== undefined && performance.now() - first.foundAtMs < FRESH_MS;
         const located = isFresh
           ? first
@@ -116,7 +111,7 @@ export class HostInstance implements Instance {
         );
         [this.facts, this.isReached, this.#isRenewed] = [facts, true, false];
         onFacts?.();
-        return this.#readStored(depth, facts);
+        return storage.look(facts, depth);
       });
       return { ...identity, kind: 'reached', ...seen };
     } catch (error) {
@@ -129,23 +124,15 @@ export class HostInstance implements Instance {
   }
 
   async readDisk(depth: Depth): ReturnType<Instance['readDisk']> {
-    const { host, facts } = this.#known();
-    const snap = posix.join(facts.dataDir ?? '', 'member/snap');
-    const [disk, files] = await Promise.all([
-      this.#readDisk(host, facts, depth),
-      host.list(snap).catch(() => undefined),
-    ]);
-    return { disk, receivedBytes: files?.find(({ name }) => name.startsWith('tmp'))?.sizeBytes };
+    const { storage, facts } = this.#known();
+    return storage.readDisk(facts, depth);
   }
 
   async fingerprints(
     request: FingerprintRequest,
     folder?: string,
   ): Promise<Fingerprints | undefined> {
-    if (folder === undefined) return this.#data?.fingerprints(request);
-    const data = new DataDir(this.files, { dataDir: folder });
-    await data.read('bounded', { live: false });
-    return data.fingerprints(request);
+    return this.#connection?.storage.fingerprints(request, folder);
   }
 
   operations(folder: 'journal' | 'history'): Promise<Operation[]> {
@@ -260,7 +247,7 @@ export class HostInstance implements Instance {
     return statePaths(this.#known().facts.stateDir).lock;
   }
 
-  #known(): { host: Host; ahead: ReadAhead; facts: InstanceFacts } {
+  #known(): Connection & { facts: InstanceFacts } {
     if (this.#connection && this.facts) return { ...this.#connection, facts: this.facts };
     throw new HostError('unreachable', `${this.name} cannot be reached`);
   }
@@ -279,87 +266,14 @@ export class HostInstance implements Instance {
     return (this.#located = last ? (found[0] ?? last) : this.#way.pick(found));
   }
 
-  /** A quick look reads less of a running member's disk than the one before it may have. */
-  #sampleAhead(ahead: Host, { dataDir, walDir, process }: InstanceFacts): void {
-    if (dataDir !== undefined && (process.kind !== 'none' || this.#isChanged))
-      sampledFiles(this.files, ahead, { dataDir, walDir }, false).catch(() => {});
-  }
-
   async #current(): Promise<Located> {
     return (!this.#isChanged && this.#located) || this.#locate(this.files, false);
   }
+}
 
-  async #readStored(
-    depth: LookDepth,
-    facts: InstanceFacts,
-  ): Promise<Omit<ReachedHost, 'kind' | 'name' | 'access' | 'address'>> {
-    const { host, ahead } = this.#known();
-    const { process } = facts;
-    const isThorough = depth === 'bounded' || depth === 'full';
-    const ofStopped = depth === 'full' ? depth : 'bounded';
-    const reading = this.#readDisk(
-      ahead.host,
-      facts,
-      process.kind === 'none' ? ofStopped : isThorough ? 'bounded' : 'identity',
-    );
-    const past = (depth === 'brief' && this.#traces) || readHostPast(ahead.host, facts);
-    const [disk, records, traces, deletedFiles, folders] = await Promise.all([
-      reading,
-      readRecords(ahead.host, facts, this.name),
-      past,
-      isThorough && process.kind === 'running' ? deletedFilesOf(ahead.host, process.pid) : [],
-      isThorough ? findNearbyFolders(ahead.host, facts, past, reading) : [],
-    ]);
-    this.#traces = traces;
-    const nearby = await Promise.all(folders.map((folder) => readNearby(host, folder, this.#data)));
-    const shortage = isThorough ? shortageOn(facts, disk) : undefined;
-    return {
-      facts,
-      disk,
-      ...records,
-      traces,
-      ...(shortage && { usage: await this.#readUsage(shortage) }),
-      ...(deletedFiles.length > 0 && { deletedFiles }),
-      ...(nearby.length > 0 && { nearby }),
-    };
-  }
-
-  async #readUsage(shortage: Shortage): Promise<DiskUsage | undefined> {
-    const { host, facts } = this.#known();
-    const [of, atMs] = [`${shortage.unit} ${shortage.folder}`, performance.now()];
-    if (this.#usage?.of !== of || atMs - this.#usage.atMs > USAGE_MS) {
-      const { readUsage } = await import('./data/disk-usage.ts');
-      // A walk that fails is no reason to call the host unreachable.
-      this.#usage = {
-        of,
-        atMs,
-        found: await readUsage(host, facts, shortage).catch(() => undefined),
-      };
-    }
-    return this.#usage.found;
-  }
-
-  async #readDisk(
-    ahead: Host,
-    { dataDir, walDir, config, process }: InstanceFacts,
-    depth: Depth,
-  ): Promise<Disk> {
-    if (dataDir === undefined) {
-      const isVacant = config.kind === 'absent' && process.kind === 'none';
-      return isVacant
-        ? { kind: 'empty' }
-        : { kind: 'unreadable', reason: 'its data folder is not known' };
-    }
-    if (walDir === undefined) return { kind: 'unreadable', reason: 'its WAL folder is not known' };
-    const paths = { dataDir, walDir };
-    const data = new DataDir(
-      await sampledFiles(this.files, ahead, paths, depth !== 'identity'),
-      paths,
-    );
-    const disk = await data.read(depth, { live: process.kind !== 'none' });
-    this.#data = data;
-    return disk;
-  }
+function connectionTo(name: string, host: Host): Connection {
+  const ahead = new ReadAhead(host);
+  return { host, ahead, storage: new Storage(name, host, ahead.host) };
 }
 
 /** Asks now what the configuration alone shows that a look will ask later. */

@@ -1,0 +1,129 @@
+import { posix } from 'node:path';
+import type { Depth, Disk, FingerprintRequest, Fingerprints } from '../../core/model/disk.ts';
+import type { InstanceFacts } from '../../core/model/instance.ts';
+import type { ReachedHost } from '../../core/model/observation.ts';
+import type { HostPast } from '../../core/model/past.ts';
+import type { DiskUsage } from '../../core/model/start.ts';
+import { shortageOn, type Shortage } from '../../core/state/hosts/room.ts';
+import { DataDir } from '../../etcd/disk/data-dir.ts';
+import type { Host } from '../../host/host.ts';
+import type { Instance, LookDepth } from '../instance.ts';
+import { readRecords } from '../state-folder/journal.ts';
+import { deletedFilesOf } from './deleted-files.ts';
+import { findNearbyFolders, readNearby } from './nearby-copies.ts';
+import { readHostPast } from './past.ts';
+import { sampledFiles } from './sample.ts';
+
+/** A daemon looks every few seconds, and must not walk a disk as often. */
+const USAGE_MS = 60_000;
+
+/** What one instance keeps on its host's disks, and what one read of that leaves for the next. */
+export class Storage {
+  readonly #name: string;
+  readonly #host: Host;
+  /** The same host, with the answers that a look has asked for ahead. */
+  readonly #ahead: Host;
+  #data: DataDir | undefined;
+  #traces: HostPast | undefined;
+  #usage:
+    | { readonly of: string; readonly atMs: number; readonly found: DiskUsage | undefined }
+    | undefined;
+
+  constructor(name: string, host: Host, ahead: Host) {
+    [this.#name, this.#host, this.#ahead] = [name, host, ahead];
+  }
+
+  async look(
+    facts: InstanceFacts,
+    depth: LookDepth,
+  ): Promise<Omit<ReachedHost, 'kind' | 'name' | 'access' | 'address'>> {
+    const { process } = facts;
+    const isThorough = depth === 'bounded' || depth === 'full';
+    const ofStopped = depth === 'full' ? depth : 'bounded';
+    const reading = this.#read(
+      this.#ahead,
+      facts,
+      process.kind === 'none' ? ofStopped : isThorough ? 'bounded' : 'identity',
+    );
+    const past = (depth === 'brief' && this.#traces) || readHostPast(this.#ahead, facts);
+    const [disk, records, traces, deletedFiles, folders] = await Promise.all([
+      reading,
+      readRecords(this.#ahead, facts, this.#name),
+      past,
+      isThorough && process.kind === 'running' ? deletedFilesOf(this.#ahead, process.pid) : [],
+      isThorough ? findNearbyFolders(this.#ahead, facts, past, reading) : [],
+    ]);
+    this.#traces = traces;
+    const nearby = await Promise.all(
+      folders.map((folder) => readNearby(this.#host, folder, this.#data)),
+    );
+    const shortage = isThorough ? shortageOn(facts, disk) : undefined;
+    return {
+      facts,
+      disk,
+      ...records,
+      traces,
+      ...(shortage && { usage: await this.#readUsage(facts, shortage) }),
+      ...(deletedFiles.length > 0 && { deletedFiles }),
+      ...(nearby.length > 0 && { nearby }),
+    };
+  }
+
+  /** A quick look reads less of a running member's disk than the one before it may have. */
+  sampleAhead({ dataDir, walDir }: InstanceFacts): void {
+    if (dataDir !== undefined)
+      sampledFiles(this.#host, this.#ahead, { dataDir, walDir }, false).catch(() => {});
+  }
+
+  async readDisk(facts: InstanceFacts, depth: Depth): ReturnType<Instance['readDisk']> {
+    const snap = posix.join(facts.dataDir ?? '', 'member/snap');
+    const [disk, files] = await Promise.all([
+      this.#read(this.#host, facts, depth),
+      this.#host.list(snap).catch(() => undefined),
+    ]);
+    return { disk, receivedBytes: files?.find(({ name }) => name.startsWith('tmp'))?.sizeBytes };
+  }
+
+  async fingerprints(
+    request: FingerprintRequest,
+    folder?: string,
+  ): Promise<Fingerprints | undefined> {
+    if (folder === undefined) return this.#data?.fingerprints(request);
+    const data = new DataDir(this.#host, { dataDir: folder });
+    await data.read('bounded', { live: false });
+    return data.fingerprints(request);
+  }
+
+  async #readUsage(facts: InstanceFacts, shortage: Shortage): Promise<DiskUsage | undefined> {
+    const [of, atMs] = [`${shortage.unit} ${shortage.folder}`, performance.now()];
+    if (this.#usage?.of !== of || atMs - this.#usage.atMs > USAGE_MS) {
+      const { readUsage } = await import('./disk-usage.ts');
+      // A walk that fails is no reason to call the host unreachable.
+      const found = await readUsage(this.#host, facts, shortage).catch(() => undefined);
+      this.#usage = { of, atMs, found };
+    }
+    return this.#usage.found;
+  }
+
+  async #read(
+    ahead: Host,
+    { dataDir, walDir, config, process }: InstanceFacts,
+    depth: Depth,
+  ): Promise<Disk> {
+    if (dataDir === undefined) {
+      const isVacant = config.kind === 'absent' && process.kind === 'none';
+      return isVacant
+        ? { kind: 'empty' }
+        : { kind: 'unreadable', reason: 'its data folder is not known' };
+    }
+    if (walDir === undefined) return { kind: 'unreadable', reason: 'its WAL folder is not known' };
+    const paths = { dataDir, walDir };
+    const data = new DataDir(
+      await sampledFiles(this.#host, ahead, paths, depth !== 'identity'),
+      paths,
+    );
+    const disk = await data.read(depth, { live: process.kind !== 'none' });
+    this.#data = data;
+    return disk;
+  }
+}
