@@ -13,7 +13,7 @@ import { expiredPieces } from './archive/retention.ts';
 const DELETES_AT_ONCE = 16;
 
 /** A backup goes once it is past either limit, if a newer one that stays continues its history. */
-export interface RetentionRequest {
+interface RetentionRequest {
   /** The backup just saved. It always stays, and only its own cluster's backups are deleted. */
   readonly saved: DescribedBackup;
   /** The IDs that the cluster had before a recovery or a restore. */

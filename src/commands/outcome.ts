@@ -1,6 +1,6 @@
 import type { Progress } from '../cluster/apply/progress.ts';
 import { Observer } from '../cluster/observe/observer.ts';
-import { InputError, messageOf } from '../core/model/input-error.ts';
+import { messageOf } from '../core/model/input-error.ts';
 import type { Refusal } from '../core/plan/plan.ts';
 import {
   nextAfter,
@@ -81,8 +81,7 @@ export async function* inTurn<T extends { readonly observer: Observer }, R exten
     const result = await work(cluster).catch((error: unknown): Outcome => {
       // An error alone would say that nothing was changed.
       if (!hasChanged) throw error;
-      const next =
-        error instanceof InputError ? nextAfter(error) : 'Mend that, and run this again.';
+      const next = nextAfter(error);
       return {
         name,
         outcome: 'stopped',

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from './run.ts';
@@ -20,7 +20,7 @@ export async function unpackRelease(scratch: string, from: string = OFFICIAL): P
   const expected = sums.map((line) => line.trim().split(/\s+\*?/)).find(([, of]) => of === file);
   if (!expected) throw new Error(`etcd ${RELEASE} has no checksum for ${file}`);
   const archive = await download(`${from}/${file}`);
-  if (createHash('sha256').update(archive).digest('hex') !== expected[0]) {
+  if (hash('sha256', archive) !== expected[0]) {
     throw new Error(`${file} does not match its published checksum`);
   }
   await writeFile(join(scratch, file), archive);

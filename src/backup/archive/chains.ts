@@ -106,7 +106,7 @@ export function spansOf(chain: Chain): Span[] {
   return spans;
 }
 
-export interface IndexAtTime {
+interface IndexAtTime {
   /** Every entry up to it had been committed. Undefined if no piece had been seen yet. */
   readonly index: number | undefined;
   readonly seenAtMs: number | undefined;

@@ -32,7 +32,7 @@ export const newChainId = (cluster: string): string =>
   `${CHAIN_START}${stemFor(cluster)}-${randomBytes(6).toString('hex')}`;
 
 /** When a run of entries was acknowledged, by the clock of the machine that archived them. */
-export interface Dating {
+interface Dating {
   /** None of them before this. */
   readonly afterMs: number;
   /** All of them by this. */

@@ -12,7 +12,7 @@ export interface Fault {
   readonly reason: string;
 }
 
-export interface PlaceVerdict {
+interface PlaceVerdict {
   readonly backupCount: number;
   readonly pieceCount: number;
   readonly faults: readonly Fault[];

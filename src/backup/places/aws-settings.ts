@@ -7,7 +7,7 @@ import { InputError, messageOf } from '../../core/model/input-error.ts';
 type Section = Readonly<Record<string, string | undefined>>;
 
 /** What the environment and the AWS config files say of S3, in the AWS CLI's order. */
-export interface AwsSettings {
+interface AwsSettings {
   readonly profile: string | undefined;
   /** Undefined for AWS itself. */
   readonly endpoint: string | undefined;

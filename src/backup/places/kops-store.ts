@@ -12,7 +12,7 @@ const KOPS_NAME = /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)-\w+$/;
 const MAX_META_BYTES = 2 ** 16;
 const READS_AT_ONCE = 16;
 
-export interface KopsMeta {
+interface KopsMeta {
   readonly etcdVersion: string;
   readonly memberCount: number | undefined;
 }

@@ -9,7 +9,7 @@ const TICK_MS = 1000;
 const REPEAT_MS = 5000;
 const CLEAR_LINE = '\r\x1b[2K';
 
-export interface ProgressDisplay {
+interface ProgressDisplay {
   readonly show: (progress: Progress) => void;
   readonly end: () => void;
   readonly during: ShowWork;

@@ -12,7 +12,7 @@ const NAMES_SHOWN = 1000;
 /** A larger database is read through only if it stands for its side. */
 const QUICK_BYTES = 128 * 2 ** 20;
 
-export interface CopyView {
+interface CopyView {
   readonly host: string;
   readonly state: 'serving' | 'no quorum' | 'stopped';
   readonly lists: readonly string[];
@@ -47,7 +47,7 @@ export interface Comparison {
   readonly others: readonly { readonly host: string; readonly holds: string }[];
 }
 
-export type Keeping =
+type Keeping =
   | { readonly kind: 'undecided' }
   | {
       readonly kind: 'history';

@@ -20,7 +20,7 @@ const UNOWNED = 'quorate/owners-pending';
 /** A new definition takes a moment to be served, and a controller may write between our read and patch. */
 const [TRIES, PAUSE_MS] = [20, 500];
 
-export interface Created {
+interface Created {
   /** By `objectName`. */
   readonly created: Set<string>;
   readonly remarks: Set<string>;

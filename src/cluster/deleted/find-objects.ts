@@ -14,7 +14,7 @@ import { inBatches, type Timeline } from './timeline.ts';
 
 export type Candidate = DeletedKey & Read & { readonly address: Address };
 
-export interface Candidates {
+interface Candidates {
   readonly all: readonly Candidate[];
   /** The revision that they are taken from, where that is one for all. */
   readonly at: number | undefined;

@@ -15,7 +15,7 @@ import type { Revisions } from './timeline.ts';
 const [LOG_COPIES, GZIP_RATIO] = [3, 5];
 const HEADROOM_BYTES = 512 * 2 ** 20;
 
-export interface Replaying {
+interface Replaying {
   readonly observer: Observer;
   readonly member: RunningMember;
   /** The one with the most room comes first. */

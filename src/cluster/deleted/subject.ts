@@ -19,10 +19,8 @@ import type { RunningMember } from './running.ts';
 
 const KUBE_SYSTEM = clusterWide('namespaces', 'kube-system');
 
-export const valueNow = (
-  member: RunningMember,
-  address: Address,
-): ReturnType<RunningMember['valueAt']> => member.valueAt(Buffer.from(keyAt(address)), 0);
+const valueNow = (member: RunningMember, address: Address): ReturnType<RunningMember['valueAt']> =>
+  member.valueAt(Buffer.from(keyAt(address)), 0);
 
 export const holdsKubernetes = async (member: RunningMember): Promise<boolean> =>
   (await valueNow(member, KUBE_SYSTEM)) !== undefined;

@@ -15,7 +15,7 @@ import type { Connections } from './connections.ts';
 const WAY_HEAD_START_MS = 1000;
 const HOST_NAME = /^[\w:][\w.:-]*$/;
 
-export function describeAccess(access: Access): string {
+function describeAccess(access: Access): string {
   if (access.kind === 'local') return 'this machine';
   return access.kind === 'ssh' ? `ssh ${access.destination}` : `exec ${access.prefix[0]}`;
 }

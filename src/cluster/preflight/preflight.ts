@@ -1,4 +1,4 @@
-import { InputError, messageOf } from '../../core/model/input-error.ts';
+import { messageOf } from '../../core/model/input-error.ts';
 import { SettingChanges } from '../../core/model/instance.ts';
 import { fileSettings, strictChanges } from '../../core/model/settings.ts';
 import { addressOf, isLoopback } from '../../core/model/url.ts';
@@ -56,10 +56,7 @@ async function canEdit(instance: Instance, changes: SettingChanges): Promise<Ref
     await instance.preview(changes);
     return undefined;
   } catch (error) {
-    return refusal(
-      messageOf(error),
-      error instanceof InputError ? nextAfter(error) : 'Mend that, and run this again.',
-    );
+    return refusal(messageOf(error), nextAfter(error));
   }
 }
 

@@ -1,12 +1,10 @@
 import { existsSync } from 'node:fs';
-import { stat } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { isBase, listArchive, piecesAfter, type Chain } from '../../backup/archive/chains.ts';
 import { DamagedPieceError, readEntries } from '../../backup/archive/read.ts';
 import { DamagedSnapshotError, fetchSnapshot, type FetchedSnapshot } from '../../backup/fetch.ts';
-import { listBackups, type Backup } from '../../backup/list.ts';
-import { withKopsFile } from '../../backup/places/kops-store.ts';
-import { openPlace } from '../../backup/places/place.ts';
+import type { Backup } from '../../backup/list.ts';
+import { isPlace, openPlace } from '../../backup/places/place.ts';
 import type { Place } from '../../backup/places/store.ts';
 import { verifyFetched } from '../../backup/verify.ts';
 import { lastOf, type Base, type Piece } from '../../core/history/replay/material.ts';
@@ -23,23 +21,6 @@ import { extend, newPiece } from '../../etcd/disk/wal/pieces.ts';
 import { localFiles } from '../../host/files/local.ts';
 
 export const absolute = (text: string): string => (/^s3:/i.test(text) ? text : resolve(text));
-
-/** A folder, or a prefix under which a bucket has backups, as opposed to one snapshot. */
-export async function isPlace(text: string): Promise<boolean> {
-  if (withKopsFile(text) !== text) return false;
-  if (!/^s3:/i.test(text)) return (await stat(text).catch(() => undefined))?.isDirectory() ?? false;
-  if (/\.(db|gz|age)$/.test(text)) return false;
-  const place = await openPlace(text);
-  try {
-    return (await listBackups(place)).length > 0;
-  } catch (error) {
-    // Whoever may read one object need not be allowed to list.
-    if (error instanceof InputError && !text.endsWith('/')) return false;
-    throw error;
-  } finally {
-    place.close();
-  }
-}
 
 /** A backup that was fetched and checked, and the archived log that goes on from it. */
 export interface OpenBackup extends FoundBase {

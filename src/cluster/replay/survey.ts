@@ -59,7 +59,7 @@ export async function foldersOn(
 
 export const isDatabaseName = (name: string): boolean => name === 'db' || name.endsWith('.snap.db');
 
-export interface Databases {
+interface Databases {
   readonly found: readonly FoundBase[];
   readonly unsound: readonly Unsound[];
   readonly faults: readonly string[];

@@ -1,3 +1,4 @@
+import type { Progress } from '../../cluster/apply/progress.ts';
 import type { ClusterReport } from '../../core/model/report.ts';
 
 /** Where to look: the command line's flags. With none, `./quorate.yaml`, else this machine. */
@@ -102,18 +103,7 @@ export type Planned =
   | { readonly kind: 'nothing'; readonly reason: string }
   | { readonly kind: 'refused'; readonly reason: string; readonly next: string };
 
-export type Progress =
-  /** A step with no `number` is a precaution, taken before a resumed plan goes on. */
-  | {
-      readonly kind: 'step';
-      readonly number?: number;
-      readonly of: number;
-      readonly text: string;
-      /** The time within which it ends when nothing is wrong, where that is known. */
-      readonly usualMs?: number | undefined;
-    }
-  | { readonly kind: 'waiting'; readonly text: string }
-  | { readonly kind: 'step-done'; readonly tookMs: number };
+export type { Progress };
 
 export interface ApplyOptions {
   /** The path of the age identity file that opens an encrypted backup. */

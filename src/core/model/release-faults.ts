@@ -1,7 +1,7 @@
 // The faults that lose or corrupt data, from etcd's changelogs up to 3.7.1.
 import { releaseOf } from './flag-versions.ts';
 
-export interface ReleaseFault {
+interface ReleaseFault {
   readonly what: string;
   /** etcd's own pull request, and the first patch release with it, by minor version. */
   readonly fixes: Readonly<Record<number, { readonly patch: number; readonly pull: number }>>;
@@ -50,7 +50,7 @@ const FAULTS: readonly ReleaseFault[] = [
   },
 ];
 
-export interface KnownFault {
+interface KnownFault {
   readonly detail: string;
   readonly isRare: boolean;
 }

@@ -60,7 +60,7 @@ export type Readings = ReadonlyMap<bigint, Reading>;
 /** The kernel's idea of a start time shifts a little when the clock is set. */
 const START_JITTER_MS = 1500;
 
-export const isSameProcess = (before: Reading, after: Reading): boolean =>
+const isSameProcess = (before: Reading, after: Reading): boolean =>
   Math.abs((after.startedAtMs ?? 0) - (before.startedAtMs ?? 0)) < START_JITTER_MS &&
   after.syncs.count >= before.syncs.count &&
   after.leaderChanges >= before.leaderChanges;

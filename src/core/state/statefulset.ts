@@ -14,7 +14,7 @@ export const setPodOf = ({ pods }: StatefulSet, { member, host }: Placement): Se
   pods.find(({ peerUrls }) => shareEndpoint(peerUrls, member.peerUrls));
 
 /** The pod that would have this member's peer URL, going by those of the pods that exist. */
-export function podNameFor(set: StatefulSet, { peerUrls }: Member): string | undefined {
+function podNameFor(set: StatefulSet, { peerUrls }: Member): string | undefined {
   return hostsOf(peerUrls)
     .map((host) => host.split('.', 1).join())
     .filter((name) => ordinalOf(set, name) !== undefined)
@@ -93,7 +93,7 @@ export function faultOfPod(
 }
 
 /** What is known of why its volume may be new. */
-export function volumeEvidence(set: StatefulSet, { name, volume }: SetPod): Evidence[] {
+function volumeEvidence(set: StatefulSet, { name, volume }: SetPod): Evidence[] {
   if (volume.kind === 'ephemeral')
     return [{ source: 'kubernetes', detail: `${name} keeps its data on ${volume.what}` }];
   if (volume.kind !== 'claim' || volume.createdMs === undefined) return [];

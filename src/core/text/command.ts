@@ -97,5 +97,7 @@ export class AdvisedError extends InputError {
   }
 }
 
-export const nextAfter = (error: InputError): Text =>
-  error instanceof AdvisedError ? error.advice : error.next;
+export function nextAfter(error: unknown): Text {
+  if (error instanceof AdvisedError) return error.advice;
+  return error instanceof InputError ? error.next : 'Mend that, and run this again.';
+}

@@ -34,7 +34,7 @@ const SMALL_BYTES = 32 * 2 ** 20;
 const NEWLINE = 0x0a;
 
 /** Fails with an EtcdError, or with an InputError where no other member would do better. */
-export type FetchSnapshot = (idleMs: number) => Promise<Snapshot>;
+type FetchSnapshot = (idleMs: number) => Promise<Snapshot>;
 
 type Alarms = { readonly alarms: Alarm[] };
 

@@ -3,7 +3,7 @@ import { HostError } from '../host.ts';
 import type { Host } from '../host.ts';
 
 /** `unknown` is a key that does not hold its public half, as an Ed25519 key does not. */
-export type KeyFit = 'fits' | 'other' | 'unknown' | 'missing' | 'unreadable';
+type KeyFit = 'fits' | 'other' | 'unknown' | 'missing' | 'unreadable';
 
 const FITS: readonly KeyFit[] = ['fits', 'other', 'unknown', 'missing', 'unreadable'];
 

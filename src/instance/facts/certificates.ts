@@ -20,7 +20,7 @@ export function settingPath(setup: Setup, flag: string): string | undefined {
   return path ? setup.hostPath(path) : undefined;
 }
 
-export interface Pem {
+interface Pem {
   readonly path: string;
   /** Undefined if the file does not exist. */
   readonly bytes: Buffer | undefined;
@@ -28,7 +28,7 @@ export interface Pem {
 }
 
 /** Reads each file once. One that this login may not read is undefined: nothing is known of it. */
-export type PemReader = (path: string | undefined) => Promise<Pem | undefined>;
+type PemReader = (path: string | undefined) => Promise<Pem | undefined>;
 
 /** Of the files among `keys`, only the certificates leave the host. */
 export function pemReader(host: Host, keys: readonly (string | undefined)[]): PemReader {

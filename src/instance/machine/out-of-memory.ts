@@ -3,7 +3,7 @@ import type { Host } from '../../host/host.ts';
 // etcd logs nothing as the kernel kills it for memory, and in a pod nothing else on the host does.
 const SCRIPT = `cat /proc/uptime && dmesg | grep -E 'Killed process [0-9]+ \\(etcd\\)' | tail -n 1`;
 
-export interface MemoryKill {
+interface MemoryKill {
   readonly line: string;
   readonly agoMs: number;
 }

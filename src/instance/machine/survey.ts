@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { isIPv4, SocketAddress } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { tryParse } from '../../core/text/try-parse.ts';
@@ -73,7 +73,7 @@ async function takeSurvey(host: Host): Promise<Survey> {
   const identity = [hostname, file('/etc/machine-id'), file('/proc/sys/kernel/random/boot_id')];
   return {
     hostname,
-    machine: createHash('sha256').update(identity.join('\n')).digest('hex').slice(0, 16),
+    machine: hash('sha256', identity.join('\n')).slice(0, 16),
     addresses: parseAddresses(head, file),
     bindsAnyAddress: lines('nonlocal-bind').includes('1'),
     cwd: lines('cwd')[0] ?? '/',

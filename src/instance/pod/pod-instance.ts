@@ -19,7 +19,7 @@ import type { PodSetup } from './settings.ts';
 const EVENT_LINES = 10_000;
 const EVENTS_MS = 30_000;
 
-export interface PodOptions {
+interface PodOptions {
   readonly name: string;
   readonly ref: PodRef;
   readonly kube: Kube;

@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import type { Container, Pod, Volume } from './objects.ts';
 
-export type SourceKind = 'secrets' | 'configmaps';
+type SourceKind = 'secrets' | 'configmaps';
 /** A Secret's or a ConfigMap's content. One that may not be read is unknown, and not absent. */
 export type Content = ReadonlyMap<string, Buffer> | 'absent' | 'unknown';
 export type ReadSource = (kind: SourceKind, name: string) => Promise<Content>;

@@ -34,7 +34,7 @@ export function keysIn(configuration: string): EncryptionKey[] {
   }
 }
 
-export interface Encrypted {
+interface Encrypted {
   readonly provider: string;
   /** Of the key. */
   readonly name: string;

@@ -3,7 +3,7 @@ import type { Scenario } from './scenario.ts';
 import { caughtUp } from './steps.ts';
 
 /** The last value of each key that the scenario deletes. */
-export const SHOP = { '/shop/orders/1': 'paid', '/shop/orders/2': 'sent', '/shop/prices': '12' };
+const SHOP = { '/shop/orders/1': 'paid', '/shop/orders/2': 'sent', '/shop/prices': '12' };
 
 export const deleted: Scenario = {
   name: 'deleted',

@@ -1,5 +1,5 @@
 import { liveSettings, listenPeerUrls } from '../../model/settings.ts';
-import { listed } from '../../text/words.ts';
+import { listed, unique } from '../../text/words.ts';
 import { brokenLinks } from '../../state/members/links.ts';
 import { whereMoved, leadsToListener } from '../../state/members/moved.ts';
 import { labelOf, membersIn, reachedHostOf, type MemberState } from '../../state/cluster-state.ts';
@@ -25,7 +25,7 @@ export const partialPartition: Rule = {
       (state === cluster.leader ? 0.5 : 0);
     const blamed = ([a, b]: [MemberState, MemberState]): MemberState =>
       suspicion(b) > suspicion(a) ? b : a;
-    return [...new Set([...cutOff, ...links.map(blamed)])].map((state): Detection => {
+    return unique([...cutOff, ...links.map(blamed)]).map((state): Detection => {
       const peers = links
         .filter((pair) => pair.includes(state))
         .flatMap((pair) => pair.filter((end) => end !== state).map(labelOf));

@@ -93,7 +93,7 @@ export class AskedList {
 }
 
 /** `alike` is all that can be said of writes that a client may send to any cluster. */
-export type Likeness = 'proven' | 'alike' | 'unlike';
+type Likeness = 'proven' | 'alike' | 'unlike';
 
 /**
  * Goes back from the database's newest put, for as long as the log has each in turn. That is proof

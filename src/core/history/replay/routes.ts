@@ -121,7 +121,7 @@ export function unconfirmedWrites(legs: readonly Leg[]): number {
 /** A data folder, a backup or a chain of the archive. */
 type Holder = Folder | Base | Piece;
 
-export type Gathered =
+type Gathered =
   | ({ readonly kind: 'one' } & Material)
   | { readonly kind: Exclude<Relation, 'same'>; readonly hosts: readonly string[] };
 
@@ -181,7 +181,7 @@ function relate(a: Base | Piece, b: Base | Piece): Relation {
   return isOlder && relation === 'different' ? 'unproven' : relation;
 }
 
-export type Onward =
+type Onward =
   /** `beyond` has later writes under the same cluster ID, which the route does not reach. */
   | { readonly kind: 'route'; readonly route: Route; readonly beyond: Piece | undefined }
   | { readonly kind: 'forked'; readonly pieces: readonly Piece[] };

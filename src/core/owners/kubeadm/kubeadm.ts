@@ -10,7 +10,7 @@ const STEMS = {
 /** kubeadm dates a certificate back by this much. */
 const BACKDATED_MS = 300_000;
 
-export interface Renewable {
+interface Renewable {
   readonly name: string;
   readonly folder: string;
   readonly stem: string;

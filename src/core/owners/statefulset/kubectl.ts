@@ -18,7 +18,7 @@ export const kubectl = (
 export const objectOf = ({ name }: StatefulSet): string => `statefulset/${name}`;
 
 /** Undefined where the setting is in a script or a config file. */
-export function setSetting(
+function setSetting(
   set: StatefulSet,
   source: SettingSource,
   variable: string,

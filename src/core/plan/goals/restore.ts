@@ -41,13 +41,7 @@ export function planRestore(
   ];
   const step = { kind: 'upload', source, sha256, version } as const;
   const from = { step, copies: [], sizeBytes, revision, notes };
-  return planRebuild(
-    cluster,
-    hostsToRestoreOn(cluster),
-    from,
-    resolveGone(cluster, options),
-    options,
-  );
+  return restoreFrom(from, cluster, options);
 }
 
 /** The same, from a replay that has been tried. `members` are those of its base. */
@@ -70,14 +64,15 @@ export function planRestoreTo(
     revision,
     notes,
   };
-  return planRebuild(
-    cluster,
-    hostsToRestoreOn(cluster),
-    from,
-    resolveGone(cluster, options),
-    options,
-  );
+  return restoreFrom(from, cluster, options);
 }
+
+const restoreFrom = (
+  from: Parameters<typeof planRebuild>[2],
+  cluster: ClusterState,
+  options: RebuildOptions,
+): Planned =>
+  planRebuild(cluster, hostsToRestoreOn(cluster), from, resolveGone(cluster, options), options);
 
 function lossOf({ histories }: ClusterState, point: string): string {
   const holders = histories.map(holdersOf).join('; ');

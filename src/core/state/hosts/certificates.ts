@@ -3,7 +3,7 @@ import { Observation, Served, type ReachedHost } from '../../model/observation.t
 import type { Evidence } from '../../model/report.ts';
 import { advertisedClientUrls, advertisedPeerUrls, fileSettings } from '../../model/settings.ts';
 import { hostsOf } from '../../model/url.ts';
-import { duration } from '../../text/words.ts';
+import { duration, unique } from '../../text/words.ts';
 
 const NOTICE_MS = 30 * 86_400_000;
 
@@ -41,7 +41,7 @@ export function certificateFaults(
     const fault = faultOf(certificate, settings, nowMs);
     return fault ? [`${certificate.path} ${fault}`] : [];
   });
-  return [...new Set(faults)].map((detail) => ({ source: 'host', detail }));
+  return unique(faults).map((detail) => ({ source: 'host', detail }));
 }
 
 /** What a host's client port serves, where that is not the certificate in its file. */

@@ -2,7 +2,7 @@ import { LIMITS_MS, type Reading, type Span, type Writes } from '../../model/tim
 import { count, duration } from '../../text/words.ts';
 import { labelOf, type ClusterState, type MemberState } from '../cluster-state.ts';
 
-export type WriteKind = keyof typeof LIMITS_MS;
+type WriteKind = keyof typeof LIMITS_MS;
 
 const KINDS = ['syncs', 'commits'] as const;
 const NOUNS = { syncs: 'WAL sync', commits: 'database commit' } as const;

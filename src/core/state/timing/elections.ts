@@ -14,7 +14,7 @@ const HEARTBEAT_MS = 100;
 const STARVED_SHARE = 0.5;
 
 /** Elections in a time in which no member restarted, and what members counted in that same time. */
-export interface Elections {
+interface Elections {
   readonly count: number;
   readonly overMs: number;
   readonly spans: readonly Span[];

@@ -4,7 +4,7 @@ import { labelOf, type ClusterState, type MemberState } from '../cluster-state.t
 import { brokenLinks } from '../members/links.ts';
 import { FEWEST, meanMs, readingOf, recentOf, SLOWER_BY, slowWritesOf } from './disks.ts';
 
-export type Succession =
+type Succession =
   | { readonly kind: 'move'; readonly from: MemberState; readonly to: MemberState }
   | { readonly kind: 'stay'; readonly why: string };
 

@@ -176,7 +176,7 @@ export class Store {
 export const isDeletion = ({ key }: Item): boolean => key.length > REVISION_BYTES;
 
 /** Over the record's revision, its size and its start, which holds the key. */
-export const recordDigest = ({ key, size, start }: Item): string =>
+const recordDigest = ({ key, size, start }: Item): string =>
   shortDigest(Buffer.concat([key, Buffer.from(`${size}:`), start.subarray(0, VALUE_START_BYTES)]));
 
 const leadingNumber = (bytes: Buffer | undefined): number =>

@@ -3,7 +3,7 @@ import { Sweep } from './bolt-tree.ts';
 import { isDeletion, type Store } from './database.ts';
 import { withWholeKey } from './live-keys.ts';
 
-export interface StoredRecord {
+interface StoredRecord {
   readonly revision: number;
   readonly deleted: boolean;
   /** A KeyValue. That of a deletion has only the key. */

@@ -11,7 +11,7 @@ const MAX_IDS_BETWEEN = 100_000n;
 /** Field 5 of ObjectMeta, with its length. */
 const UID = /\*\$[\da-f]{8}-[\da-f]{4}-/;
 
-export interface AskedPut {
+interface AskedPut {
   readonly key: Buffer;
   /** Undefined where it keeps the key's value. */
   readonly value: Buffer | undefined;

@@ -19,7 +19,7 @@ export interface WalCursor {
   readonly crc: number;
 }
 
-export interface WalBatch {
+interface WalBatch {
   /** In the order of writing: an entry replaces any at its index or later. They share a buffer. */
   readonly entries: readonly Entry[];
   /** As the WAL has it so far. etcd does not flush a state that only moves it. */
@@ -28,7 +28,7 @@ export interface WalBatch {
   readonly damage?: string;
 }
 
-export interface WalReaderOptions {
+interface WalReaderOptions {
   /** Leaves out the entries before this index. The log may begin later. */
   readonly from?: number;
   readonly cursor?: WalCursor;
