@@ -1,0 +1,78 @@
+import { type FindingCode } from '../../model/codes.ts';
+import { type Edit, type Cases, listOf, runningWith, unstarted } from './scenes.ts';
+
+const unresolved =
+  (flag: string, settings: Record<string, string>): Edit =>
+  (s) =>
+    s.set('cp1', {
+      facts: {
+        config: {
+          kind: 'read',
+          path: '/etc/etcd.env',
+          settings: { ...s.on('cp1').settings, ...settings },
+          unresolved: [flag],
+          problems: [],
+        },
+      },
+    });
+
+
+export const CONFIG: Partial<Record<FindingCode, Cases>> = {
+  'cannot-start': {
+    raised: {
+      'a setting that etcd refuses': (s) =>
+        s.stop('cp3').set('cp3', {
+          facts: {
+            config: {
+              kind: 'read',
+              path: '/etc/etcd.env',
+              settings: s.on('cp3').settings,
+              unresolved: [],
+              problems: ['no such flag'],
+            },
+          },
+        }),
+    },
+    nearMisses: { 'it is only stopped': (s) => s.stop('cp3') },
+  },
+  'force-new-cluster-set': {
+    raised: { 'in the file': (s) => s.configure('cp1', { 'force-new-cluster': 'true' }) },
+    nearMisses: {
+      'set to false': (s) => s.configure('cp1', { 'force-new-cluster': 'false' }),
+      'only in the process': runningWith({ 'force-new-cluster': 'true' }),
+    },
+  },
+  'config-drift': {
+    raised: { 'a setting that the file has lost': runningWith({ 'quota-backend-bytes': '1' }) },
+    nearMisses: {
+      'an initial-* setting': runningWith({ 'initial-cluster-state': 'new' }),
+      'a value that is unresolved': unresolved('name', { name: '$NAME' }),
+    },
+  },
+  'unsafe-bootstrap': {
+    raised: {
+      new: (s) => s.configure('cp1', { 'initial-cluster-state': 'new' }),
+      'not set': (s) => delete s.on('cp1').settings['initial-cluster-state'],
+    },
+    nearMisses: {
+      unresolved: unresolved('initial-cluster-state', { 'initial-cluster-state': '$STATE' }),
+    },
+  },
+  'initial-cluster-stale': {
+    raised: {
+      'it lacks a member': (s) => s.configure('cp2', listOf(1, 2)),
+      'it names a former one': (s) => s.configure('cp2', listOf(1, 2, 3, 4)),
+    },
+    nearMisses: {
+      'the full list': (s) => s.configure('cp2', listOf(1, 2, 3)),
+      'it lacks only a newcomer': (s) => unstarted(s).configure('cp2', listOf(1, 2)),
+    },
+  },
+  'amnesia-possible': {
+    raised: { 'the full list and existing': (s) => s.configure('cp1', listOf(1, 2, 3)) },
+    nearMisses: {
+      'the full list and new': (s) =>
+        s.configure('cp1', { ...listOf(1, 2, 3), 'initial-cluster-state': 'new' }),
+    },
+  },
+};
