@@ -71,8 +71,16 @@ async function underClients(lab: Lab, work: () => Promise<unknown>): Promise<Sta
       waitsOf(renew, stop.signal),
     ]);
     const busy = defragsOf(host).filter(([fromMs]) => fromMs >= startedMs);
+    // One wait may run on from a member's own turn into the leader's.
     const longestBeside = (waits: Span[]): number =>
-      longest(waits.filter(([from, to]) => !busy.some(([start, end]) => from < end && start < to)));
+      longest(
+        waits.map(([from, to]) => {
+          const own = busy.map(([start, end]) =>
+            Math.max(0, Math.min(to, end) - Math.max(from, start)),
+          );
+          return [from, to - own.reduce((sum, ms) => sum + ms, 0)];
+        }),
+      );
     return {
       writeMs: longestBeside(writes),
       renewalMs: longestBeside(renewals),
