@@ -100,7 +100,7 @@ async function judge(lab: Lab, operator: Operator, struck: readonly Struck[]): P
   }
   const unharmed = lab.hosts.find(({ name }) => !struck.some(({ stage }) => stage.name === name));
   if (unharmed && ending.left.includes('split-brain') && (await hasRivalWithKeys(lab, struck))) {
-    if (!/recover\s+--keep\s+HOST/.test(ending.report))
+    if (!/with\s+--keep\s+for\s+each/.test(ending.report))
       operator.fail('it did not say what to decide');
     const { code } = await operator.run(`recover --keep ${unharmed.name} --yes`);
     if (code > 1) operator.fail(`keeping ${unharmed.name} ended with exit ${code}`);

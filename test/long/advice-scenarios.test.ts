@@ -32,7 +32,7 @@ const badCert: Stop = {
 };
 const choice = (at: string): Stop => ({
   at,
-  says: /recover\s+--keep\s+HOST/,
+  says: /with\s+--keep\s+for\s+each/,
   person: async (_, operator) =>
     expect((await operator.run('recover --keep cp2 --yes')).code).toBe(0),
 });
