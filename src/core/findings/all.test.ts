@@ -1,6 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { FINDING_CODES, type FindingCode } from '../model/codes.ts';
-import { memberOf } from '../testdata/scene.ts';
+import { reachedHosts } from '../model/observation.ts';
+import { diagnose } from '../report/diagnose.ts';
+import { assess } from '../state/assess.ts';
+import { memberOf, Scene } from '../testdata/scene.ts';
 import { CONFIG } from './testdata/config.ts';
 import { HISTORY } from './testdata/history.ts';
 import { KUBERNETES } from './testdata/kubernetes.ts';
@@ -101,4 +104,29 @@ test.for([
     reportOn((s) => s.set('cp1' + (size > 1 ? ' cp2 cp3' : ''), { answer: { version } }), size)
       .status,
   ).toBe(status);
+});
+
+test.for<FindingCode>([
+  'cannot-start',
+  'config-drift',
+  'data-misplaced',
+  'force-new-cluster-set',
+  'initial-cluster-stale',
+  'unsafe-bootstrap',
+])('%s names the file that holds the setting, and not the unit that reads it', (code) => {
+  const texts = Object.values(CASES[code].raised).map((raised) => {
+    const scene = new Scene(3);
+    (Array.isArray(raised) ? raised[0] : raised)(scene);
+    const observation = scene.observe();
+    for (const { facts } of reachedHosts(observation)) {
+      if (facts.config.kind !== 'read') continue;
+      const running = facts.process.kind === 'running' ? facts.process.settings : {};
+      const flags = Object.keys({ ...facts.config.settings, ...running });
+      const origins = Object.fromEntries(flags.map((flag) => [flag, '/etc/held.env']));
+      Object.assign(facts.config, { path: '/etc/reader.service', origins });
+    }
+    const finding = diagnose(assess(observation), []).findings.find((one) => one.code === code);
+    return JSON.stringify([finding?.summary, finding?.evidence, finding?.remedy]);
+  });
+  expect(texts.join('\n')).toContain('/etc/held.env');
 });

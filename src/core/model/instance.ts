@@ -36,6 +36,8 @@ export const Config = z.discriminatedUnion('kind', [
     faults: z.optional(z.array(ConfigFault)),
     /** The settings that are on the command line, where one that etcd does not know is fatal. */
     flagsGiven: z.optional(z.array(z.string())),
+    /** The file of each setting that is not in `path`, as in a unit's EnvironmentFile. */
+    origins: z.optional(z.record(z.string(), z.string())),
   }),
 ]);
 export type Config = z.infer<typeof Config>;

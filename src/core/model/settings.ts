@@ -1,11 +1,19 @@
 import type { Member } from './member.ts';
 import { hex } from './id.ts';
-import { SettingChanges, type InstanceFacts, type Settings } from './instance.ts';
+import { listed, unique } from '../text/words.ts';
+import { SettingChanges, type Config, type InstanceFacts, type Settings } from './instance.ts';
 import { sameEndpoints, splitUrls } from './url.ts';
 
 /** What the next start will use. */
 export const fileSettings = (facts: InstanceFacts): Settings | undefined =>
   facts.config.kind === 'read' ? facts.config.settings : undefined;
+
+/** The files to open in order to change these settings. */
+export function filesOf(config: Config, ...flags: readonly string[]): string {
+  const origins = new Map(Object.entries((config.kind === 'read' && config.origins) || {}));
+  const named = config.path ?? "etcd's configuration";
+  return listed(unique(flags.map((flag) => origins.get(flag) ?? named))) || named;
+}
 
 /** What etcd runs with now or, failing that, will start with. */
 export const liveSettings = (facts: InstanceFacts): Settings | undefined =>

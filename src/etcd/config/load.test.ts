@@ -32,6 +32,21 @@ test.for(Object.keys(SHAPES))('%s reads the same however it is saved', async (sh
 });
 
 test.for([
+  ['unit, Debian', '/etc/default/etcd'],
+  ['unit, DAEMON_ARGS', '/etc/default/etcd'],
+  ['unit, config file', '/srv/c.yml'],
+  ['unit, vendor flags', undefined],
+])('in %s, the settings are traced to %s', async ([shape, path]) => {
+  const { origins } = await load(SHAPES[shape]);
+  expect(origins).toEqual(path ? { name: path, 'data-dir': path } : {});
+});
+
+test("a setting that only the unit has is not traced to the unit's other file", async () => {
+  const { origins } = await load({ [DEBIAN]: debianUnit, '/etc/default/etcd': 'ETCD_NAME=a\n' });
+  expect(origins).toEqual({ name: '/etc/default/etcd' });
+});
+
+test.for([
   ['an empty file', '', {}],
   ['only comments', '## etcd\n# ETCD_NAME=a\n', {}],
   ['JSON that ends in a CR', '{"name": "a"}\r', { name: 'a' }],

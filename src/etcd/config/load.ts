@@ -2,15 +2,15 @@ import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import { InputError } from '../../core/model/input-error.ts';
 import { secretsIn } from '../../core/text/secrets.ts';
-import { HostError, type FileEntry, type Files } from '../../host/host.ts';
 import { utf16Of } from '../../host/files/saved-text.ts';
+import { HostError, type FileEntry, type Files } from '../../host/host.ts';
 import { editConfig } from './edit.ts';
 import { flagOf } from './flags.ts';
-import { interpret, type Interpretation } from './interpret.ts';
-import { MAX_FILE_BYTES, NotFetched, notEtcd } from './reading.ts';
-import { withoutSecrets } from './settings.ts';
 import { hostPathIn } from './formats/script.ts';
-import { isKnown, lineNumber, UNKNOWN, UNSET } from './syntax/traced.ts';
+import { interpret, type Interpretation } from './interpret.ts';
+import { MAX_FILE_BYTES, notEtcd, NotFetched } from './reading.ts';
+import { withoutSecrets } from './settings.ts';
+import { isKnown, lineNumber, pathOf, UNKNOWN, UNSET } from './syntax/traced.ts';
 import type { EtcdConfig, LoadOptions } from './types.ts';
 
 const MAX_FILES = 64;
@@ -74,9 +74,15 @@ function describe(config: Interpretation): Omit<EtcdConfig, 'edit'> {
     .map(({ name, value }) => [name, value.value] as const);
   const program = launch?.program?.text.value;
   const faults = [...reading.problems, ...config.conflicts];
+  const files = [...reading.paths];
+  const origins = [...config.sources.entries].flatMap(([flag, { value }]) => {
+    const path = pathOf(value);
+    return path === undefined || path === files[0] ? [] : [[flag, path] as const];
+  });
   return {
     syntax: config.syntax,
-    files: [...reading.paths],
+    files,
+    origins: Object.fromEntries(origins),
     settings: withoutSecrets(config),
     unresolved: config.unresolved,
     problems: faults.map(({ detail }) => detail),

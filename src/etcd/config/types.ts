@@ -44,6 +44,8 @@ export interface EtcdConfig {
   readonly faults: readonly ConfigFault[];
   /** The settings that are on the command line. */
   readonly flagsGiven: readonly string[];
+  /** The file of each setting that is not in the named one. */
+  readonly origins: Readonly<Record<string, string>>;
   readonly runsAs: RunsAs;
   /** What is ignored or ambiguous in the files, each with its place. */
   readonly notes: readonly string[];

@@ -30,4 +30,5 @@ export const configOf = (path: string, file: EtcdConfig): Config => ({
   problems: [...file.problems],
   faults: [...file.faults],
   flagsGiven: [...file.flagsGiven],
+  origins: file.origins,
 });

@@ -1,3 +1,5 @@
+import { filesOf } from '../../model/settings.ts';
+import { Config } from '../../model/instance.ts';
 import { labelOf, reachedHostOf } from '../../state/cluster-state.ts';
 import { asEvidence, type Obstacle } from '../../state/hosts/obstacles.ts';
 import { obstaclesOf } from '../../state/members/startable.ts';
@@ -30,7 +32,7 @@ export const cannotStart: Rule = {
 
       const { process, config } = host.facts;
       const isUp = process.kind === 'running' && state.copy?.answer !== undefined;
-      const cures = listed(unique(obstacles.map((one) => cureOf(one, config.path))));
+      const cures = listed(unique(obstacles.map((one) => cureOf(one, config))));
       const then = isUp ? 'Until then, do not restart it.' : text`Then run ${CHECK} again.`;
       return {
         member: state,
@@ -41,7 +43,8 @@ export const cannotStart: Rule = {
     }),
 };
 
-function cureOf({ cause, flags }: Obstacle, path: string | undefined): string {
+function cureOf({ cause, flags }: Obstacle, config: Config): string {
+  const path = filesOf(config, ...flags);
   if (cause === 'address')
     return `give the host that address back, or put its new one in every URL in ${path}`;
   if (cause === 'port') return 'stop what holds the port';

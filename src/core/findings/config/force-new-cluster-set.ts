@@ -1,4 +1,4 @@
-import { isOn } from '../../model/settings.ts';
+import { filesOf, isOn } from '../../model/settings.ts';
 import { memberOn } from '../../state/cluster-state.ts';
 import { readConfigs } from '../../state/hosts/configured.ts';
 import { repair } from '../remedies.ts';
@@ -21,7 +21,12 @@ export const forceNewClusterSet: Rule = {
         member: memberOn(cluster, name),
         host: name,
         summary: `The next start of etcd on ${name} would evict every other member`,
-        evidence: [{ source: 'config', detail: `${config.path}: force-new-cluster is set` }],
+        evidence: [
+          {
+            source: 'config',
+            detail: `${filesOf(config, 'force-new-cluster')}: force-new-cluster is set`,
+          },
+        ],
         remedy: repair('Clear the flag. Do not restart etcd there until then.'),
       })),
 };

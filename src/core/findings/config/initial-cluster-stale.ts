@@ -1,5 +1,6 @@
 import type { Settings } from '../../model/instance.ts';
 import {
+  filesOf,
   advertisedPeerUrls,
   fileSettings,
   initialPeerUrls,
@@ -27,14 +28,17 @@ export const initialClusterStale: Rule = {
   check: (cluster) =>
     configuredMembers(cluster, ...BOOTSTRAP_FLAGS)
       .filter(({ settings }) => joinsExisting(settings) && !listsOnlyItself(settings))
-      .flatMap(({ state, host, path, settings }): Detection | [] => {
+      .flatMap(({ state, host, settings }): Detection | [] => {
         const faults = staleness(settings, cluster);
         if (faults.length === 0) return [];
         return {
           member: state,
           summary: `The initial-cluster of ${host.name} is out of date`,
           evidence: [
-            { source: 'config', detail: `${path}: initial-cluster ${faults.join(', and ')}` },
+            {
+              source: 'config',
+              detail: `${filesOf(host.facts.config, 'initial-cluster')}: initial-cluster ${faults.join(', and ')}`,
+            },
           ],
           remedy: harden('Rewrite it.'),
         };

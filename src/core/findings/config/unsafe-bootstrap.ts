@@ -1,4 +1,4 @@
-import { joinsExisting, listsOnlyItself } from '../../model/settings.ts';
+import { filesOf, joinsExisting, listsOnlyItself } from '../../model/settings.ts';
 import { memberOn } from '../../state/cluster-state.ts';
 import { readConfigs } from '../../state/hosts/configured.ts';
 import { harden } from '../remedies.ts';
@@ -18,7 +18,8 @@ export const unsafeBootstrap: Rule = {
       // A manager says `new` only while it is creating a cluster.
       if (isManaged) return [];
       if (config.unresolved.includes('initial-cluster-state')) return [];
-      const { path, settings } = config;
+      const { settings } = config;
+      const path = filesOf(config, 'initial-cluster-state');
       const member = memberOn(cluster, name);
       const isRival = cluster.histories.some(({ copies }) =>
         copies.some(({ host }) => host?.name === name),

@@ -1,10 +1,15 @@
+import { filesOf } from '../../model/settings.ts';
 import { hex } from '../../model/id.ts';
-import { reachedHosts, ReachedHost } from '../../model/observation.ts';
-import { misplacedCopies, bestMisplaced, pendingMove } from '../../state/hosts/misplaced.ts';
-import type { Misplaced } from '../../state/hosts/misplaced.ts';
+import { ReachedHost, reachedHosts } from '../../model/observation.ts';
 import { memberOn, type ClusterState } from '../../state/cluster-state.ts';
-import { run, rejoinRemedy } from '../remedies.ts';
-import type { Rule, Detection, Advice } from '../rule.ts';
+import {
+  bestMisplaced,
+  misplacedCopies,
+  pendingMove,
+  type Misplaced,
+} from '../../state/hosts/misplaced.ts';
+import { rejoinRemedy, run } from '../remedies.ts';
+import type { Advice, Detection, Rule } from '../rule.ts';
 
 export const dataMisplaced: Rule = {
   level: 'critical',
@@ -69,7 +74,7 @@ function aboutToBeMisplaced(host: ReachedHost, cluster: ClusterState): Detection
       evidence: [
         {
           source: 'config',
-          detail: `it runs on ${move.from}, and ${host.facts.config.path} now sets ${move.flag} to ${move.to}`,
+          detail: `it runs on ${move.from}, and ${filesOf(host.facts.config, move.flag)} now sets ${move.flag} to ${move.to}`,
         },
       ],
       remedy: `Set ${move.flag} back. Or stop etcd, move the data there, and only then start it.`,

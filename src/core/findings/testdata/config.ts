@@ -20,6 +20,19 @@ const unresolved =
 export const CONFIG: Partial<Record<FindingCode, Cases>> = {
   'cannot-start': {
     raised: {
+      'a fault in one setting': (s) =>
+        s.stop('cp3').set('cp3', {
+          facts: {
+            config: {
+              kind: 'read',
+              path: '/etc/etcd.env',
+              settings: s.on('cp3').settings,
+              unresolved: [],
+              problems: ['not a name'],
+              faults: [{ flags: ['name'], detail: 'not a name' }],
+            },
+          },
+        }),
       'a setting that etcd refuses': (s) =>
         s.stop('cp3').set('cp3', {
           facts: {

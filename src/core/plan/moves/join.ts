@@ -3,6 +3,7 @@ import type { Settings } from '../../model/instance.ts';
 import type { Member } from '../../model/member.ts';
 import type { ReachedHost } from '../../model/observation.ts';
 import {
+  filesOf,
   advertisedClientUrls,
   advertisedPeerUrls,
   clearedFlags,
@@ -62,7 +63,10 @@ export function whyHostCannotJoin(builder: PlanBuilder, host: ReachedHost): Refu
     return no(`${volume.path} is not mounted`, 'Mount it first: the data may be on it.');
   const unresolved = config.unresolved.filter((flag) => NEEDED_FLAGS.includes(flag));
   if (unresolved.length > 0)
-    return no(`${config.path} does not settle ${listed(unresolved)}`, 'Write the value out.');
+    return no(
+      `${filesOf(config, ...unresolved)} does not settle ${listed(unresolved)}`,
+      'Write the value out.',
+    );
   const needed = largestDatabase(builder) + NEW_WAL_BYTES;
   if (freeBytes !== undefined && freeBytes < needed) {
     return no(`it has ${bytes(freeBytes)} free, and needs ${bytes(needed)}`, FREE_SPACE);

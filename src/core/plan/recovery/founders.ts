@@ -1,5 +1,5 @@
 import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
-import { advertisedPeerUrls, fileSettings, memberName } from '../../model/settings.ts';
+import { filesOf, advertisedPeerUrls, fileSettings, memberName } from '../../model/settings.ts';
 import { hostsOf, isLoopback, shareEndpoint } from '../../model/url.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
 import { isBare } from '../../state/members/orphan.ts';
@@ -66,7 +66,7 @@ function founderOn(builder: PlanBuilder, host: ReachedHost, gone: Gone): Founder
   if (!/^[^,=]+$/.test(name))
     builder.refuse(
       `initial-cluster cannot hold the name ${JSON.stringify(name)}`,
-      `Change it in ${config.path}.`,
+      `Change it in ${filesOf(config, 'name')}.`,
     );
   return { host: host.name, name, peerUrls: advertisedPeerUrls(settings), dataDir, walDir };
 }

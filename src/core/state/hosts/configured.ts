@@ -7,7 +7,6 @@ import { staticPods } from '../static-pods.ts';
 export interface Configured {
   readonly state: MemberState;
   readonly host: ReachedHost;
-  readonly path: string;
   readonly settings: Settings;
 }
 
@@ -19,7 +18,7 @@ export function configuredMembers({ members }: ClusterState, ...flags: string[])
     // A manager makes etcd's settings anew at each start, and no file holds them.
     if (!host || config?.kind !== 'read' || host.facts.manager) return [];
     if (flags.some((flag) => config.unresolved.includes(flag))) return [];
-    return [{ state, host, path: config.path, settings: config.settings }];
+    return [{ state, host, settings: config.settings }];
   });
 }
 

@@ -1,7 +1,7 @@
 // The settings that the etcd on a host refuses, by its version.
 import { hasFlag, isInEveryRelease, releaseOf } from '../../model/flag-versions.ts';
 import type { Config, InstanceFacts, Settings } from '../../model/instance.ts';
-import { isOn } from '../../model/settings.ts';
+import { filesOf, isOn } from '../../model/settings.ts';
 import type { ConfigFault } from '../../model/start.ts';
 
 type Read = Extract<Config, { kind: 'read' }>;
@@ -46,7 +46,7 @@ export function rejectedSettings({ config, etcdVersion, lastWords }: InstanceFac
     ...[
       ...unknown.map((flag) => unknownFlag(flag, etcdVersion, config.settings)),
       ...versionFaults(Object.fromEntries(inEffect), etcdVersion),
-    ].map(({ flags, detail }) => ({ flags, detail: `${config.path}: ${detail}` })),
+    ].map(({ flags, detail }) => ({ flags, detail: `${filesOf(config, ...flags)}: ${detail}` })),
   ];
 }
 

@@ -159,6 +159,12 @@ export function spliced(text: string, splices: readonly Splice[]): string {
 export const lineNumber = (text: string, offset: number): number =>
   text.slice(0, offset).split('\n').length;
 
+/** The file in which a text begins. */
+export function pathOf(text: Traced): string | undefined {
+  const [first] = text.runs;
+  return text.path ?? (first && pathOf(first.through ?? first.source));
+}
+
 /** As in "/etc/etcd.env, line 3". */
 export function whereIs(text: Traced, offset = 0): string | undefined {
   if (text.path !== undefined) return `${text.path}, line ${lineNumber(text.value, offset)}`;

@@ -41,6 +41,7 @@ export function deriveConfig(from: Inputs): EtcdConfig {
     unresolved: name === undefined ? ['name', 'initial-advertise-peer-urls'] : [],
     problems: problemsOf(from),
     faults: problemsOf(from).map((detail) => ({ flags: [], detail })),
+    origins: {},
     flagsGiven: [],
     runsAs: {},
     notes: [],
