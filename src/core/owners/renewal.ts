@@ -23,7 +23,8 @@ const KUBESPRAY = program(
   'cluster.yml',
   '--tags=etcd',
   '-e',
-  'force_etcd_cert_refresh=true',
+  // As key=value it would be a string, on which the role fails.
+  '{"force_etcd_cert_refresh":true}',
 );
 
 /** The steps for these certificates of a host, which do not work or soon will not. */

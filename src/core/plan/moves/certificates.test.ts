@@ -270,7 +270,7 @@ test.for<[string, (nodes: Nodes) => unknown, RegExp]>([
   [
     'kubespray',
     (n) => n.with({ layout: 'systemd' }).configure('cp3', { 'initial-cluster-token': 'k8s_etcd' }),
-    /force_etcd_cert_refresh=true/,
+    /-e '\{"force_etcd_cert_refresh":true\}'/,
   ],
   ['kops', (n) => n.with({ layout: 'kops' }).managed(), /kops rolling-update/],
   ['k3s', (n) => n.with({ layout: 'k3s' }), /k3s certificate rotate/],
