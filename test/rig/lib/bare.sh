@@ -15,7 +15,11 @@ bare_cluster() {
   done
   for ((i = 1; i <= $#; i++)); do
     [[ ${!i} == external ]] || on "cp$i" rm -r /etc/kubernetes
-    wait_for 120 "etcd on cp$i" on "cp$i" curl -fs -m 3 http://127.0.0.1:2381/health
+    if [[ ${!i} == kubespray* ]]; then
+      kubespray_settle "cp$i"
+    else
+      wait_for 120 "etcd on cp$i" on "cp$i" curl -fs -m 3 http://127.0.0.1:2381/health
+    fi
   done
 }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# A stand-in for kubespray's etcd role: its paths, names, ports and kind of unit, with the events
-# cluster beside the main one. systemd, Docker and etcd are real.
+# A stand-in for kubespray's etcd role: the paths, owners, names, ports, timing and kind of unit
+# that v2.30.0 leaves, with the events cluster beside the main one. systemd, Docker and etcd are real.
 
 # kubespray_env NODE MEMBERS SUFFIX CLIENT_PORT PEER_PORT TOKEN
 kubespray_env() {
@@ -17,12 +17,18 @@ ETCD_INITIAL_CLUSTER=$(sed -E "s/cp([0-9])=/etcd\1$3=/g; s/:2380/:$5/g" <<<"$2")
 ETCD_INITIAL_CLUSTER_STATE=new
 ETCD_INITIAL_CLUSTER_TOKEN=$6
 ETCD_PROXY=off
+ETCD_HEARTBEAT_INTERVAL=250
+ETCD_ELECTION_TIMEOUT=5000
+ETCD_AUTO_COMPACTION_RETENTION=8
 EOF
+  # Ansible spells most booleans as Python does.
+  printf '%s\n' ETCD_CLIENT_CERT_AUTH=true ETCD_PEER_CLIENT_CERT_AUTH=True
   for side in ETCD ETCD_PEER; do
-    printf '%s\n' "${side}_TRUSTED_CA_FILE=$ssl/ca.pem" "${side}_CLIENT_CERT_AUTH=true" \
+    printf '%s\n' "${side}_TRUSTED_CA_FILE=$ssl/ca.pem" \
       "${side}_CERT_FILE=$ssl/member-$1.pem" "${side}_KEY_FILE=$ssl/member-$1-key.pem"
   done
-  [[ -n $3 ]] || printf '%s\n' ETCD_LISTEN_METRICS_URLS=http://127.0.0.1:2381 \
+  [[ -n $3 ]] || printf '%s\n' ETCD_ENABLE_V2=true ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK=True \
+    ETCDCTL_ENDPOINTS=https://127.0.0.1:2379 \
     "ETCDCTL_CACERT=$ssl/ca.pem" "ETCDCTL_CERT=$ssl/admin-$1.pem" "ETCDCTL_KEY=$ssl/admin-$1-key.pem"
 }
 
@@ -34,13 +40,28 @@ kubespray_files() {
     install -d -m 700 $ssl /var/lib/etcd /var/lib/etcd-events
     cd /etc/kubernetes/pki/etcd
     cp ca.crt $ssl/ca.pem
+    cp ca.key $ssl/ca-key.pem
     cp peer.crt $ssl/member-$0.pem
     cp peer.key $ssl/member-$0-key.pem
     cp healthcheck-client.crt $ssl/admin-$0.pem
     cp healthcheck-client.key $ssl/admin-$0-key.pem
+    useradd --system etcd
+    chown -R etcd:root /etc/ssl/etcd
+    chmod 700 /etc/ssl/etcd
+    chmod 640 $ssl/*
     tar -xOf /opt/images/etcd.tar layer.tar | tar -C / -x ./usr/local/bin' "$1"
   kubespray_env "$@" '' 2379 2380 k8s_etcd | on "$1" install -m 640 /dev/stdin /etc/etcd.env
   kubespray_env "$@" -events 2383 2382 k8s_events_etcd | on "$1" install -m 640 /dev/stdin /etc/etcd-events.env
+}
+
+# kubespray_settle NODE: there is no metrics port to ask, and the state is `new` only until etcd serves.
+kubespray_settle() {
+  local port ssl=/etc/ssl/etcd/ssl
+  for port in 2379 2383; do
+    wait_for 120 "etcd on $1, port $port" on "$1" curl -fs -m 3 --cacert $ssl/ca.pem \
+      --cert "$ssl/admin-$1.pem" --key "$ssl/admin-$1-key.pem" "https://127.0.0.1:$port/health"
+  done
+  on "$1" sed -i s/_STATE=new/_STATE=existing/ /etc/etcd.env /etc/etcd-events.env
 }
 
 # kubespray_unit NODE UNIT LINE...

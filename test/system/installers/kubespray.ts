@@ -10,6 +10,7 @@ import {
   quorate,
   withFirewall,
 } from '../../support/rig-operator.ts';
+import { hardenByPlaybook } from '../../support/rig-ansible.ts';
 import { rig } from '../../support/rig.ts';
 
 const CLUSTERS = {
@@ -22,6 +23,8 @@ const inventory = (more = '') => [
   '--inventory',
   operatorFile('hosts.ini', `[etcd]\n${HOSTS}\n[all:vars]\nansible_user=ops\n${more}`),
 ];
+
+const FROM_OPERATOR = 'ip saddr { 198.18.0.2, 198.18.1.2 } reject';
 
 async function etcdctl(cluster, node, args) {
   const endpoint = `--endpoints=https://${rig.address(node)}:${CLUSTERS[cluster].port}`;
@@ -60,8 +63,7 @@ export function kubespray() {
       ...flags,
       ...inventory(`ansible_ssh_private_key_file=${key}\n[bastion]\nbastion ansible_host=cp1`),
     ];
-    const fromOperator = 'ip saddr { 198.18.0.2, 198.18.1.2 } reject';
-    const { clusters } = await withFirewall(['cp2', 'cp3'], fromOperator, () => check(target));
+    const { clusters } = await withFirewall(['cp2', 'cp3'], FROM_OPERATOR, () => check(target));
 
     const seen = clusters.map(({ name, members, findings }) => ({
       name,
@@ -74,14 +76,37 @@ export function kubespray() {
       {
         name: 'main',
         healthy: [1, 2, 3].map((n) => `etcd${n} on node${n}`),
-        codes: ['unsafe-bootstrap'],
+        codes: ['amnesia-possible'],
       },
       {
         name: 'events',
         healthy: [1, 2, 3].map((n) => `etcd${n}-events on node${n}`),
-        codes: ['unsafe-bootstrap'],
+        codes: ['amnesia-possible'],
       },
     ]);
+  });
+
+  // The next test needs this: with the full list, a new leader would refill an empty member.
+  test("the playbook hardens both clusters, with Ansible's login and through the bastion", async () => {
+    const { flags, key } = loginFromScratch();
+    const hosts = `[etcd]\n${HOSTS}\n[bastion]\nbastion ansible_host=cp1\n`;
+    const forAnsible = ['--become', '--user', 'ops', '--private-key', key, '--limit', 'node2'];
+    const changed = await withFirewall(['cp2', 'cp3'], FROM_OPERATOR, () =>
+      hardenByPlaybook(hosts, { forAnsible, forQuorate: flags }),
+    );
+
+    expect(changed).toBe(1);
+    const lists = await onEach(
+      NODES,
+      'grep -h ^ETCD_INITIAL_CLUSTER= /etc/etcd.env /etc/etcd-events.env',
+    );
+    expect(lists).toEqual(
+      NODES.map(
+        (node, at) =>
+          `ETCD_INITIAL_CLUSTER=etcd${at + 1}=https://${rig.address(node)}:2380\n` +
+          `ETCD_INITIAL_CLUSTER=etcd${at + 1}-events=https://${rig.address(node)}:2382\n`,
+      ),
+    );
   });
 
   test("one repair rejoins a host's main member and a container's events member, and no other", async () => {

@@ -1,8 +1,4 @@
-import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { expect, inject, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import {
   check,
   eventually,
@@ -13,10 +9,10 @@ import {
   memberIds,
   NODES,
   onEach,
-  PATIENT,
   quorate,
   serves,
 } from '../../support/rig-operator.ts';
+import { hardenByPlaybook, hasAnsible } from '../../support/rig-ansible.ts';
 import { rig } from '../../support/rig.ts';
 import {
   bootstrapFlags,
@@ -28,37 +24,11 @@ import {
   withKubectlWorking,
 } from './witness.ts';
 
-const PLAYBOOK = resolve(import.meta.dirname, '../../../contrib/ansible/harden.yml');
-const hasAnsible = (): boolean =>
-  spawnSync('sh', ['-c', 'command -v ansible-playbook']).status === 0;
-
-/** Gives how many tasks changed something. */
-async function runPlaybook() {
-  const folder = mkdtempSync(join(tmpdir(), 'quorate-ansible-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  const bin = join(folder, 'quorate');
-  const cli = `#!/bin/sh\nexec "${process.execPath}" "${String(inject('quorate'))}" "$@"\n`;
-  writeFileSync(bin, cli, { mode: 0o755 });
-  writeFileSync(
-    join(folder, 'hosts'),
-    `[etcd]\n${NODES.join('\n')}\n[etcd:vars]\nansible_user=ops\n`,
-  );
-  const variables = JSON.stringify({ quorate_bin: bin, quorate_args: [...PATIENT, '--no-strict'] });
-  // Ansible refuses to write to a socket, which is what a child's output is here.
-  const piped = [
-    'bash',
-    '-o',
-    'pipefail',
-    '-c',
-    'ansible-playbook "$@" </dev/null 2>&1 | cat',
-    '-',
-  ];
-  const env = ['env', `HOME=${folder}`, `XDG_STATE_HOME=${folder}`, 'LC_ALL=C.UTF-8'];
-  const args = ['-i', join(folder, 'hosts'), '-e', variables, PLAYBOOK];
-  const { code, stdout } = await rig.admin([...env, ...piped, ...args]);
-  expect(code, stdout).toBe(0);
-  return Number(/changed=(\d+)/.exec(stdout)?.[1]);
-}
+/** With kubespray's type kubeadm, the inventory needs no group etcd. */
+const runPlaybook = () =>
+  hardenByPlaybook(`[kube_control_plane]\n${NODES.join('\n')}\n[all:vars]\nansible_user=ops\n`, {
+    forQuorate: ['--no-strict'],
+  });
 
 export function hardening() {
   test('harden --no-strict gives every node the full list, while kubectl goes on working', async () => {
