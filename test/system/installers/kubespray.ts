@@ -135,6 +135,12 @@ export function kubespray() {
     const events = await votersOf('events');
 
     await onEach(['cp1', 'cp2'], 'systemctl stop etcd; rm -r /var/lib/etcd/member');
+    await eventually(async () => {
+      const [{ Status }] = JSON.parse(
+        await etcdctl('main', 'cp3', ['endpoint', 'status', '-w', 'json']),
+      );
+      return Status.errors;
+    }).toContain('etcdserver: no leader');
     await quorate(['recover', '--yes', '--cluster', 'main', ...inventory()]);
     await expectMarkOnAll('main');
     expect(await votersOf('events')).toEqual(events);
