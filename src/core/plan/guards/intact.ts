@@ -1,7 +1,8 @@
-import { count } from '../../text/words.ts';
-import { quorumOf, type ClusterState } from '../../state/cluster-state.ts';
-import { isStartable, isWaiting, isStarting, canVote } from '../../state/members/startable.ts';
+import { reachedHosts } from '../../model/observation.ts';
+import { memberOn, quorumOf, type ClusterState } from '../../state/cluster-state.ts';
+import { canVote, isStartable, isStarting, isWaiting } from '../../state/members/startable.ts';
 import { damageAhead } from '../../state/members/storage.ts';
+import { count } from '../../text/words.ts';
 
 /**
  * Without a quorum, a start is safe only if the intact copies are a majority: then one of them
@@ -10,6 +11,12 @@ import { damageAhead } from '../../state/members/storage.ts';
 export function whyNotStart(cluster: ClusterState): string | undefined {
   const { hasQuorum, members, tally } = cluster;
   if (hasQuorum) return undefined;
+  // A member alone may have founded its cluster after a lost disk, and only another disk would tell.
+  const unseen = reachedHosts(cluster.observation).find(
+    ({ name, facts }) => facts.volume?.mounted === false && !memberOn(cluster, name),
+  );
+  if (members.length === 1 && unseen)
+    return `${unseen.facts.volume?.path} is not mounted on ${unseen.name}, and may hold the real data; mount it, or leave that host out of the target`;
   const intact = members.filter(
     (state) =>
       !state.member.learner && (isWaiting(state) || isStartable(state) || isStarting(state)),

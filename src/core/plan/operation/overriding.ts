@@ -1,10 +1,12 @@
+import type { History } from '../../history/histories.ts';
 import { lists } from '../../history/copy.ts';
 import { holdersOf } from '../../history/describe.ts';
 import { hex } from '../../model/id.ts';
 import { reachedHost, type ClusterState } from '../../state/cluster-state.ts';
+import { listed } from '../../text/words.ts';
 import type { Plan } from '../plan.ts';
-import { fail, refuse, wait, type Verdict } from '../steps/step-kind.ts';
 import type { Step } from '../steps/all.ts';
+import { fail, refuse, wait, type Verdict } from '../steps/step-kind.ts';
 
 /** These go by hosts and recorded IDs, and so hold whichever history looks the likeliest. */
 const FENCING: readonly Step['kind'][] = [
@@ -33,8 +35,31 @@ export function overriding(plan: Plan, step: Step, now: ClusterState): Verdict |
   if (histories.length > 1) return refuse(severalHistories(now));
   // A plan for hosts that hold no data at all has no cluster to see.
   if (!main) return plan.clusterId === 0n ? undefined : wait('no copy of the cluster can be seen');
-  if (main.clusterId === plan.clusterId) return undefined;
+  if (main.clusterId === plan.clusterId) return unlessFoundedAgain(plan, main);
   return fail(`this is cluster ${hex(main.clusterId)}, and the plan is for ${hex(plan.clusterId)}`);
+}
+
+/** A founder that has lost its disk comes back under the same IDs, but has never heard of the others. */
+function unlessFoundedAgain(
+  { basis, clusterId, recovery }: Plan,
+  { copies }: History,
+): Verdict | undefined {
+  const disks = copies.flatMap(({ host }) => (host?.disk.kind === 'data' ? [host.disk] : []));
+  const hasServingDisk = copies.some(({ serving, removedIds }) => serving && removedIds);
+  if (recovery || !hasServingDisk || disks.length < copies.length) return undefined;
+  const known = disks.flatMap(({ members, removedIds }) => [
+    ...members.map(({ id }) => id),
+    ...removedIds,
+  ]);
+  const unknown = basis.facts.flatMap((fact) =>
+    fact.kind === 'member' && fact.clusterId === clusterId && !known.includes(fact.id)
+      ? [fact.name || hex(fact.id)]
+      : [],
+  );
+  if (unknown.length === 0) return undefined;
+  return refuse(
+    `this is not the cluster that the plan is for: it has no record of ${listed(unknown)}`,
+  );
 }
 
 const severalHistories = ({ histories }: ClusterState): string =>

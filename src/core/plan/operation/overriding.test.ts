@@ -1,0 +1,19 @@
+import { expect, test } from 'vitest';
+import { assess } from '../../state/assess.ts';
+import { Scene } from '../../testdata/scene.ts';
+import { planRequest } from '../plan-request.ts';
+import { overriding } from './overriding.ts';
+
+const options = { request: { kind: 'rejoin', member: 'cp2' }, graceMs: 0, allowDowntime: false };
+
+test('a plan does not go on in a cluster that was founded again under the same IDs', () => {
+  const { plan } = planRequest(assess(new Scene().observe()), options);
+  const { step } = plan.steps.find((one) => one.step.kind === 'add-learner');
+  const verdict = (scene: Scene) => overriding(plan, step, assess(scene.observe()));
+  expect(verdict(new Scene().wipe('cp2').remove('cp2', 'cp1 cp3'))).toBeUndefined();
+  const founded = new Scene().wipe('cp2').powerOff('cp3').foundAgain('cp1', 0, { founder: true });
+  expect(verdict(founded)).toMatchObject({
+    kind: 'refuse',
+    reason: expect.stringMatching(/no record of cp2 and cp3/),
+  });
+});
