@@ -69,7 +69,7 @@ async function pruneCluster(
         reason: 'interrupted',
         next: 'Run this again to go on.',
       };
-    const next = 'Mend that, and run this again.';
+    const next = 'Fix that, and run this again.';
     return { ...ran, outcome: 'stopped', reason: failures.join('; '), next };
   });
 }

@@ -134,7 +134,7 @@ function documentsOf(text: string, path: string): unknown[] {
   } catch (error) {
     // The lines after the first quote the file, which may hold a cloud's credentials.
     const cause = messageOf(error).replace(/:?\n[^]*/, '');
-    throw new InputError(`${path} is not valid YAML: ${cause}`, 'Mend that line.');
+    throw new InputError(`${path} is not valid YAML: ${cause}`, 'Fix that line.');
   }
 }
 

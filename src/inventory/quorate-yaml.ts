@@ -105,9 +105,9 @@ function report(tree: YamlTree, faults: readonly Fault[]): InputError {
   const lines = shown.map(({ message, offset }) => `line ${lineNumber(value, offset)}: ${message}`);
   if (faults.length > shown.length) lines.push(`and ${faults.length - shown.length} more`);
   const next = 'docs/configuration.md describes each key.';
-  if (lines.length === 1) return new InputError(`${path}, ${lines[0]}`, `Mend that line; ${next}`);
+  if (lines.length === 1) return new InputError(`${path}, ${lines[0]}`, `Fix that line; ${next}`);
   const cause = [`${path} has ${faults.length} problems:`, ...lines].join('\n  ');
-  return new InputError(cause, `Mend those lines; ${next}`);
+  return new InputError(cause, `Fix those lines; ${next}`);
 }
 
 type Locate = (path: string | undefined) => string | undefined;

@@ -66,7 +66,7 @@ export async function listInventory(sources: readonly string[]): Promise<unknown
   const refuse = (why: string): InputError =>
     new InputError(
       `ansible-inventory cannot read ${sources.join(' and ')}: ${why}`,
-      'Mend it until `ansible-inventory -i FILE --list` works. For a vault, set ANSIBLE_VAULT_PASSWORD_FILE.',
+      'Fix it until `ansible-inventory -i FILE --list` works. For a vault, set ANSIBLE_VAULT_PASSWORD_FILE.',
     );
   if (fault !== undefined) throw refuse(fault);
   try {

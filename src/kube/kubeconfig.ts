@@ -185,7 +185,7 @@ export async function readSmallFile(path: string, what: string): Promise<Buffer>
 }
 
 export const malformed = (source: string, problem: string): InputError =>
-  new InputError(`${source} ${problem}`, 'Mend the kubeconfig, or pass another with --kubeconfig.');
+  new InputError(`${source} ${problem}`, 'Fix the kubeconfig, or pass another with --kubeconfig.');
 
 function parseYaml(text: string, source: string): unknown {
   if (text.length > MAX_FILE_BYTES) throw malformed(source, 'is larger than 4 MiB');
@@ -239,7 +239,7 @@ function choose<T>(
   }
   throw new InputError(
     `${source} has no ${kind} named "${name}" (it has: ${namesIn(parts, kind).join(', ') || 'none'})`,
-    'Choose a context with --context, or mend the kubeconfig.',
+    'Choose a context with --context, or fix the kubeconfig.',
   );
 }
 

@@ -171,7 +171,7 @@ function haveNewCertificates(before: Observation, now: Observation): boolean {
   });
 }
 
-/** What would end `check` with an error is a finding here, since it may be mended while we run. */
+/** What would end `check` with an error is a finding here, since it may be fixed while we run. */
 function withBadInput(observation: Observation): Observation {
   try {
     rejectBadInput(observation);

@@ -66,7 +66,7 @@ export class Operator {
       .map((line) => line.trim())
       .filter((line) => /^quorate .* --[a-z]+ \S+$/.test(line));
     if (another) this.fail('it printed more than one next command');
-    // Where the next thing is for a person to do, the lesser faults can still be mended.
+    // Where the next thing is for a person to do, the lesser faults can still be fixed.
     const later = /^ {2}later .*(?:\n {14}.*)*/m.exec(serious)?.[0] ?? '';
     return { code, report: stdout, codes, command: command ?? /`(quorate .*)`$/.exec(later)?.[1] };
   }

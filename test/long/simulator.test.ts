@@ -9,7 +9,7 @@ const explain = ({ seed, violation }: Verdict) =>
   `${violation?.rule}: ${violation?.message} (SIM_SEED=${seed} npx vitest run unit/simulator.test)`;
 
 test(
-  'the simulator finds no broken rule, and every cluster that may be mended is',
+  'the simulator finds no broken rule, and every cluster that may be fixed is',
   async () => {
     const { simulate } = await loadSimulator();
     const seen = new Map<string, number>();

@@ -173,7 +173,7 @@ export const DISKS: Row[] = [
   },
   {
     scenario: 'false-join',
-    outcome: 'only the broken cluster is mended',
+    outcome: 'only the broken cluster is fixed',
     finds: [`${LOST[0]} in events`, 'warning wrong-responder cp3@cp3 in events'],
     async act(incident) {
       const { lab } = incident;

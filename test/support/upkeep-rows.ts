@@ -68,7 +68,7 @@ export const UPKEEP: Row[] = [
     outcome: 'the faults are named, and repair has nothing to do',
     finds: [],
     async act(incident) {
-      expect(incident.evidenceFor('version-unsafe')).toContain('3.5.23 mends that');
+      expect(incident.evidenceFor('version-unsafe')).toContain('3.5.23 fixes that');
       await incident.declines('nothing-to-do', 0);
     },
   },

@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { loadSharedConfigFiles } from '@smithy/core/config';
 import { InputError, messageOf } from '../../core/model/input-error.ts';
+import { utf16Of } from '../../host/files/saved-text.ts';
 
 type Section = Readonly<Record<string, string | undefined>>;
 
@@ -22,6 +23,7 @@ interface AwsSettings {
 export async function readAwsSettings(): Promise<AwsSettings> {
   const { env } = process;
   const profile = env['AWS_PROFILE'] || env['AWS_DEFAULT_PROFILE'] || undefined;
+  await rejectUnreadable(env['AWS_CONFIG_FILE'] || '~/.aws/config');
   const { configFile, credentialsFile } = await loadSharedConfigFiles({ ignoreCache: true });
   const name = profile ?? 'default';
   if (name !== 'default' && !configFile[name] && !credentialsFile[name]) {
@@ -43,6 +45,18 @@ export async function readAwsSettings(): Promise<AwsSettings> {
     checksums: env['AWS_REQUEST_CHECKSUM_CALCULATION'] || own['request_checksum_calculation'],
   };
 }
+
+/** The SDK would read such a file as empty. */
+async function rejectUnreadable(path: string): Promise<void> {
+  const bytes = await readFile(expanded(path)).catch(() => Buffer.alloc(0));
+  if (utf16Of(bytes) || /\r[^\r\n]/.test(bytes.toString()))
+    throw new InputError(
+      `the AWS config file ${path} is in UTF-16, or ends its lines with CR alone`,
+      'Save it as UTF-8, with LF or CRLF.',
+    );
+}
+
+const expanded = (path: string): string => path.replace(/^~(?=\/)/, homedir);
 
 /** The AWS CLI reads a key in any case. */
 const inLowerCase = (section: Section): Section =>
@@ -71,7 +85,7 @@ function checkedUrl(text: string, source: string): string {
 
 async function readBundle(path: string): Promise<string> {
   try {
-    const pem = await readFile(path.replace(/^~(?=\/)/, homedir), 'utf8');
+    const pem = await readFile(expanded(path), 'utf8');
     // TLS would take a file without a certificate in silence.
     // oxlint-disable-next-line no-new -- it throws for such a file
     new X509Certificate(pem);

@@ -142,7 +142,7 @@ async function ofDataDir(path: string, { walDir, deep }: InspectOptions): Promis
     (id) => (id === undefined ? undefined : hex(id)),
   );
   const notes = [
-    log?.tornTail && 'the last record of its log is cut short, which etcd mends by itself',
+    log?.tornTail && 'the last record of its log is cut short, which etcd fixes by itself',
     log && !log.verified && !deep && 'only both ends of its log were read; --deep reads all of it',
     disk.kind === 'no-log' && !walDir && 'if its WAL is kept elsewhere, give that with --wal-dir',
   ];

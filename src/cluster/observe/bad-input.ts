@@ -19,7 +19,7 @@ const NEXT: Readonly<Record<Failure['fault'], string>> = {
   'not-etcd': "Give etcd's client URL, usually on port 2379, with the right scheme.",
   auth: 'Give --user root with the right password, or a client certificate of that user.',
   denied: "Use a user with etcd's root role.",
-  path: 'Mend the way from here to that member, or give a longer --timeout.',
+  path: 'Fix the way from here to that member, or give a longer --timeout.',
   other: 'Check the endpoint.',
 };
 
@@ -105,12 +105,12 @@ function nothingSeen(cluster: ClusterState): InputError | undefined {
     if (host.kind === 'pod') continue;
     const { config, privileged } = host.facts;
     const asRoot = privileged
-      ? 'Mend that file, or its path.'
+      ? 'Fix that file, or its path.'
       : 'Run as root, or log in as a user who may use sudo.';
     if (config.kind === 'unreadable')
       return new InputError(
         `${host.name}: ${config.reason}`,
-        config.malformed ? 'Mend that file.' : asRoot,
+        config.malformed ? 'Fix that file.' : asRoot,
       );
     if (config.path !== undefined && config.kind === 'absent')
       return new InputError(`${host.name}: ${config.path} does not exist`, 'Correct that path.');

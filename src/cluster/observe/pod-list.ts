@@ -41,7 +41,7 @@ export class PodList {
         what: "etcd's pods could not be listed",
         why: error.message,
         source: 'kubernetes',
-        advice: 'Mend that, or add --ssh [USER@]HOST.',
+        advice: 'Fix that, or add --ssh [USER@]HOST.',
       };
       return undefined;
     }

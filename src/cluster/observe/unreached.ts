@@ -92,7 +92,7 @@ function unaskedGaps(observation: Observation): Gap[] {
   );
   if (why !== undefined) {
     const ssh = sshFlag(assess(observation));
-    const advice = `Mend that${ssh.length > 0 ? `, or add ${ssh.join(' ')}` : ''}.`;
+    const advice = `Fix that${ssh.length > 0 ? `, or add ${ssh.join(' ')}` : ''}.`;
     return [
       {
         what: 'etcd could not be asked: quorate has no working way into its pods',
@@ -107,11 +107,11 @@ function unaskedGaps(observation: Observation): Gap[] {
     const failed = failureOf(state, observation);
     if (failed?.failure.fault !== 'path') return [];
     const advice = observation.statefulSet
-      ? 'Mend that.'
+      ? 'Fix that.'
       : podOf(state)
-        ? 'Mend that, or add --ssh [USER@]HOST.'
+        ? 'Fix that, or add --ssh [USER@]HOST.'
         : reachedHostOf(state)
-          ? "Mend that. A tunnel takes ssh's forwarding, or bash, socat or nc on the host."
+          ? "Fix that. A tunnel takes ssh's forwarding, or bash, socat or nc on the host."
           : 'Give a way to its host with --ssh, or run quorate where its client URL can be reached.';
     return [
       {
@@ -140,7 +140,7 @@ function metricsGaps(observation: Observation): Gap[] {
       why: `no metrics from ${listed(urls.toSorted())}${fault ? `: ${fault}` : ''}`,
       source: 'etcd',
       advice: fault
-        ? 'Mend that. No orphan can be proven without them.'
+        ? 'Fix that. No orphan can be proven without them.'
         : observation.statefulSet
           ? 'Set listen-metrics-urls to an http URL in the pods.'
           : 'With listen-client-http-urls set, they are served there. Add --ssh [USER@]HOST, so that quorate can find and reach that port.',

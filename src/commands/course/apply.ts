@@ -57,7 +57,7 @@ export async function applyPlan(
       if (unrecorded)
         return refusal(
           `"quorate ${commandOf(old.plan.request)}" could not be given up: ${unrecorded}`,
-          'Mend that, and run this again.',
+          'Fix that, and run this again.',
         );
     }
     const result = await runOperation(operation, now, observer, locks, {

@@ -131,7 +131,7 @@ function endOf({ operation, halt, changed }: RunResult): Omit<ChangeResult, 'nam
   const advised = (rest: string): Text => (halt.next ? text`${halt.next} ${rest}` : rest);
   if (state === 'running') {
     const resume = changeCommand(plan.request);
-    const mend = advised('Mend that, then go on with the same command, from any machine:');
+    const mend = advised('Fix that, then go on with the same command, from any machine:');
     return halt.kind === 'interrupted'
       ? { outcome: 'interrupted', reason, resume, next: 'To go on, from any machine:' }
       : { outcome: 'stopped', reason, resume, next: mend };
@@ -142,9 +142,9 @@ function endOf({ operation, halt, changed }: RunResult): Omit<ChangeResult, 'nam
     next: advised(
       plan.recovery?.successor === undefined
         ? step?.kind === 'undelete'
-          ? 'Mend that, and run this again for the rest. With --out FILE it writes them, to edit and apply.'
+          ? 'Fix that, and run this again for the rest. With --out FILE it writes them, to edit and apply.'
           : 'That plan is closed. The findings say how to go on.'
-        : 'No data was replaced, and what was stopped stays stopped. Mend that, and run this again.',
+        : 'No data was replaced, and what was stopped stays stopped. Fix that, and run this again.',
     ),
   };
 }

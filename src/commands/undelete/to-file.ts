@@ -41,7 +41,7 @@ export async function undeleteToFile(
   if (written.count === 0)
     return refused(
       name,
-      refusal('nothing could be written', 'Mend that, and run this again.', written.remarks),
+      refusal('nothing could be written', 'Fix that, and run this again.', written.remarks),
     );
   await writeFile(file, written.yaml, { flag: 'wx', mode: 0o600, flush: true }).catch(
     (error: unknown) => {

@@ -16,7 +16,7 @@ export const Log = z.object({
   spans: z.array(Span),
   /** Every record that etcd reads at start was checked. False when the read was bounded. */
   verified: z.boolean(),
-  /** The last record is cut short, which etcd mends by itself. */
+  /** The last record is cut short, which etcd fixes by itself. */
   tornTail: z.boolean(),
   /** An entry that was read, committed or not, is a client's write. */
   clientWrites: z.boolean(),

@@ -59,7 +59,7 @@ export function faultsOfRelease(version: string, voters: number): KnownFault[] {
   const [minor = 0, patch = 0] = releaseOf(version) ?? [];
   return FAULTS.flatMap(({ what, fixes: { [minor]: fix }, isRare = false, onlyAlone }) =>
     fix && patch < fix.patch && (!onlyAlone || voters === 1)
-      ? { detail: `${what}; 3.${minor}.${fix.patch} mends that (etcd #${fix.pull})`, isRare }
+      ? { detail: `${what}; 3.${minor}.${fix.patch} fixes that (etcd #${fix.pull})`, isRare }
       : [],
   );
 }

@@ -50,7 +50,7 @@ describe.for([
     expect(findingsOf(scene().configure('cp1', { 'initial-cluster-state': 'new' }))).toEqual([]);
   });
 
-  test('a lost disk is mended by its own command', () => {
+  test('a lost disk is fixed by its own command', () => {
     expect(remediesOf(scene().wipe('cp3'))[0]).toEqual({
       summary: expect.stringContaining(`${name} manages`),
       command: rejoin,

@@ -41,7 +41,7 @@ export function findHost({ observation }: ClusterState, name: string): ReachedHo
   if (host)
     throw new InputError(
       `${name} cannot be reached: ${whyUnreached(host)}`,
-      'Mend the way to it, and run this again.',
+      'Fix the way to it, and run this again.',
     );
   throw new InputError(
     `there is no host ${JSON.stringify(name)}`,

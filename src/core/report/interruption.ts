@@ -19,7 +19,7 @@ export function resumable(cluster: ClusterState): JournalNote | undefined {
     : undefined;
 }
 
-/** What a change looks like half-way, and would be wrong to mend by hand. */
+/** What a change looks like half-way, and would be wrong to fix by hand. */
 const HALF_WAY: readonly string[] = [
   'apiserver-down',
   'even-size',

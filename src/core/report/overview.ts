@@ -115,7 +115,7 @@ export function nextEntry(overviews: readonly Overview[]): Entry | undefined {
   );
 }
 
-/** In an emergency no command is shown but the next. Otherwise the faults can be mended in any order. */
+/** In an emergency no command is shown but the next. Otherwise the faults can be fixed in any order. */
 export const isUrgent = (overviews: readonly Overview[]): boolean =>
   overviews.some(
     ({ report, entries }) =>

@@ -109,7 +109,7 @@ function ofHealth(cluster: ClusterState, ignore: readonly string[]): Issue[] {
     ({ member, condition }) =>
       condition !== 'healthy' && !critical.some((one) => one.member === hex(member.id)),
   );
-  const remedy = text`Mend that first: ${CHECK} says how.`;
+  const remedy = text`Fix that first: ${CHECK} says how.`;
   const issues: Issue[] = [
     ...critical.map(({ host, summary }): Issue => ({
       cause: 'health',
@@ -271,7 +271,7 @@ function ofV2(
       ),
   ];
   const remedy =
-    'Restart it on 3.5.26 or later, which mends the list in its database, and check again.';
+    'Restart it on 3.5.26 or later, which fixes the list in its database, and check again.';
   return [
     ...v2,
     ...differences.map((reason): Issue => ({ cause: 'membership', host, reason, remedy })),

@@ -99,5 +99,5 @@ export class AdvisedError extends InputError {
 
 export function nextAfter(error: unknown): Text {
   if (error instanceof AdvisedError) return error.advice;
-  return error instanceof InputError ? error.next : 'Mend that, and run this again.';
+  return error instanceof InputError ? error.next : 'Fix that, and run this again.';
 }

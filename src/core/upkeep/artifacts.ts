@@ -136,7 +136,7 @@ export function whyNotPrune({
   const trouble = histories.length > 1 ? `${histories.length} histories` : 'no quorum';
   return refusal(
     `the cluster has ${trouble}, so what was set aside may be the only good copy`,
-    text`Mend the cluster first: ${CHECK} says how.`,
+    text`Fix the cluster first: ${CHECK} says how.`,
   );
 }
 

@@ -1,9 +1,10 @@
 import { posix } from 'node:path';
 import { parse } from 'yaml';
-import * as z from 'zod/mini';
 import { containerCommand } from '../../etcd/config/formats/pod.ts';
+import { decodeSaved } from '../../host/files/saved-text.ts';
 import type { Files } from '../../host/host.ts';
 import { ifAllowed } from '../../host/scripts.ts';
+import * as z from 'zod/mini';
 
 const MAX_BYTES = 1 << 20;
 
@@ -30,7 +31,8 @@ export async function readEncryptionConfig(
   const text = (await ifAllowed(files.read(manifest, MAX_BYTES)))?.toString();
   const path = text && containerCommand(text)?.flags['encryption-provider-config'];
   if (!text || !path) return undefined;
-  return (await ifAllowed(files.read(onHost(path, text), MAX_BYTES)))?.toString();
+  const bytes = await ifAllowed(files.read(onHost(path, text), MAX_BYTES));
+  return bytes && decodeSaved(bytes);
 }
 
 function onHost(path: string, manifest: string): string {

@@ -49,7 +49,7 @@ function unlessRefused<T>(reading: Promise<T>, host: Host, path: string): Promis
     if (!isRefusal(cause)) throw cause;
     throw new InputError(
       `${path} (${host.label}) cannot be read: ${cause.message}`,
-      'Log in as root or with sudo, or mend its owner and mode.',
+      'Log in as root or with sudo, or fix its owner and mode.',
       { cause },
     );
   });

@@ -23,7 +23,9 @@ export interface EncryptionKey {
 /** The local keys of an EncryptionConfiguration. No error comes out, since one would quote them. */
 export function keysIn(configuration: string): EncryptionKey[] {
   try {
-    const { resources } = Configuration.parse(parse(configuration, { logLevel: 'error' }));
+    const { resources } = Configuration.parse(
+      parse(configuration.replace(/\r\n?/g, '\n'), { logLevel: 'error' }),
+    );
     return resources
       .flatMap(({ providers }) => providers.flatMap((one) => Object.entries(one)))
       .flatMap(([provider, { keys }]) =>

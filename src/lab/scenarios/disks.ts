@@ -81,7 +81,7 @@ export const disks: Scenario[] = [
   },
   {
     name: 'torn-tail',
-    description: 'cp3 is stopped, and its WAL ends in half a record, which etcd can mend',
+    description: 'cp3 is stopped, and its WAL ends in half a record, which etcd can fix',
     async stage(lab) {
       await stopFollower(lab);
       tearTail(lab.host('cp3'));

@@ -57,7 +57,7 @@ export async function readyApiServer(
   }
   return {
     kind: 'failed',
-    reason: `etcd is mended, but the API server was not ready in ${duration(PATIENCE_MS)}: ${reason}`,
+    reason: `etcd is fixed, but the API server was not ready in ${duration(PATIENCE_MS)}: ${reason}`,
   };
 }
 

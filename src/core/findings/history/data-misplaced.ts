@@ -60,7 +60,7 @@ function remedyFor(copy: Misplaced, cluster: ClusterState): Advice {
   const state = memberOn(cluster, copy.host.name);
   if (state && cluster.hasQuorum && cluster.histories.length === 1)
     return rejoinRemedy(state, cluster);
-  return 'Other members hold all that it does. Mend the cluster from those, and it is rejoined.';
+  return 'Other members hold all that it does. Fix the cluster from those, and it is rejoined.';
 }
 
 function aboutToBeMisplaced(host: ReachedHost, cluster: ClusterState): Detection[] {

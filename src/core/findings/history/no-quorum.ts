@@ -123,7 +123,7 @@ function remedyFor(running: number, cluster: ClusterState): Advice {
   }
   const blocked = members.filter(isBlockedFromStart);
   if (blocked.length > 0 && inPlace.length + blocked.length >= needed)
-    return `Mend what keeps ${listed(blocked.map(labelOf))} from starting. ${remade ?? 'The data is intact.'}`;
+    return `Fix what keeps ${listed(blocked.map(labelOf))} from starting. ${remade ?? 'The data is intact.'}`;
   const mayReturn = membersIn(cluster, 'down', 'volume-missing', 'bad-certificate', 'unverified')
     .filter((state) => !isStartable(state))
     .map(labelOf);

@@ -18,7 +18,7 @@ export const falseHealthy: Rule = {
         const evidence = claimsFor(state, cluster);
         if (evidence.length === 0) return [];
         const summary = `${labelOf(state)} is shown as healthy, but is not serving this cluster`;
-        const remedy = 'Do not trust that status. Mend the cause, above.';
+        const remedy = 'Do not trust that status. Fix the cause, above.';
         return { member: state, summary, evidence, remedy };
       }),
 };

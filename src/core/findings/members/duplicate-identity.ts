@@ -76,7 +76,7 @@ function renameRemedy({ member, host }: MemberState, pair: readonly MemberState[
   const summary = `${host?.name} has another name in its configuration. Restart etcd there, or rejoin it`;
   return pair.every(({ up }) => up)
     ? run(`${summary}.`, { kind: 'rejoin', member: hex(member.id) })
-    : `${summary}, once the other is mended.`;
+    : `${summary}, once the other is fixed.`;
 }
 
 function duplicatePods({ kubernetes }: ClusterState): Detection[] {

@@ -63,7 +63,7 @@ function remedyFor(state: MemberState, cluster: ClusterState): Advice {
   if (process?.kind === 'none' && reachedHostOf(state)?.facts.manager?.record !== undefined)
     return rejoinRemedy(state, cluster);
   if (process?.kind === 'none' && !hasNoEtcd(state)) {
-    return 'Mend what keeps it from starting, and start it on its host.';
+    return 'Fix what keeps it from starting, and start it on its host.';
   }
   if (managerOf(cluster.observation))
     return `If its machine is up, give access to it: its volume may be empty. If not, let ${MANAGER.installer} replace it. The member follows its volume, so do not remove it.`;
@@ -71,7 +71,7 @@ function remedyFor(state: MemberState, cluster: ClusterState): Advice {
   if (pod?.isStatic && pod.state !== 'running')
     return {
       summary:
-        'Its disk and its manifest tell more, and it can be mended only there. That takes the host.',
+        'Its disk and its manifest tell more, and it can be fixed only there. That takes the host.',
       command: quorate('check', ...sshFlag(cluster, state.host?.name)),
     };
   if (!cluster.hasQuorum) return 'Bring its machine back.';

@@ -54,7 +54,7 @@ function maskedMembers({ members }: ClusterState, manager: string): Detection[] 
       member: state,
       summary: `The client URL of ${name} is answered by other members`,
       evidence: [{ source: 'etcd', detail }],
-      remedy: `${manager} checks health at that URL, so it takes ${name} for healthy and will not mend it.`,
+      remedy: `${manager} checks health at that URL, so it takes ${name} for healthy and will not fix it.`,
     };
   });
 }

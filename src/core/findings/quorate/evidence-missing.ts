@@ -65,13 +65,13 @@ function ofHost(host: HostObservation, cluster: ClusterState): Detection[] {
     return detection(
       `The settings of pod ${host.pod.name} could not be worked out`,
       [{ source: 'config', detail: config.reason }],
-      'Mend that, or add --ssh [USER@]HOST.',
+      'Fix that, or add --ssh [USER@]HOST.',
     );
   }
   const { config, process, privileged, traces } = host.facts;
   const evidence: Evidence[] = [];
   if (config.kind === 'unreadable') evidence.push({ source: 'config', detail: config.reason });
-  // An owner works out the member list at each start, and there is nothing in that to mend.
+  // An owner works out the member list at each start, and there is nothing in that to fix.
   const unresolved = (config.kind === 'read' ? config.unresolved : []).filter(
     (flag) => !flag.startsWith('initial-cluster') || !ownerOf(cluster.observation),
   );
@@ -88,7 +88,7 @@ function ofHost(host: HostObservation, cluster: ClusterState): Detection[] {
   if (host.disk.kind === 'unreadable') evidence.push({ source: 'disk', detail: host.disk.reason });
   if (evidence.length === 0) return [];
   const advice = privileged
-    ? "Mend that, or give the host's config, start and stop in quorate.yaml."
+    ? "Fix that, or give the host's config, start and stop in quorate.yaml."
     : 'Run as root, or log in as a user who may use sudo.';
   return detection(`Not all of ${host.name} could be read`, evidence, advice);
 }

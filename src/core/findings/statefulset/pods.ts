@@ -35,7 +35,7 @@ export const podsFailing = ({ members, observation }: ClusterState): Detection[]
       host: name,
       summary: `${name} cannot start`,
       evidence: describePod(pod),
-      remedy: 'Mend that.',
+      remedy: 'Fix that.',
     }));
 
 export function templateFoundsAnew({

@@ -85,7 +85,7 @@ function makeRoom(cluster: ClusterState): Advice {
   if (!ownerOf(cluster.observation)) return repair(summary);
   return cluster.members.every(({ condition }) => condition === 'healthy')
     ? run(summary, { kind: 'defrag', compact: !isRoomy })
-    : `Mend the members first. ${summary}`;
+    : `Fix the members first. ${summary}`;
 }
 
 const usageOf = (cluster: ClusterState): Evidence[] =>

@@ -29,7 +29,7 @@ export const backupStale: Rule = {
             ? 'There is no backup of this cluster'
             : `The newest backup is ${duration(atMs - newestAtMs)} old`,
         evidence,
-        remedy: 'Mend what keeps it from being saved; the daemon keeps trying.',
+        remedy: 'Fix what keeps it from being saved; the daemon keeps trying.',
       },
     ];
   },

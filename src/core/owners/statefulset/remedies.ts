@@ -135,7 +135,7 @@ export function whyNotJoin(joiners: readonly Joiner[], cluster: ClusterState): s
   if (staying.length === 0) return 'No other member could take it in again.';
   return staying.every(({ up, member }) => up && !member.learner)
     ? undefined
-    : 'Mend the other members first.';
+    : 'Fix the other members first.';
 }
 
 function join(
@@ -234,7 +234,7 @@ function forSilent(
     };
   if (pod)
     return {
-      summary: 'Mend what the evidence names, and keep its volume.',
+      summary: 'Fix what the evidence names, and keep its volume.',
       command: kubectl(set, 'describe', 'pod', pod.name),
     };
   if (state && scaledAway(set, state.member) && hasKeptClaims(set, [state]))

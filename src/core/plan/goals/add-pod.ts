@@ -37,7 +37,7 @@ export function planAddPod(builder: PlanBuilder, set: StatefulSet, name: string)
   if (!others.every(({ up, member }) => up && !member.learner))
     return refusal(
       'etcd adds no member while another is down or joining',
-      text`Mend that first; ${CHECK} says how.`,
+      text`Fix that first; ${CHECK} says how.`,
     );
 
   takeSnapshot(builder);

@@ -19,7 +19,7 @@ export function planAdd(builder: PlanBuilder, name: string): Planned {
   if (present) {
     return refusal(
       `${name} is already registered, as ${labelOf(present)}`,
-      text`Run ${CHECK} to see what is wrong with that member, and how to mend it.`,
+      text`Run ${CHECK} to see what is wrong with that member, and how to fix it.`,
     );
   }
   const unfit = whyHostCannotJoin(builder, host);

@@ -120,7 +120,7 @@ function whyNotNow(cluster: ClusterState): Refusal | undefined {
   if (unhealthy.length > 0)
     return refusal(
       `the cluster is not healthy: see ${listed(unhealthy.map(labelOf))}`,
-      text`Mend that first; ${CHECK} says how.`,
+      text`Fix that first; ${CHECK} says how.`,
     );
   const editable = configuredMembers(cluster, 'name', ...BOOTSTRAP_FLAGS);
   const unseen = members.filter((state) => !editable.some((one) => one.state === state));

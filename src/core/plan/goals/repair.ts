@@ -42,7 +42,7 @@ import { refusal, type Planned, type PlanOptions } from '../plan.ts';
 import { isStopped } from '../steps/on-host.ts';
 import { planFasterLeader } from './faster-leader.ts';
 
-/** Mends all that can be mended without discarding an acknowledged write, and notes the rest. */
+/** Mends all that can be fixed without discarding an acknowledged write, and notes the rest. */
 export function planRepair(cluster: ClusterState, options: PlanOptions): Planned {
   const builder = new PlanBuilder(cluster, options);
   if (builder.refusal) return builder.refusal;
@@ -109,7 +109,7 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
   const notes = [...builder.notes, ...(last ? [last.reason] : [])];
   return {
     kind: 'nothing',
-    reason: notes.length > 0 ? joined(notes) : 'There is nothing that repair can mend.',
+    reason: notes.length > 0 ? joined(notes) : 'There is nothing that repair can fix.',
   };
 }
 
@@ -125,7 +125,7 @@ function tidy(builder: PlanBuilder, host: ReachedHost): void {
     const why = whyNoOutage(builder, host) ?? (isWaiting ? 'it is needed for a quorum' : undefined);
     if (why)
       return builder.note(
-        text`${host.name} is left as it is: mending it restarts etcd, and ${why}. ${adviceOnOutage(builder)}`,
+        text`${host.name} is left as it is: fixing it restarts etcd, and ${why}. ${adviceOnOutage(builder)}`,
       );
   }
   const settings = builder.options.fullList ? undefined : editableSettings(host);

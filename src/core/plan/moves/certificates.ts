@@ -71,7 +71,7 @@ export function planRenewal(builder: PlanBuilder): Planned {
   awaitApiServers(builder, returning);
   builder.add({ kind: 'verify' });
   if (builder.roster.some(({ up }) => !up))
-    builder.note(text`This mends only the certificates. Run ${CHECK} afterwards.`);
+    builder.note(text`This fixes only the certificates. Run ${CHECK} afterwards.`);
   return builder.finish();
 }
 

@@ -45,7 +45,7 @@ export function whyHostCannotJoin(builder: PlanBuilder, host: ReachedHost): Refu
   const { name, facts } = host;
   const { config, volume, freeBytes } = facts;
   const no = (why: string, next: Text): Refusal => refusal(`${name} cannot join: ${why}`, next);
-  if (config.kind === 'unreadable') return no(config.reason, 'Mend that, and run this again.');
+  if (config.kind === 'unreadable') return no(config.reason, 'Fix that, and run this again.');
   if (config.kind === 'absent') {
     return facts.kubernetesNode
       ? no(
@@ -72,7 +72,7 @@ export function whyHostCannotJoin(builder: PlanBuilder, host: ReachedHost): Refu
     return no(`it has ${bytes(freeBytes)} free, and needs ${bytes(needed)}`, FREE_SPACE);
   }
   const [obstacle] = lastingObstaclesOn(host);
-  if (obstacle) return no(obstacle.detail, 'Mend that, and run this again.');
+  if (obstacle) return no(obstacle.detail, 'Fix that, and run this again.');
   const [fault] = certificateFaults(host, builder.cluster.observation.atMs);
   if (fault) return no(fault.detail, 'Replace the certificate first.');
   return undefined;

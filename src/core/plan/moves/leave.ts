@@ -34,7 +34,7 @@ export function removeMember(builder: PlanBuilder, state: MemberState, orphan = 
   const why = whyNotLeave(builder, state);
   if (why) {
     const next = builder.cluster.hasQuorum
-      ? 'Mend or remove the members that are down or cut off first.'
+      ? 'Fix or remove the members that are down or cut off first.'
       : 'Get a quorum back first.';
     builder.refuse(`${name} cannot be removed: ${why}`, text`${next} ${CHECK} says how.`);
   }

@@ -35,7 +35,7 @@ export function whyNoDefrag(builder: PlanBuilder, compacts: boolean): string | u
     .flatMap((one) => stateOf(builder, one) ?? [])
     .map((state) =>
       state.condition === 'data-lost' || state.condition === 'data-corrupt'
-        ? `${labelOf(state)} runs on damaged or deleted files; mend that first`
+        ? `${labelOf(state)} runs on damaged or deleted files; fix that first`
         : (whyReleaseCannotDefrag(state) ?? (isSizeKnown ? whyHostCannotDefrag(state) : undefined)),
     )
     .find(Boolean);

@@ -112,6 +112,6 @@ function refuseIfNoReturn(builder: PlanBuilder, host: ReachedHost): void {
   if (obstacle)
     builder.refuse(
       `etcd on ${host.name} would not start again: ${obstacle.detail}`,
-      'Mend that first.',
+      'Fix that first.',
     );
 }

@@ -81,7 +81,7 @@ export function leaderWithLostLog({ leader }: ClusterState): MemberState | undef
   return answer && (applied ?? 0) > latest(answer).commitIndex ? leader : undefined;
 }
 
-/** It serves, and yet no rejoin can mend it. */
+/** It serves, and yet no rejoin can fix it. */
 export const needsRebuild = (cluster: ClusterState): boolean =>
   leaderWithLostLog(cluster) !== undefined ||
   (cluster.tally.voters === 1 &&

@@ -75,7 +75,7 @@ function asSystemdOrEither(file: Traced, reading: Reading): Context {
         `line ${lineNumber(file.value, at)} is not YAML, a unit or NAME=VALUE`,
       );
     }
-    throw malformed(file, at, 'this is not NAME=VALUE', 'Mend the line, or put # before it.');
+    throw malformed(file, at, 'this is not NAME=VALUE', 'Fix the line, or put # before it.');
   }
   for (const variable of variables) context.environment.set(variable);
   const shell = ifShellCould(file, reading);
