@@ -16,6 +16,13 @@ export const QUOTA_BYTES = 8 * 2 ** 20;
 const overwrite = ({ lab }: Trial): Promise<string> =>
   lab.etcdctl(['put', '/filler'], { input: 'x'.repeat(QUOTA_BYTES / 8) });
 
+/** A supervisor from an earlier incident would try starts of its own. */
+function unsupervisedHost(trial: Trial): ReturnType<Trial['lab']['host']> {
+  const host = trial.lab.host(trial.anyMember());
+  host.mark('supervised', false);
+  return host;
+}
+
 /** `repair` has to leave a member alone for as long as it cannot start. */
 async function leftAlone(trial: Trial, name: string, code: string): Promise<void> {
   const log = trial.lab.host(name).readLog();
@@ -49,7 +56,7 @@ const forAnyUser: Record<string, Incident> = {
   },
 
   async 'cannot-start'(trial) {
-    const host = trial.lab.host(trial.anyMember());
+    const host = unsupervisedHost(trial);
     await trial.lab.stop(host.name);
     await clashPorts(trial.lab, host.name);
     await leftAlone(trial, host.name, 'cannot-start');
@@ -63,7 +70,7 @@ const forRoot: Record<string, Incident> = {
   elections: slowDisk(2),
 
   async 'disk-full'(trial) {
-    const host = trial.lab.host(trial.anyMember());
+    const host = unsupervisedHost(trial);
     await dieOfFullDisk(trial.lab, host.name);
     await leftAlone(trial, host.name, 'disk-full');
     rmSync(fillerOn(host));

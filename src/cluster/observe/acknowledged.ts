@@ -31,10 +31,9 @@ export async function withAcknowledged(
   if (!leader) return observation;
   const silent = cluster.members.filter(
     ({ member, copy, condition }) =>
-      copy?.log &&
-      !copy.answer &&
+      !copy?.answer &&
       condition !== 'data-lost' &&
-      (misses(leader, member.id) || (!quick && condition === 'down')),
+      (misses(leader, member.id) || (!quick && condition === 'down' && copy?.log)),
   );
   if (silent.length === 0) return observation;
 
@@ -56,7 +55,7 @@ async function hasGoneOn(
   index: number,
   instances: readonly Pick<Instance, 'name' | 'readDisk'>[],
 ): Promise<boolean> {
-  if (index <= (copy?.log?.lastIndex ?? 0)) return false;
+  if (index <= (copy?.log?.lastIndex ?? Infinity)) return false;
   const instance = instances.find(({ name }) => name === host?.name);
   const again = await instance?.readDisk('bounded').catch((error: unknown) => {
     if (!(error instanceof HostError)) throw error;
