@@ -41,7 +41,8 @@ export async function performTask(
 
   const stop = async (): Promise<void> => {
     await controlOf(subject).stop();
-    if (!node || seen.manager || !(await restartIfUnregistered(host))) return;
+    const isPod = node && seen.supervisor.restartsOnEdit && !seen.manager;
+    if (!isPod || !(await restartIfUnregistered(host))) return;
     context.report(`restarted the kubelet on ${name}, which had reached no API server`);
     const { process } = await (await again()).facts(seen);
     if (process.kind === 'running') await endEtcd(host, process.pid);
