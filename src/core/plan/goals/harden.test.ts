@@ -123,3 +123,18 @@ test('--undo goes back past a later --strict, to what the installer wrote', () =
     'initial-cluster-state': null,
   });
 });
+
+test('a member alone is not stopped where it would not be started again', () => {
+  const scene = new Scene(2).remove('cp2', 'cp1').wipe('cp2');
+  delete scene.on('cp1').settings['initial-cluster-state'];
+  const beside = (mounted) => {
+    const volume = { path: '/var/lib/etcd', declaredBy: '/etc/fstab', mounted };
+    scene.set('cp1', { facts: { supervisor: KUBELET } }).set('cp2', { facts: { volume } });
+    return plan(scene, { allowDowntime: true });
+  };
+  expect(stepsOf(beside(true))).toEqual(expect.arrayContaining(restart('cp1')));
+  expect(beside(false)).toMatchObject({
+    kind: 'refused',
+    reason: expect.stringMatching(/would not be started again: .* not mounted on cp2/),
+  });
+});

@@ -11,12 +11,8 @@ import { count } from '../../text/words.ts';
 export function whyNotStart(cluster: ClusterState): string | undefined {
   const { hasQuorum, members, tally } = cluster;
   if (hasQuorum) return undefined;
-  // A member alone may have founded its cluster after a lost disk, and only another disk would tell.
-  const unseen = reachedHosts(cluster.observation).find(
-    ({ name, facts }) => facts.volume?.mounted === false && !memberOn(cluster, name),
-  );
-  if (members.length === 1 && unseen)
-    return `${unseen.facts.volume?.path} is not mounted on ${unseen.name}, and may hold the real data; mount it, or leave that host out of the target`;
+  const alone = whyNotStartAlone(cluster);
+  if (alone) return alone;
   const intact = members.filter(
     (state) =>
       !state.member.learner && (isWaiting(state) || isStartable(state) || isStarting(state)),
@@ -36,6 +32,15 @@ export function whyNotStart(cluster: ClusterState): string | undefined {
     ahead &&
     `the damaged data on ${ahead.host.name} has writes up to index ${ahead.index}, which no intact copy has`
   );
+}
+
+/** A member alone may have founded its cluster after a lost disk, and only another disk would tell. */
+export function whyNotStartAlone(cluster: ClusterState): string | undefined {
+  const unseen = reachedHosts(cluster.observation).find(
+    ({ name, facts }) => facts.volume?.mounted === false && !memberOn(cluster, name),
+  );
+  if (cluster.members.length !== 1 || !unseen) return undefined;
+  return `${unseen.facts.volume?.path} is not mounted on ${unseen.name}, and may hold the real data; mount it, or leave that host out of the target`;
 }
 
 /** Whether the stopped voters, once started, make a quorum that loses nothing, and find each other. */
