@@ -1,6 +1,15 @@
-import { copyFileSync, readdirSync, readFileSync, rmSync, statSync, truncateSync } from 'node:fs';
+import {
+  copyFileSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { isKeptName } from '../../src/cluster/replay/survey.ts';
 import type { Lab } from '../../src/lab/lab.ts';
 import { damageRecord, walFolder } from '../../src/lab/scenarios/wal.ts';
 import { Operator } from '../advice/follow.ts';
@@ -81,6 +90,14 @@ test('the snapshot that a change saved on the host is a base', async () => {
   await lab.kill('cp1');
   truncateSync(databaseOf(lab), 5000);
   expect((await new Operator(lab).check()).report).toContain('quorate recover --dry-run');
+  const folder = join(lab.host('cp1').folder, 'state/snapshots');
+  const kept = join(folder, readdirSync(folder).findLast(isKeptName));
+  const whole = readFileSync(kept);
+  // Its pages are sound, and only the checksum disagrees.
+  writeFileSync(kept, Buffer.from(whole).fill(0, whole.length - 32));
+  const rotted = await quorate(['recover', '--dry-run', '--config', lab.config]);
+  expect(rotted.code, rotted.stdout).toBe(2);
+  writeFileSync(kept, whole);
   const { step } = await expectSalvaged(lab, before);
   expect(step.base.path).toMatch(/snapshots\/[^/]+\.db$/);
 });

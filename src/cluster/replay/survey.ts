@@ -7,6 +7,7 @@ import {
 } from '../../core/history/replay/material.ts';
 import { ReachedHost } from '../../core/model/observation.ts';
 import type { Survey, Unsound } from '../../core/plan/recovery/salvage.ts';
+import { digestOf } from '../../etcd/disk/database/snapshot-digest.ts';
 import { foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readBase, type FoundBase } from '../../etcd/disk/database/bases.ts';
 import { readContents } from '../../etcd/disk/database/database.ts';
@@ -163,9 +164,10 @@ export async function openKept(
   observer: Observer,
   { host, path }: { readonly host: string; readonly path: string },
 ): Promise<FoundBase | undefined> {
+  const { files } = observer.instance(host);
+  // Only its checksum shows a value that has rotted since.
+  if ((await ifAllowed(digestOf(files.download(path))))?.trailer !== 'valid') return undefined;
   const folder = { host, dataDir: '', walDir: '', inUse: false, live: false };
-  const found = await orDamage(
-    readBase(observer.instance(host).files, path, { path, folder, older: false }),
-  );
+  const found = await orDamage(readBase(files, path, { path, folder, older: false }));
   return found instanceof Damage ? undefined : found;
 }
