@@ -1,4 +1,3 @@
-import { TRUSTED } from '../../core/history/replay/material.ts';
 import { heldBy } from '../../cluster/apply/holding.ts';
 import { loadOperations, whyJournalsAreUnknown } from '../../cluster/apply/journal.ts';
 import { findHolder } from '../../cluster/apply/locks.ts';
@@ -6,6 +5,7 @@ import type { Observer } from '../../cluster/observe/observer.ts';
 import { preflight } from '../../cluster/preflight/preflight.ts';
 import { withProvisionerNote } from '../../cluster/preflight/provisioner.ts';
 import { fitToTools } from '../../cluster/preflight/tools.ts';
+import { TRUSTED } from '../../core/history/replay/material.ts';
 import { unfinishedWork } from '../../core/model/observation.ts';
 import { commandOf, isRecovery } from '../../core/model/request.ts';
 import { ownerOf } from '../../core/owners/detect.ts';
@@ -16,10 +16,11 @@ import { matchMember } from '../../core/plan/find-member.ts';
 import { choseFullList, type Operation } from '../../core/plan/operation/operation.ts';
 import type { OwnFiles } from '../../core/plan/operation/own-files.ts';
 import { describeDifference, type Difference } from '../../core/plan/operation/same-request.ts';
+import { whyKeptIsNeeded } from '../../core/plan/operation/stopped-recovery.ts';
 import { refusal, type Plan, type Planned, type Refusal } from '../../core/plan/plan.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
 import { needsHosts, sshFlag } from '../../core/state/static-pods.ts';
-import { text, changeCommand } from '../../core/text/command.ts';
+import { changeCommand, text } from '../../core/text/command.ts';
 import type { ClusterChange, Planner } from './change.ts';
 import { relate } from './resuming.ts';
 
@@ -73,6 +74,8 @@ export async function planChange(
     if (relation.kind === 'other' && !supersedes(change, open))
       return inTheWay(unfinished, relation.difference);
   }
+  const unseen = whyKeptIsNeeded(request, past, now);
+  if (unseen) return unseen;
   let planned = await planner.plan({
     request,
     graceMs: options.grace,
