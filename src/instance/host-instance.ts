@@ -21,7 +21,7 @@ import { configuredFolders } from './facts/facts.ts';
 import { locateInstallations, type Located } from './installers/locate.ts';
 import { askVersion, findRestorer } from './installers/programs.ts';
 import { findProvisioner, type Provisioner } from './installers/provisioner.ts';
-import type { Instance, LookDepth, Task, TaskContext } from './instance.ts';
+import { isQuick, type Instance, type LookDepth, type Task, type TaskContext } from './instance.ts';
 import { callersOf } from './machine/sockets.ts';
 import type { Replay, Replayed } from './replay.ts';
 import { deleteArtifact, findArtifacts, type ArtifactListing } from './state-folder/artifacts.ts';
@@ -93,14 +93,13 @@ export class HostInstance implements Instance {
         : await this.#way.open();
       const { ahead, storage } = (this.#connection ??= connectionTo(this.name, host));
       this.#located ??= first;
-      const isQuick = depth === 'brief' || depth === 'quick';
       // Such a look is the one that a change is planned from.
       if (depth === 'full') host.openSpareShells();
       const seen = await ahead.during(depth, async (isFirst) => {
         if (this.#recorded && this.facts)
           readOperationAhead(ahead.host, this.facts, this.#recorded);
         this.#recorded = undefined;
-        if (isQuick && this.facts && (this.facts.process.kind !== 'none' || this.#isChanged))
+        if (isQuick(depth) && this.facts && (this.facts.process.kind !== 'none' || this.#isChanged))
           storage.sampleAhead(this.facts);
         const isFresh = first !== undefined && performance.now() - first.foundAtMs < FRESH_MS;
         const located = isFresh

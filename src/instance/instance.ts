@@ -25,6 +25,8 @@ import type { ArtifactListing } from './state-folder/artifacts.ts';
  */
 export type LookDepth = 'brief' | 'quick' | 'bounded' | 'full';
 
+export const isQuick = (depth: LookDepth): boolean => depth === 'brief' || depth === 'quick';
+
 /** Connections that are made from a machine. */
 export type Network = Pick<Host, 'access' | 'roundTripMs' | 'dial' | 'ping'>;
 

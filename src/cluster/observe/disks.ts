@@ -11,7 +11,7 @@ import {
 import { assess } from '../../core/state/assess.ts';
 import { misplacedCopies, withDataBack } from '../../core/state/hosts/misplaced.ts';
 import { hasWrites } from '../../core/state/members/storage.ts';
-import type { Instance, LookDepth } from '../../instance/instance.ts';
+import { isQuick, type Instance, type LookDepth } from '../../instance/instance.ts';
 
 const SMALL_BYTES = 64 * 2 ** 20;
 
@@ -40,8 +40,6 @@ interface Reading {
   readonly depth: LookDepth;
   readonly damage: KnownDamage;
 }
-
-export const isQuick = (depth: LookDepth): boolean => depth === 'brief' || depth === 'quick';
 
 /** A member that was just starting may have made its log between our read and its answer. */
 export function withStartedDisks(

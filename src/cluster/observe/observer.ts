@@ -10,7 +10,13 @@ import { candidatesOf, type HostCandidate } from '../../core/state/hosts/candida
 import { hostsAreAnotherClusters } from '../../core/state/hosts/other-cluster.ts';
 import { unique } from '../../core/text/words.ts';
 import { HostError } from '../../host/host.ts';
-import { reachedOf, type Instance, type LookDepth, type Reached } from '../../instance/instance.ts';
+import {
+  isQuick,
+  reachedOf,
+  type Instance,
+  type LookDepth,
+  type Reached,
+} from '../../instance/instance.ts';
 import type { Replay, Replayed } from '../../instance/replay.ts';
 import type { Adapters } from '../adapters.ts';
 import { ClientPool } from '../clients/client-pool.ts';
@@ -20,7 +26,7 @@ import { findCandidates } from '../hosts/candidates.ts';
 import { Recall } from '../memory/recall.ts';
 import type { Scope, ShowWork } from '../scope.ts';
 import { withAcknowledged } from './acknowledged.ts';
-import { isQuick, KnownDamage, withLogs, withStartedDisks } from './disks.ts';
+import { KnownDamage, withLogs, withStartedDisks } from './disks.ts';
 import { anotherClustersHosts, gapsIn } from './gaps.ts';
 import { withHashes } from './hashing.ts';
 import { ApiServers, judgeKubernetes, podEndpoints } from './kubernetes.ts';

@@ -12,6 +12,16 @@ const user = (cert: string, key: string) => ({
   users: [{ user: { 'client-certificate-data': cert, 'client-key-data': key } }],
 });
 
+async function withExpiredAdmin() {
+  const folder = mkdtempSync(join(tmpdir(), 'quorate-kubeconfig-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const host = await connectHost({ kind: 'exec', prefix: ['env'], sudo: false });
+  onTestFinished(() => host.close());
+  await createAuthority(folder);
+  const files = await issue(folder, join(folder, 'admin'), { daysLeft: -1 });
+  return { folder, host, files };
+}
+
 test.for<[string, typeof yaml, number]>([
   ['LF', yaml, 1],
   ['CRLF', (cert, key) => yaml(cert, key).replaceAll('\n', '\r\n'), 1],
@@ -24,12 +34,7 @@ test.for<[string, typeof yaml, number]>([
 ])(
   'a kubeconfig with %s gives what certificate it has, and never its key',
   async ([, write, n]) => {
-    const folder = mkdtempSync(join(tmpdir(), 'quorate-kubeconfig-'));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
-    const host = await connectHost({ kind: 'exec', prefix: ['env'], sudo: false });
-    onTestFinished(() => host.close());
-    await createAuthority(folder);
-    const files = await issue(folder, join(folder, 'admin'), { daysLeft: -1 });
+    const { folder, host, files } = await withExpiredAdmin();
     const [cert, key] = [files.cert, files.key].map((path) => readFileSync(path, 'base64'));
     writeFileSync(join(folder, 'admin.conf'), write(cert, key));
     const ask = vi.spyOn(host, 'ask');
@@ -50,12 +55,7 @@ test.for<[string, (path: string) => string]>([
 ])(
   'a certificate that a kubeconfig names %s is read, without the key beside it',
   async ([how, write]) => {
-    const folder = mkdtempSync(join(tmpdir(), 'quorate-kubeconfig-'));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
-    const host = await connectHost({ kind: 'exec', prefix: ['env'], sudo: false });
-    onTestFinished(() => host.close());
-    await createAuthority(folder);
-    const files = await issue(folder, join(folder, 'admin'), { daysLeft: -1 });
+    const { folder, host, files } = await withExpiredAdmin();
     const [cert, key] = [files.cert, files.key].map((path) => readFileSync(path, 'utf8'));
     const path = join(folder, how === 'in full' ? 'both.pem' : 'an admin.pem');
     writeFileSync(path, key + cert);
