@@ -17,7 +17,7 @@ import { sampledFiles } from './data/sample.ts';
 import { Storage } from './data/storage.ts';
 import { readCpuWaitMs } from './facts/cpu-wait.ts';
 import { credentialsOf, type Credentials } from './facts/credentials.ts';
-import { configuredFolders } from './facts/facts.ts';
+import { configuredFolders, type Kept } from './facts/facts.ts';
 import { locateInstallations, type Located } from './installers/locate.ts';
 import { askVersion, findRestorer } from './installers/programs.ts';
 import { findProvisioner, type Provisioner } from './installers/provisioner.ts';
@@ -35,6 +35,7 @@ import { memoryPathOn, memoryText } from './state-folder/memory-file.ts';
 
 /** How long the look that found an installation may stand in for the next one. */
 const FRESH_MS = 500;
+const VERSION_MS = 2000;
 const MAX_LOCK_BYTES = 2 ** 16;
 
 /** How an instance's machine is reached, and which of the installations there is its own. */
@@ -67,6 +68,8 @@ export class HostInstance implements Instance {
   #isChanged = false;
   /** Not even a brief look may keep its certificates. */
   #isRenewed = false;
+  #wasStarted = false;
+  #lock: LockResult | undefined;
 
   constructor({ name, access, address }: Pick<Instance, 'name' | 'access' | 'address'>, way: Way) {
     [this.name, this.access, this.address] = [name, access, address];
@@ -101,13 +104,12 @@ export class HostInstance implements Instance {
         this.#recorded = undefined;
         if (isQuick(depth) && this.facts && (this.facts.process.kind !== 'none' || this.#isChanged))
           storage.sampleAhead(this.facts);
+        const kept = this.#keptFor(depth);
         const isFresh = first !== undefined && performance.now() - first.foundAtMs < FRESH_MS;
         const located = isFresh
           ? first
           : await this.#locate(ahead.host, isFirst && ((one) => prefetch(host, one)));
-        const facts = await located.facts(
-          depth === 'brief' && !this.#isRenewed ? this.facts : undefined,
-        );
+        const facts = await located.facts(kept);
         [this.facts, this.isReached, this.#isRenewed] = [facts, true, false];
         onFacts?.();
         return storage.look(facts, depth);
@@ -210,8 +212,8 @@ export class HostInstance implements Instance {
     return (await this.files.read(this.#lockPath, MAX_LOCK_BYTES))?.toString().split('\n')[0];
   }
 
-  lock(holder: string): Promise<LockResult> {
-    return this.files.lock(this.#lockPath, holder);
+  async lock(holder: string): Promise<LockResult> {
+    return (this.#lock = await this.files.lock(this.#lockPath, holder));
   }
 
   record(operation: Operation): Promise<void> {
@@ -230,6 +232,7 @@ export class HostInstance implements Instance {
     ]);
     this.#isChanged = true;
     this.#isRenewed ||= task.kind === 'renew-certificates';
+    this.#wasStarted ||= task.kind === 'start' || task.kind === 'wake';
     return performTask(
       { ...located, name: this.name, seen: this.#known().facts },
       task,
@@ -240,6 +243,15 @@ export class HostInstance implements Instance {
 
   deleteArtifact(path: string): Promise<void> {
     return deleteArtifact(this.files, path);
+  }
+
+  #keptFor(depth: LookDepth): Kept {
+    if (depth === 'brief' && !this.#isRenewed)
+      return { earlier: this.facts, wasStarted: this.#wasStarted };
+    // A program takes long to tell its version, and with --yes the plan's look has only just asked.
+    const isRecheck = depth === 'full' && this.#lock?.kind === 'held' && this.#lock.isHeld();
+    const isRecent = performance.now() - (this.#located?.foundAtMs ?? -Infinity) < VERSION_MS;
+    return { etcdVersion: isRecheck && isRecent ? this.facts?.etcdVersion : undefined };
   }
 
   get #lockPath(): string {

@@ -23,11 +23,12 @@ file=$1 suffix=$2 wanted=$3 expected=$4 mode=$5
 fail() { printf '%s\\n' "$1" >&2; exit 1; }
 ${DIGEST}
 holds() { case $(digest <"$1") in "$2"*) ;; *) return 1 ;; esac; }
-owner() { ls -ldn "$1" | { read -r _ _ user group _; echo "$user:$group"; }; }
+find_owner() { set -f; set -- $(ls -ldn "$1"); owner=$3:$4; }
+folder_at() { [ -d "$1" ] || mkdir -p "$1"; }
 ${VACANCY}
 keep() {
   umask 077
-  mkdir -p "\${1%/*}" || return
+  folder_at "\${1%/*}" || return
   vacancy "$1"
   case $n in 0) last= ;; 1) last=$1 ;; *) last=$1.$((n - 1)) ;; esac
   # A rerun finds its own copy as the last one, and adds no other.
@@ -46,16 +47,17 @@ done
 folder=\${file%/*}/
 draft=$folder.quorate-$suffix
 umask "$6"
-mkdir -p "$folder" || exit
+folder_at "$folder" || exit
 umask 077
-trap 'rm -f "$draft"' EXIT
+trap '[ ! -e "$draft" ] || rm -f "$draft"' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 current=/dev/null
 if [ -e "$file" ]; then
   [ -f "$file" ] || fail 'it is not a regular file'
   current=$file
   cp -a "$file" "$draft" || exit
-  [ "$(owner "$file")" = "$(owner "$draft")" ] || fail 'not permitted to keep its owner'
+  find_owner "$file" && was=$owner && find_owner "$draft" && [ "$owner" = "$was" ] ||
+    fail 'not permitted to keep its owner'
   [ -w "$draft" ] || { chmod u+w "$draft" && mode=\${mode:-u-w}; }
 fi
 cat >"$draft" || exit

@@ -43,9 +43,10 @@ _q_run() {
       _q_errors=$(sed '/^${mark.first}$/q')
       printf %s "$_q_errors" >&3
       _q_end 0 >&3
-      exec cat >/dev/null 3>&-
+      exec >/dev/null 3>&-
+      read -r _ && exec cat
     }
-  } 3>&1 | { cat; exec cat >/dev/null; }
+  } 3>&1 | { cat || exec cat >/dev/null; }
   _q_end 0
 }
 ${KILL_TREE}

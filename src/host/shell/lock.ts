@@ -44,7 +44,7 @@ taken() {
 }
 me=`;
 
-const PREPARE = 'umask 077; mkdir -p "$2" && true >>"$1"';
+const PREPARE = 'umask 077; { [ -d "$2" ] || mkdir -p "$2"; } && true >>"$1"';
 
 const ACQUIRE = `${COMMON}
 umask 077
@@ -76,7 +76,7 @@ true >"$1"
 if has_flock; then flock -u 9; else me=$(identity $$) && rm -f "$1.held.$me" "$1.claim.$me"; fi`;
 
 const LOOK = `${COMMON}
-head -c 1 "$1" >/dev/null || exit
+[ -f "$1" ] && [ -r "$1" ] || head -c 1 "$1" >/dev/null || exit
 if has_flock; then flock -n -s 9 9<"$1" || taken "$1"; else ! rival "$1" held || taken "$1"; fi`;
 
 export async function lock(pool: ShellPool, path: string, holder: string): Promise<LockResult> {

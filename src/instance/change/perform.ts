@@ -44,7 +44,7 @@ export async function performTask(
     const isPod = node && seen.supervisor.restartsOnEdit && !seen.manager;
     if (!isPod || !(await restartIfUnregistered(host))) return;
     context.report(`restarted the kubelet on ${name}, which had reached no API server`);
-    const { process } = await (await again()).facts(seen);
+    const { process } = await (await again()).facts({ earlier: seen });
     if (process.kind === 'running') await endEtcd(host, process.pid);
   };
 
@@ -123,7 +123,7 @@ export async function performTask(
       if (!(await isStaged(host, task.founder, operationId))) return [];
       // A reboot since the fence may have set off a crash loop, which mostly looks stopped.
       await stop();
-      if ((await (await again()).facts(seen)).process.kind === 'none') return [];
+      if ((await (await again()).facts({ earlier: seen })).process.kind === 'none') return [];
       throw new HostError('timeout', `${host.label}: etcd is running again`);
     case 'swap':
       return kept('data', await swap(subject, task, operationId));

@@ -21,13 +21,22 @@ const JUST_STARTED_MS = 5000;
 /** The kernel stamps its log by a clock of its own, and a file's time is rounded up. */
 const KERNEL_CLOCK_SLACK_MS = 3000;
 
-/** `others` are the machine's other installations. What no step changes is taken from `earlier`. */
+/** What a look in the middle of a change takes from the one before. */
+export interface Kept {
+  /** For all that no step changes. */
+  readonly earlier?: InstanceFacts | undefined;
+  /** etcd may have run and ended since `earlier`. */
+  readonly wasStarted?: boolean;
+  readonly etcdVersion?: string | undefined;
+}
+
+/** `others` are the machine's other installations. */
 export async function gatherFacts(
   machine: Machine,
   installation: Installation,
   declared: Declared,
   others: readonly Installation[],
-  earlier?: InstanceFacts,
+  { earlier, wasStarted, etcdVersion: knownVersion }: Kept = {},
 ): Promise<InstanceFacts> {
   const { host, survey } = machine;
   const { config } = installation;
@@ -51,9 +60,23 @@ export async function gatherFacts(
   ] = await Promise.all([
     askAbout(machine, installation, configured, stateDir, volume).then(async (known) => {
       const own = await findOwnProcess(machine, installation, configured.dataDir, known);
+      // The log has news only of an etcd that has ended.
+      const isLogKnown =
+        own.kind === 'running'
+          ? !earlier?.lastWords
+          : earlier?.process.kind === own.kind && !wasStarted;
       const rest = await Promise.all([
-        readLastWords(machine, installation, own, known.modifiedMs(databaseIn(configured.dataDir))),
-        kept ? kept.etcdVersion : readEtcdVersion(machine, installation, declared, own),
+        earlier && isLogKnown
+          ? earlier.lastWords
+          : readLastWords(
+              machine,
+              installation,
+              own,
+              known.modifiedMs(databaseIn(configured.dataDir)),
+            ),
+        kept
+          ? kept.etcdVersion
+          : (knownVersion ?? readEtcdVersion(machine, installation, declared, own)),
         file && readNetwork(machine, installation, own),
       ]);
       return [known, own, ...rest] as const;

@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import type { InstanceFacts } from '../../core/model/instance.ts';
 import type { Host } from '../../host/host.ts';
 import type { Declared } from '../../inventory/target.ts';
-import { gatherFacts, stateDirOf } from '../facts/facts.ts';
+import { gatherFacts, stateDirOf, type Kept } from '../facts/facts.ts';
 import type { KubeNode } from '../kubelet/node.ts';
 import { findRunningEtcds } from '../machine/running-etcd.ts';
 import { surveyHost, type Survey } from '../machine/survey.ts';
@@ -25,8 +25,7 @@ export interface Located extends Installation {
   readonly bin: string | undefined;
   readonly stateDir: string;
   readonly foundAtMs: number;
-  /** From `earlier` it takes what no step changes. */
-  facts(earlier?: InstanceFacts): Promise<InstanceFacts>;
+  facts(kept?: Kept): Promise<InstanceFacts>;
   /** All that run on its machine. */
   etcds: Machine['etcds'];
 }
@@ -86,7 +85,7 @@ async function locatedOf(
     bin: declared.bin,
     stateDir: stateDirOf(machine.survey, given),
     foundAtMs: performance.now(),
-    facts: (earlier) => (facts ??= gatherFacts(machine, controlled, given, found, earlier)),
+    facts: (kept) => (facts ??= gatherFacts(machine, controlled, given, found, kept)),
   };
 }
 

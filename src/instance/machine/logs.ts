@@ -1,4 +1,4 @@
-import type { Host } from '../../host/host.ts';
+import type { Host, RunResult } from '../../host/host.ts';
 import { parseDate } from '../../host/scripts.ts';
 
 /** The end of etcd's log. */
@@ -16,7 +16,8 @@ const WITHOUT_IDLE_STACKS = String.raw`sed -E '/goroutine [0-9]+ .*\[([^r]|runna
 /goroutine [0-9]+ .*\[running/b
 /^([^ ]+ stderr F )?(goroutine [0-9]|created by |[[:space:]]+[^ ]+:[0-9]+( .*)?$|[a-z][^ ]*\(.*\)$|$)/d
 }' | tail -c 131072`;
-const TAIL = `printf '%s\\n' "$log" "$(date -r "$log" +%s 2>/dev/null)"
+const TAIL = `printf '%s\\n' "$log"; date -r "$log" +%s 2>/dev/null || echo
+[ -n "$has_stacks" ] || { tail -c 131072 "$log"; exit 0; }
 tail -c 4194304 "$log" | ${WITHOUT_IDLE_STACKS}`;
 const JOURNAL = `printf 'journalctl -u %s\\n\\n' "$1"
 journalctl -q --no-pager --all -o cat -n 6000 -u "$1" | ${WITHOUT_IDLE_STACKS}`;
@@ -81,9 +82,16 @@ async function readLog(
   args: readonly string[],
   pattern: LogPattern,
 ): Promise<Log | undefined> {
-  const { exitCode, stdout } = await (pattern
-    ? host.run(`pattern=$1; shift\n${script}`, [pattern, ...args], { timeoutMs: SEARCH_MS })
-    : host.ask(script, args));
+  if (pattern)
+    return logIn(
+      await host.run(`pattern=$1; shift\n${script}`, [pattern, ...args], { timeoutMs: SEARCH_MS }),
+    );
+  const log = logIn(await host.ask(`has_stacks=\n${script}`, args));
+  const mayBeCut = script.includes(TAIL) && log?.text.includes('goroutine ');
+  return mayBeCut ? logIn(await host.ask(`has_stacks=yes\n${script}`, args)) : log;
+}
+
+function logIn({ exitCode, stdout }: RunResult): Log | undefined {
   const [, source, modified, text] = /^(.*)\n(.*)\n([^]*)/.exec(stdout.toString()) ?? [];
   if (exitCode !== 0 || source === undefined || text === undefined) return undefined;
   return { source, text, modifiedMs: parseDate(modified)?.to };

@@ -37,12 +37,13 @@ for question; do
   n=$((n + 1)) path=\${question#?}
   case $question in
     r*) resolve "$path"; say "$n" "\${PWD%/}$rest" ;;
-    m*) say "$n" "$(date -r "$path" +%s%N)" ;;
+    m*) [ ! -e "$path" ] || date -r "$path" "+$n %s%N" ;;
     f*) resolve "$path"; set -- "$@" "$PWD" ;;
   esac
 done 2>/dev/null
 cd /
-[ $# = 0 ] || df -Pk "$@" 2>/dev/null | while read -r row; do say df "$row"; done`;
+echo df
+[ $# = 0 ] || df -Pk "$@" 2>/dev/null || :`;
 
 export async function askAboutPlaces(host: Host, questions: PlaceQuestions): Promise<Places> {
   const asked = (letter: string, paths: PlaceQuestions['real']): string[] => [
@@ -50,10 +51,12 @@ export async function askAboutPlaces(host: Host, questions: PlaceQuestions): Pro
   ];
   const free = asked('f', questions.free);
   const args = [...asked('r', questions.real), ...asked('m', questions.modified), ...free];
-  const lines = keyedLines((await askOrThrow(host, 'look at its disks', SCRIPT, args)).toString());
+  const output = await askOrThrow(host, 'look at its disks', SCRIPT, args);
+  const [answers = '', table = ''] = output.toString().split(/^df\n/m);
+  const lines = keyedLines(answers);
   const answer = (question: string): string | undefined =>
     lines(String(args.indexOf(question) + 1))[0] || undefined;
-  const rows = lines('df').slice(1);
+  const rows = table.split('\n').slice(1, -1);
   return {
     real: (path) => answer(`r${path}`)?.replace(/(.)\/$/, '$1') ?? path,
     modifiedMs: (path) => parseDate(answer(`m${path}`))?.to,

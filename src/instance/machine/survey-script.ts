@@ -54,11 +54,9 @@ else
     say "$pid/cwd" "$(lsof -a -p "$pid" -d cwd -Fn | sed -n 's/^n//p')"
   done
 fi 2>/dev/null
-say clock "$(date +%s%N)"
-if ! addresses=$(ip -o addr 2>/dev/null || ifconfig -a 2>/dev/null); then
-  set -- "$@" /proc/net/fib_trie /proc/net/if_inet6
-fi
-printf '%s\\n' "$addresses"
+date '+clock %s%N'
+{ ip -o addr || ifconfig -a; } 2>/dev/null || set -- "$@" /proc/net/fib_trie /proc/net/if_inet6
+echo
 for f in /etc/systemd/system/*.mount /etc/systemd/system/*.wants/*.mount \\
   /etc/systemd/system/*.requires/*.mount; do
   [ -f "$f" ] && say mount-unit "$f"

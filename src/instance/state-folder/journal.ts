@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { parseId } from '../../core/model/id.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
+import { memoizeText } from '../../core/model/memoize.ts';
 import { ReachedHost } from '../../core/model/observation.ts';
 import { namesNow } from '../../core/plan/operation/host-identity.ts';
 import { noteOf, Operation, ROLLED } from '../../core/plan/operation/operation.ts';
@@ -84,11 +85,18 @@ export async function readOperations(
     .filter(({ plan }) => isAbout(plan.hosts, facts));
 }
 
+/** Each host has the same entries. */
+const operationIn = memoizeText((text): Operation => z.decode(Operation, JSON.parse(text)));
+
+/** The last entry that was written, which goes to every host and is read back at every look. */
+let written: { readonly operation: Operation; readonly text: string } | undefined;
+
 async function readEntry(host: Host, path: string): Promise<Operation | undefined> {
   const bytes = await unlessRefused(host.read(path, MAX_ENTRY_BYTES), host, path);
   if (!bytes) return undefined;
   try {
-    return z.decode(Operation, JSON.parse(decodeSaved(bytes)));
+    const text = decodeSaved(bytes);
+    return text === written?.text ? written.operation : operationIn(text);
   } catch (cause) {
     throw new InputError(
       `the journal entry ${path} (${host.label}) is damaged, or from a newer quorate`,
@@ -151,7 +159,11 @@ export async function writeOperation(
 ): Promise<void> {
   const { journal, history } = statePaths(facts.stateDir);
   const file = `${operation.id}.json`;
-  const text = `${JSON.stringify(z.encode(Operation, { ...operation, version: 2 }), null, 2)}\n`;
+  if (written?.operation !== operation) {
+    const stored = z.encode(Operation, { ...operation, version: 2 });
+    written = { operation, text: `${JSON.stringify(stored, null, 2)}\n` };
+  }
+  const { text } = written;
   const [open, ended] = [posix.join(journal, file), posix.join(history, file)];
   if (operation.state === 'running') await writeOwnFile(host, open, text);
   else await writeOwnFile(host, ended, text, open);
