@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { latest } from '../../../model/observation.ts';
+import { latest, type Answer } from '../../../model/observation.ts';
 import { sameEndpoints } from '../../../model/url.ts';
 import type { ClusterState, MemberState } from '../../../state/cluster-state.ts';
 import { entriesBehind } from '../../../state/members/condition.ts';
@@ -23,10 +23,9 @@ const CAUGHT_UP_ENTRIES = 50;
 const learnerOf = ({ peerUrls }: Promote, now: ClusterState): MemberState | undefined =>
   now.members.find(({ member }) => sameEndpoints(member.peerUrls, peerUrls));
 
-function allowance({ leader }: ClusterState): number {
-  const answer = leader?.copy?.answer;
-  return answer && latest(answer).commitIndex > answer.first.commitIndex ? CAUGHT_UP_ENTRIES : 0;
-}
+/** Only one that is seen to apply can be behind by writes in flight. Any other may have stopped. */
+const allowance = (learner: Answer): number =>
+  latest(learner).appliedIndex > learner.first.appliedIndex ? CAUGHT_UP_ENTRIES : 0;
 
 export const promote = stepKind(Promote, {
   describe: ({ name }) => `promote ${name} once it has caught up`,
@@ -47,7 +46,7 @@ export const promote = stepKind(Promote, {
     const isCutOff =
       now.leader?.copy?.answer?.metrics?.activePeers.includes(state.member.id) === false;
     const isReady =
-      answer && state.up && !isCutOff && entriesBehind(answer, now.members) <= allowance(now);
+      answer && state.up && !isCutOff && entriesBehind(answer, now.members) <= allowance(answer);
     if (!isReady || !state.member.learner) {
       return whileCatchingUp(state, now, state.host?.name ?? step.name);
     }
