@@ -1,4 +1,5 @@
 import { hex } from '../model/id.ts';
+import { latest, type Answer } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
 import { commitIndexOf, lists, revisionOf, type Copy } from './copy.ts';
 
@@ -23,7 +24,10 @@ export function compare(a: Copy, b: Copy): Relation {
     differentRecords(a, b) ??
     claimOneMember(a, b);
   if (evidence) return { kind: 'different', evidence };
-  return { kind: agreeAtTheEnd(a, b) ? 'same' : 'unproven' };
+  if (agreeAtTheEnd(a, b)) return { kind: 'same' };
+  const ahead = aheadOfLeader(a, b) ?? aheadOfLeader(b, a);
+  if (ahead) return { kind: 'different', evidence: ahead };
+  return { kind: hashesAgree(a, b) && a.serving && b.serving ? 'same' : 'unproven' };
 }
 
 /** Whether they committed different things, and did not merely apply one log differently. */
@@ -140,6 +144,45 @@ function aheadAtOneIndex(a: Copy, b: Copy): Evidence | undefined {
   return undefined;
 }
 
+/**
+ * A leader that serves has all that its history ever committed. This shows a majority that was
+ * founded again under the old IDs, before it has a write to compare.
+ */
+function aheadOfLeader(other: Copy, leader: Copy): Evidence | undefined {
+  const { answer } = leader;
+  if (!answer?.serving || answer.leaderId !== leader.memberId || answer.later.length === 0)
+    return undefined;
+  const index = other.answer?.first.commitIndex ?? commitIndexOf(other);
+  const reached = Math.max(commitIndexOf(leader), leader.log?.commitIndex ?? 0);
+  const isVoter = leader.members.some(({ id, learner }) => id === other.memberId && !learner);
+  if (index <= reached || !isVoter) return undefined;
+  // The two are not read at one instant. With both disks, the logs then prove them the same.
+  const hasDisks = other.database !== undefined && leader.database !== undefined;
+  if (
+    !(hasDisks && isWorthReadingLogs(other, answer)) &&
+    !wasNotJustReadLater(other, answer, reached)
+  )
+    return undefined;
+  const detail = `${other.label} has committed up to index ${index}, and the leader ${leader.label} only to ${reached}`;
+  return { source: other.answer ? 'etcd' : 'disk', detail };
+}
+
+/** On a busy cluster, a member that is well is often read later than its leader. */
+function isWorthReadingLogs({ answer, serving, memberId }: Copy, leader: Answer): boolean {
+  if (!answer) return !leader.metrics?.activePeers.includes(memberId);
+  return !serving || (latest(leader).revision === 1 && answer.first.revision > 1);
+}
+
+/** Losing a leader takes a time-out, but for a hand-over to the next term. Dropping a log takes longer. */
+function wasNotJustReadLater(
+  { answer, running, log }: Copy,
+  leader: Answer,
+  reached: number,
+): boolean {
+  if (answer) return answer.leaderId === undefined && answer.term !== leader.term + 1;
+  return !running && (log?.spans[0]?.first ?? 0) > reached + 1;
+}
+
 function matchingSpans(
   a: Copy,
   b: Copy,
@@ -179,7 +222,6 @@ function agreeAtTheEnd(a: Copy, b: Copy): boolean {
   const topRevision = Math.min(...[a, b].map((c) => c.database?.revision ?? revisionOf(c) ?? 0));
   const topAnswered = Math.min(...[a, b].map(({ answer }) => answer?.first.revision ?? 0));
   return (
-    (hashesAgree(a, b) && a.serving && b.serving) ||
     matchingHashes(a, b).some(({ revision }) => revision > 1 && revision >= topAnswered) ||
     matchingSpans(a, b).some(({ last, distinctive }) => distinctive && last >= topIndex) ||
     matchingRecords(a, b).some(({ revision }) => revision >= topRevision)
