@@ -2,7 +2,7 @@ import { hex } from '../../src/core/model/id.ts';
 import type { Cluster } from './etcd/cluster.ts';
 import type { Machine } from './etcd/machine.ts';
 import type { Command } from './operator.ts';
-import { holdsRealData } from './truth.ts';
+import { isUsable } from './truth.ts';
 
 /** A command, and how to tell from the model that it has done what it was asked to. */
 export interface Task extends Command {
@@ -21,7 +21,7 @@ export const remove = ({ name }: Machine, id: bigint): Command => ({
 
 /** With `keeps`, the operator has found out which history is the real one. */
 export function recover(cluster: Cluster, keeps: boolean): Command {
-  const holders = cluster.machines.filter((machine) => holdsRealData(cluster, machine));
+  const holders = cluster.machines.filter((machine) => isUsable(cluster, machine));
   const [newest] = holders.sort((a, b) => (b.data?.commit ?? 0) - (a.data?.commit ?? 0));
   const keep = keeps ? newest?.name : undefined;
   return { request: { kind: 'recover', keep } };

@@ -4,8 +4,6 @@ import { commandOf } from '../../src/core/model/request.ts';
 import { chooseTask, recover, remove, repair } from './commands.ts';
 import type { Task } from './commands.ts';
 import { Cluster } from './etcd/cluster.ts';
-import { stateOf } from './etcd/log.ts';
-import type { Machine } from './etcd/machine.ts';
 import { setUp } from './etcd/set-up.ts';
 import { Faults } from './faults.ts';
 import type { Severity } from './faults.ts';
@@ -15,7 +13,7 @@ import { Operator } from './operator.ts';
 import type { Command, Ending } from './operator.ts';
 import { Random } from './random.ts';
 import { Rebuilds } from './rebuilds.ts';
-import { holdsRealData } from './truth.ts';
+import { isUsable } from './truth.ts';
 import { flawOf, hasNoSpareHost, hasRival, needsRecovery } from './wholeness.ts';
 
 export interface Verdict {
@@ -135,12 +133,7 @@ class Story {
     if (cluster.ruin === 'lost' && !this.#faults.doomed) {
       throw new Violation('lost-write', 'a leader without a committed entry has committed');
     }
-    // A copy that knows of its own removal is only ever used by hand, through `restore`.
-    const isUsable = (one: Machine): boolean =>
-      holdsRealData(cluster, one) &&
-      one.data !== undefined &&
-      stateOf(one.data).members.some(({ id }) => id === one.data?.memberId);
-    if (cluster.ruin || !cluster.machines.some(isUsable)) throw new Ruined();
+    if (cluster.ruin || !cluster.machines.some((one) => isUsable(cluster, one))) throw new Ruined();
   }
 
   #storm(): Conditions {

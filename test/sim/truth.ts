@@ -38,6 +38,13 @@ export interface Truth {
 export const holdsRealData = (cluster: Cluster, { data, corrupt }: Machine): boolean =>
   data !== undefined && !corrupt && cluster.isReal(lastOf(data)) && lastOf(data).store.keys !== 0n;
 
+/** A copy that knows of its own removal is only ever used by hand, through `restore`. */
+export function isUsable(cluster: Cluster, machine: Machine): boolean {
+  const { data } = machine;
+  if (!data || !holdsRealData(cluster, machine)) return false;
+  return stateOf(data).members.some(({ id }) => id === data.memberId);
+}
+
 export function truthOf(cluster: Cluster): Truth {
   const machines = new Map<Machine, MachineTruth>();
   let newest = { index: 0, members: cluster.head.members };

@@ -65,3 +65,11 @@ export function handOver(state: MemberState, now: ClusterState): Verdict | undef
     first,
   );
 }
+
+/** Only a member that serves counts as a witness, so without a quorum that is what is awaited. */
+export const untilSeenByAll = (now: ClusterState, what: string): Verdict =>
+  wait(
+    now.hasQuorum
+      ? `not every member shows ${what} yet`
+      : `there is no quorum to confirm ${what}: ${describeTally(now.tally)}`,
+  );

@@ -3,7 +3,7 @@ import { sameEndpoints, shareEndpoint } from '../../../model/url.ts';
 import { labelOf } from '../../../state/cluster-state.ts';
 import { shellQuote } from '../../../text/shell-quote.ts';
 import { whyEtcdWouldNotAdd } from '../../guards/margin.ts';
-import { atLeader, seenByAll } from '../cluster-calls.ts';
+import { atLeader, seenByAll, untilSeenByAll } from '../cluster-calls.ts';
 import { refuse, stepKind, wait } from '../step-kind.ts';
 
 const AddLearner = z.object({
@@ -28,7 +28,7 @@ export const addLearner = stepKind(AddLearner, {
       return why ? wait(why) : atLeader(now, (via) => ({ kind: 'add-learner', via, peerUrls }));
     }
     return holder.member.name === '' || !now.hasQuorum
-      ? wait('not every member shows the learner yet')
+      ? untilSeenByAll(now, 'the learner')
       : refuse(`${labelOf(holder)} is registered at that address`);
   },
   byHand: ({ host, peerUrls }) => ({

@@ -4,7 +4,7 @@ import { Id } from '../../../model/member.ts';
 import { memberById } from '../../../state/cluster-state.ts';
 import { whyCutApart } from '../../guards/links.ts';
 import { afterRemoval, whyNotRemove } from '../../guards/margin.ts';
-import { atLeader, handOver, seenByAll, standingOf } from '../cluster-calls.ts';
+import { atLeader, handOver, seenByAll, standingOf, untilSeenByAll } from '../cluster-calls.ts';
 import { stepKind, wait } from '../step-kind.ts';
 import { whyNoLongerOrphan } from './grace.ts';
 
@@ -24,7 +24,7 @@ export const remove = stepKind(Remove, {
   done: ({ id }, now) => seenByAll(now, (members) => members.every((member) => member.id !== id)),
   next({ id, name, orphan }, now) {
     const state = memberById(now, id);
-    if (!state) return wait('not every member shows the removal yet');
+    if (!state) return untilSeenByAll(now, 'the removal');
     const standing = standingOf(state);
     const why =
       whyNotRemove(now.tally, standing) ??
