@@ -6,6 +6,7 @@ import type { HostObservation } from '../../src/core/model/observation.ts';
 import type { Action } from '../../src/core/plan/action.ts';
 import { noteOf } from '../../src/core/plan/operation/operation.ts';
 import type { Artifact, Operation } from '../../src/core/plan/operation/operation.ts';
+import { pastOperationOf } from '../../src/core/plan/operation/outline.ts';
 import { HostError } from '../../src/host/host.ts';
 import type { LockResult } from '../../src/host/host.ts';
 import type {
@@ -28,8 +29,16 @@ const REFUSED = new HostError('unreachable', 'connection refused', {
 });
 const SILENT = new HostError('timeout', 'no answer');
 const NO_FILE = new HostError('failed', 'the model has no files');
-const NO_FILES = new Proxy({}, { get: () => () => Promise.reject(NO_FILE) }) as Instance['files'];
+/** No folder is there, so a salvage finds nothing to add to the sound copies. */
+const NO_FILES = new Proxy(
+  {},
+  {
+    get: (_, call) => () =>
+      call === 'list' ? Promise.resolve(undefined) : Promise.reject(NO_FILE),
+  },
+) as Instance['files'];
 
+const pastOf = memoize((one: Operation) => pastOperationOf(one, one.startedAtMs));
 const noteOn = memoize((machine: Machine) =>
   memoize((one: Operation) => noteOf(one, machine.name)),
 );
@@ -94,6 +103,11 @@ export class ModelInstance implements Partial<Instance> {
           open,
           endedIds: entries.filter(({ state }) => state !== 'running').map(({ id }) => id),
           superseded: [...machine.superseded],
+        },
+        traces: {
+          operations: entries.filter(({ state }) => state !== 'running').map(pastOf),
+          superseded: [],
+          databases: [],
         },
         lockHolder: open.length > 0 && machine.lockedBy ? this.#named() : undefined,
       };

@@ -16,7 +16,6 @@ import { matchMember } from '../../core/plan/find-member.ts';
 import { choseFullList, type Operation } from '../../core/plan/operation/operation.ts';
 import type { OwnFiles } from '../../core/plan/operation/own-files.ts';
 import { describeDifference, type Difference } from '../../core/plan/operation/same-request.ts';
-import { whyKeptIsNeeded } from '../../core/plan/operation/stopped-recovery.ts';
 import { refusal, type Plan, type Planned, type Refusal } from '../../core/plan/plan.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
 import { needsHosts, sshFlag } from '../../core/state/static-pods.ts';
@@ -74,8 +73,7 @@ export async function planChange(
     if (relation.kind === 'other' && !supersedes(change, open))
       return inTheWay(unfinished, relation.difference);
   }
-  const unseen = whyKeptIsNeeded(request, past, now);
-  if (unseen) return unseen;
+
   let planned = await planner.plan({
     request,
     graceMs: options.grace,

@@ -2,8 +2,9 @@ import { InputError } from '../../core/model/input-error.ts';
 import { isRecovery, type Request } from '../../core/model/request.ts';
 import { inOurNames } from '../../core/plan/operation/host-identity.ts';
 import type { Operation } from '../../core/plan/operation/operation.ts';
+import { hasYetToDiscard } from '../../core/plan/operation/outline.ts';
 import { filesOf, withOwnFiles, type OwnFiles } from '../../core/plan/operation/own-files.ts';
-import { hasYetToDiscard, rewound } from '../../core/plan/operation/resume.ts';
+import { rewound } from '../../core/plan/operation/resume.ts';
 import {
   differenceBetween,
   differenceFrom,

@@ -11,6 +11,8 @@ const progress = {
   later: z.optional(z.array(z.string())),
   /** It sets this very host up to run a member. */
   joins: z.boolean(),
+  /** The hosts that it chose in a split, until the other side is set aside. */
+  chose: z.optional(z.array(z.string())),
   /** Where its hosts were found, since one may be in no member list just now. */
   hosts: z.array(z.object({ name: z.string(), address: z.optional(z.string()) })),
 };

@@ -89,6 +89,8 @@ export const PastOperation = z.object({
   hosts: z.array(z.object({ name: z.string(), address: z.optional(z.string()) })),
   /** The hosts that it made members. */
   joined: z.array(z.string()),
+  /** The hosts that it chose in a split, if it ended before the other side was set aside. */
+  chose: z.optional(z.array(z.string())),
 });
 export type PastOperation = z.infer<typeof PastOperation>;
 

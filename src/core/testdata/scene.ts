@@ -3,6 +3,7 @@ import { fingerprintRequests, revisionsToHash } from '../history/questions.ts';
 import type { Disk, FingerprintRequest, Log, NearbyCopy } from '../model/disk.ts';
 import type { KubeNode, KubePod } from '../model/kube.ts';
 import type { Member } from '../model/member.ts';
+import type { HostPast } from '../model/past.ts';
 import type { Journal } from '../model/journal.ts';
 import type { Answer, Failure, HostObservation, Observation } from '../model/observation.ts';
 import type { InstanceFacts, Settings } from '../model/instance.ts';
@@ -56,6 +57,7 @@ nearby?: NearbyCopy[];
   wal: Partial<Log>;
   facts: Partial<InstanceFacts>;
   journal: Partial<Journal>;
+  traces?: HostPast;
 }
 
 /** A healthy, hardened cluster to break. Hashes and digests are taken where the core asks for them. */
@@ -313,7 +315,7 @@ function hostOf(machine: Machine): HostObservation {
     ...machine.facts,
   };
   const journal = { open: [], endedIds: [], superseded: [], ...machine.journal };
-  return { ...identity, kind: 'reached', facts, disk: machine.disk ?? diskOf({ ...machine, log: machine.log.slice(0, machine.diskAt) }), journal, nearby: machine.nearby };
+  return { ...identity, kind: 'reached', facts, disk: machine.disk ?? diskOf({ ...machine, log: machine.log.slice(0, machine.diskAt) }), journal, nearby: machine.nearby, traces: machine.traces };
 }
 
 function diskOf({ clusterId, memberId, lists, removedIds, log, tail, compacted, wal }: Machine): Disk {

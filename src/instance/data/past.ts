@@ -2,15 +2,14 @@ import { posix } from 'node:path';
 import { parseId } from '../../core/model/id.ts';
 import { InputError } from '../../core/model/input-error.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
-import { Id } from '../../core/model/member.ts';
 import type { HostPast, OldDatabase, PastOperation } from '../../core/model/past.ts';
+import { Outline, pastOperationOf } from '../../core/plan/operation/outline.ts';
 import { readSnapshotFile } from '../../etcd/disk/database/snapshot-file.ts';
 import { readFounding } from '../../etcd/disk/wal/founding.ts';
 import type { Host } from '../../host/host.ts';
 import { ifAllowed, isRefusal, keyedLines } from '../../host/scripts.ts';
 import { isAbout, statePaths, type RecordKey } from '../state-folder/journal.ts';
 import { memoryPathOn, readJson, readMemory } from '../state-folder/memory-file.ts';
-import * as z from 'zod/mini';
 
 const NEWEST_OPERATIONS = 12;
 const NEWEST_DATABASES = 4;
@@ -38,28 +37,6 @@ dated() {
   fi
 } 2>/dev/null
 exit 0`;
-
-/** As much of an ended operation as tells of its cluster. */
-const Entry = z.object({
-  id: z.string(),
-  startedAtMs: z.number(),
-  state: z.string(),
-  plan: z.object({
-    clusterId: Id,
-    hosts: z.array(
-      z.object({
-        name: z.string(),
-        address: z.optional(z.string()),
-        dataDir: z.optional(z.string()),
-        managed: z.optional(z.string()),
-      }),
-    ),
-    steps: z.array(
-      z.object({ step: z.object({ kind: z.string(), host: z.optional(z.string()) }) }),
-    ),
-    recovery: z.optional(z.object({ successor: z.optional(Id) })),
-  }),
-});
 
 interface Dated {
   readonly path: string;
@@ -137,25 +114,8 @@ async function readOperation(
   facts: RecordKey,
   { path, writtenAtMs }: Dated,
 ): Promise<PastOperation[]> {
-  const entry = await readJson(host, path, Entry, MAX_ENTRY_BYTES);
-  if (!entry || !isAbout(entry.plan.hosts, facts)) return [];
-  const { id, startedAtMs, state, plan } = entry;
-  const steps = plan.steps.map(({ step }) => step);
-  const successor = plan.recovery?.successor;
-  const inPlace = plan.recovery ? 'recovery' : 'change';
-  const isHandedOver = steps.some(({ kind }) => kind === 'publish');
-  return [
-    {
-      id,
-      startedAtMs,
-      writtenAtMs,
-      done: state === 'done',
-      clusterId: successor ?? plan.clusterId,
-      kind: isHandedOver ? 'hand-over' : successor === undefined ? inPlace : 'rebuild',
-      hosts: plan.hosts.map(({ name, address }) => ({ name, address })),
-      joined: steps.flatMap((step) => (step.kind === 'add-learner' ? (step.host ?? []) : [])),
-    },
-  ];
+  const entry = await readJson(host, path, Outline, MAX_ENTRY_BYTES);
+  return entry && isAbout(entry.plan.hosts, facts) ? [pastOperationOf(entry, writtenAtMs)] : [];
 }
 
 async function readDatabase(

@@ -1,6 +1,8 @@
 import { reachedHosts } from '../../model/observation.ts';
 import type { Evidence } from '../../model/report.ts';
 import { startsGiveQuorum } from '../../plan/guards/intact.ts';
+import { whyRealDataMayBeUnseen } from '../../plan/guards/unseen.ts';
+import { inWords } from '../../plan/plan.ts';
 import { renewalGivesQuorum } from '../../state/certificates.ts';
 import {
   isBlind,
@@ -95,6 +97,8 @@ function remedyFor(running: number, cluster: ClusterState): Advice {
   const rebuild = (summary: string): Advice => run(summary, { kind: 'recover' });
   const needed = quorumOf(tally.voters);
   const inPlace = members.filter(canVote);
+  const unseen = whyRealDataMayBeUnseen(cluster);
+  if (unseen) return text`Start nothing: ${inWords(unseen)}`;
   if (renewalGivesQuorum(cluster)) return repair('Renew the certificates. The data is intact.');
   const rejected = membersIn(cluster, 'bad-certificate').filter(({ copy }) => copy?.host);
   if (inPlace.length < needed && inPlace.length + rejected.length >= needed)

@@ -1,9 +1,10 @@
 import { MANAGER } from '../../owners/all.ts';
 import { startsGiveQuorum } from '../../plan/guards/intact.ts';
+import { whyRealDataMayBeUnseen } from '../../plan/guards/unseen.ts';
 import {
-  podOf,
   labelOf,
   membersIn,
+  podOf,
   reachedHostOf,
   referenceTo,
   type ClusterState,
@@ -47,6 +48,8 @@ const hasNoEtcd = ({ host }: MemberState): boolean => host !== undefined && isBa
 function remedyFor(state: MemberState, cluster: ClusterState): Advice {
   if (cluster.histories.length > 1) return 'Leave it until there is one history.';
   if (isStartable(state)) {
+    if (!cluster.hasQuorum && whyRealDataMayBeUnseen(cluster))
+      return 'Leave it stopped while the real data may be out of sight.';
     return cluster.hasQuorum || startsGiveQuorum(cluster)
       ? repair('Start it. It keeps its ID and data.')
       : 'Leave it stopped until intact copies make a majority. ' +

@@ -14,6 +14,7 @@ import { canVote, isStartable, needsRebuild } from '../../state/members/startabl
 import { damageAhead } from '../../state/members/storage.ts';
 import { CHECK, keeping, text } from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
+import { whyRealDataMayBeUnseen } from '../guards/unseen.ts';
 import { refusal, type Planned } from '../plan.ts';
 import { choose, provenWith, type Choice } from '../recovery/choose.ts';
 import { hostsInvolved } from '../recovery/founders.ts';
@@ -35,6 +36,9 @@ export function planRecover(cluster: ClusterState, options: RecoverOptions): Pla
   if (misplaced) return misplaced;
   const choice = choose(cluster, options.keep);
   if (choice.kind === 'refused') return choice;
+  const unseen =
+    !cluster.hasQuorum && !choice.named && whyRealDataMayBeUnseen(cluster, options.request);
+  if (unseen) return unseen;
   const { history, named } = choice;
   const hasRivals = cluster.histories.length > 1;
   const kept = withoutRivals(cluster, history);

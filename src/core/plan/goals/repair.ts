@@ -16,6 +16,7 @@ import { isBlockedFromStart, isStartable } from '../../state/members/startable.t
 import { CHECK, COMPARE_SIDES, joined, text } from '../../text/command.ts';
 import { PlanBuilder } from '../builder.ts';
 import { startsGiveQuorum, whyNotStart } from '../guards/intact.ts';
+import { whyRealDataMayBeUnseen } from '../guards/unseen.ts';
 import {
   awaitApiServers,
   needsRenewalFirst,
@@ -46,6 +47,8 @@ import { planFasterLeader } from './faster-leader.ts';
 export function planRepair(cluster: ClusterState, options: PlanOptions): Planned {
   const builder = new PlanBuilder(cluster, options);
   if (builder.refusal) return builder.refusal;
+  const unseen = !cluster.hasQuorum && whyRealDataMayBeUnseen(cluster, options.request);
+  if (unseen) return unseen;
   if (needsRenewalFirst(cluster)) return planRenewal(builder);
   const stopped = cluster.members
     .filter(isStartable)
@@ -55,9 +58,9 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
     .flatMap((state) => reachedHostOf(state) ?? []);
   if (!cluster.hasQuorum) {
     const why =
-      whyNotStart(cluster) ??
+      whyNotStart(cluster, options.request) ??
       (stopped.length === 0 ? 'no member is merely stopped' : undefined) ??
-      (startsGiveQuorum(cluster) || !cluster.members.some(whereMoved)
+      (startsGiveQuorum(cluster, options.request) || !cluster.members.some(whereMoved)
         ? undefined
         : 'the members look for each other at old addresses');
     if (why) {

@@ -1,18 +1,19 @@
-import { reachedHosts } from '../../model/observation.ts';
-import { memberOn, quorumOf, type ClusterState } from '../../state/cluster-state.ts';
+import type { Request } from '../../model/request.ts';
+import { quorumOf, type ClusterState } from '../../state/cluster-state.ts';
 import { canVote, isStartable, isStarting, isWaiting } from '../../state/members/startable.ts';
 import { damageAhead } from '../../state/members/storage.ts';
 import { count } from '../../text/words.ts';
+import { whyRealDataMayBeUnseen } from './unseen.ts';
 
 /**
  * Without a quorum, a start is safe only if the intact copies are a majority: then one of them
  * holds each acknowledged write, and raft elects such a one.
  */
-export function whyNotStart(cluster: ClusterState): string | undefined {
+export function whyNotStart(cluster: ClusterState, asked?: Request): string | undefined {
   const { hasQuorum, members, tally } = cluster;
   if (hasQuorum) return undefined;
-  const alone = whyNotStartAlone(cluster);
-  if (alone) return alone;
+  const unseen = whyRealDataMayBeUnseen(cluster, asked);
+  if (unseen) return unseen.reason;
   const intact = members.filter(
     (state) =>
       !state.member.learner && (isWaiting(state) || isStartable(state) || isStarting(state)),
@@ -34,17 +35,8 @@ export function whyNotStart(cluster: ClusterState): string | undefined {
   );
 }
 
-/** A member alone may have founded its cluster after a lost disk, and only another disk would tell. */
-export function whyNotStartAlone(cluster: ClusterState): string | undefined {
-  const unseen = reachedHosts(cluster.observation).find(
-    ({ name, facts }) => facts.volume?.mounted === false && !memberOn(cluster, name),
-  );
-  if (cluster.members.length !== 1 || !unseen) return undefined;
-  return `${unseen.facts.volume?.path} is not mounted on ${unseen.name}, and may hold the real data; mount it, or leave that host out of the target`;
-}
-
 /** Whether the stopped voters, once started, make a quorum that loses nothing, and find each other. */
-export function startsGiveQuorum(cluster: ClusterState): boolean {
+export function startsGiveQuorum(cluster: ClusterState, asked?: Request): boolean {
   const able = cluster.members.filter(canVote);
-  return able.length >= quorumOf(cluster.tally.voters) && !whyNotStart(cluster);
+  return able.length >= quorumOf(cluster.tally.voters) && !whyNotStart(cluster, asked);
 }

@@ -6,8 +6,8 @@ import { isLockedOut, isWaiting } from '../../state/members/startable.ts';
 import { changeCommand, text, type Text } from '../../text/command.ts';
 import { changing, type PlanBuilder } from '../builder.ts';
 import { blankHosts } from '../guards/blank.ts';
-import { whyNotStartAlone } from '../guards/intact.ts';
 import { whyNotStop } from '../guards/margin.ts';
+import { whyRealDataMayBeUnseen } from '../guards/unseen.ts';
 import type { Step } from '../steps/all.ts';
 import { parkApiServer, restoreApiServer } from './api-server.ts';
 
@@ -58,9 +58,12 @@ export function stopEtcd(builder: PlanBuilder, host: ReachedHost, blank = false)
   const why = whyNoOutage(builder, host);
   if (why) builder.refuse(`etcd on ${name} cannot be stopped: ${why}`, adviceOnOutage(builder));
   const expected = builder.on(name);
-  const alone = expected?.up && builder.roster.length === 1 && whyNotStartAlone(builder.cluster);
-  if (alone)
-    builder.refuse(`etcd on ${name} would not be started again: ${alone}`, 'Do that first.');
+  const unseen =
+    expected?.up &&
+    builder.roster.length === 1 &&
+    whyRealDataMayBeUnseen(builder.cluster, builder.options.request);
+  if (unseen)
+    builder.refuse(`etcd on ${name} would not be started again: ${unseen.reason}`, unseen.next);
   if (expected?.up) handOverFrom(builder, expected.member.id);
   const allowDowntime = mayGoDown(builder);
   for (const path of last ? [] : facts.strayManifests) {

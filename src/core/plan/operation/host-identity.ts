@@ -31,7 +31,10 @@ function isAt({ address, dataDir, managed }: PlanHost, host: KnownHost): boolean
 const hasItsName = ({ name }: PlanHost, host: KnownHost): boolean => name === host.name;
 
 /** This run's name for each of a plan's hosts that it knows, by the strongest link first. */
-export function namesNow({ hosts }: Plan, known: readonly KnownHost[]): Map<string, string> {
+export function namesNow(
+  { hosts }: Pick<Plan, 'hosts'>,
+  known: readonly KnownHost[],
+): Map<string, string> {
   const links = [
     (one: PlanHost, host: KnownHost): boolean => hasItsName(one, host) && isAt(one, host),
     isAt,

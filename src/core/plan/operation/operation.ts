@@ -3,6 +3,7 @@ import type { JournalNote } from '../../model/journal.ts';
 import { commandOf } from '../../model/request.ts';
 import { StoredPlan, type Plan } from '../plan.ts';
 import { describeStep, kindOf } from '../steps/all.ts';
+import { choiceOf } from './outline.ts';
 
 /** Something that an operation left behind on purpose. No host means the operator's machine. */
 export const Artifact = z.object({
@@ -79,7 +80,8 @@ export function choseFullList(history: readonly Operation[]): boolean {
 }
 
 /** `host` is the plan's name for the host that holds the entry. */
-export function noteOf({ id, next, plan }: Operation, host: string | undefined): JournalNote {
+export function noteOf(operation: Operation, host: string | undefined): JournalNote {
+  const { id, next, plan } = operation;
   const step = plan.steps[next]?.step;
   return {
     id,
@@ -91,6 +93,7 @@ export function noteOf({ id, next, plan }: Operation, host: string | undefined):
       ({ step: one }) => (one.kind === 'add-learner' || one.kind === 'launch') && one.host === host,
     ),
     hosts: plan.hosts.map(({ name, address }) => ({ name, address })),
+    ...choiceOf(operation),
   };
 }
 

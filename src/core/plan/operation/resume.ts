@@ -45,11 +45,6 @@ export function rewound(operation: Operation, now: ClusterState): Operation {
   return { ...operation, next: first('fence'), kept };
 }
 
-/** It has yet to give up a copy, which only the command that was approved for that may do. */
-export function hasYetToDiscard({ plan, next }: Pick<Operation, 'plan' | 'next'>): boolean {
-  return plan.steps.slice(next).some(({ step }) => step.kind === 'discard' || step.kind === 'swap');
-}
-
 /** While this holds, nothing but the plan's own steps may start etcd anywhere. */
 export function isFencing({ plan, next }: Pick<Operation, 'plan' | 'next'>): boolean {
   return plan.steps
