@@ -88,7 +88,7 @@ export class HostInstance implements Instance {
     return this.#located?.control?.byHand ?? { stop: '# stop etcd', start: '# start etcd' };
   }
 
-  async look(depth: LookDepth, onFacts?: () => void): Promise<HostObservation> {
+  async look(depth: LookDepth, onFacts?: () => void, keepsSetup = false): Promise<HostObservation> {
     const identity = { name: this.name, access: this.access, address: this.address };
     try {
       const { host, first } = this.#connection
@@ -104,7 +104,7 @@ export class HostInstance implements Instance {
         this.#recorded = undefined;
         if (isQuick(depth) && this.facts && (this.facts.process.kind !== 'none' || this.#isChanged))
           storage.sampleAhead(this.facts);
-        const kept = this.#keptFor(depth);
+        const kept = this.#keptFor(keepsSetup ? 'brief' : depth);
         const isFresh = first !== undefined && performance.now() - first.foundAtMs < FRESH_MS;
         const located = isFresh
           ? first

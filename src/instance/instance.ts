@@ -118,8 +118,11 @@ export interface Instance {
   /** The shell commands that stop and start it. */
   readonly byHand: { readonly stop: string; readonly start: string };
 
-  /** `onFacts` comes before the disk is read, so that calls to etcd can begin. */
-  look(depth: LookDepth, onFacts?: () => void): Promise<HostObservation>;
+  /**
+   * `onFacts` comes before the disk is read, so that calls to etcd can begin. With `keepsSetup`, as
+   * in any brief look, what no step changes is not read again.
+   */
+  look(depth: LookDepth, onFacts?: () => void, keepsSetup?: boolean): Promise<HostObservation>;
   readDisk(depth: Exclude<Depth, 'identity'>): Promise<Pick<ReachedHost, 'disk' | 'receivedBytes'>>;
   /** Of the data as it was last read, or of that in another folder. */
   fingerprints(request: FingerprintRequest, folder?: string): Promise<Fingerprints | undefined>;

@@ -1,14 +1,15 @@
-import { type Exit, whyHopeless, withExit } from '../../core/plan/steps/exits.ts';
+import { answersOf } from '../../core/model/observation.ts';
 import type { Action } from '../../core/plan/action.ts';
 import type { Artifact } from '../../core/plan/operation/operation.ts';
 import { overriding } from '../../core/plan/operation/overriding.ts';
 import { blanksToStop } from '../../core/plan/operation/precautions.ts';
 import type { Plan } from '../../core/plan/plan.ts';
 import { describeStep, kindOf, type Step } from '../../core/plan/steps/all.ts';
+import { whyHopeless, withExit, type Exit } from '../../core/plan/steps/exits.ts';
 import { fail, wait, type StepKind, type Verdict } from '../../core/plan/steps/step-kind.ts';
 import { assess } from '../../core/state/assess.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
-import { type Text } from '../../core/text/command.ts';
+import type { Text } from '../../core/text/command.ts';
 import { duration } from '../../core/text/words.ts';
 import type { Clock } from '../../host/time.ts';
 import { Observer, type StepScope } from '../observe/observer.ts';
@@ -35,6 +36,8 @@ export interface Run {
   scope?: StepScope | undefined;
   /** When that look began. Unknown for the one that the run started from, which can take minutes. */
   lookedAtMs?: number;
+  /** That look has the members' hashes. */
+  hasHashes?: boolean;
   changed: boolean;
 }
 
@@ -74,6 +77,8 @@ export async function runStep(
 
 /** etcd hashes some 100 MiB a second, and its quota can be set to many GiB. */
 const HASH_MS = 240_000;
+/** Up to this size, hashes cost less than another look. */
+const SMALL_BYTES = 8 * 2 ** 20;
 
 /** What a look has to cover for these steps. A recovery looks at everything. */
 function scopeOf({ plan, now }: Run, steps: readonly Step[]): StepScope | undefined {
@@ -88,7 +93,7 @@ function scopeOf({ plan, now }: Run, steps: readonly Step[]): StepScope | undefi
 
 function isLookEnough(run: Run, step: Step): boolean {
   const [has, needs] = [run.scope, scopeOf(run, [step])];
-  if (kindOf(step).needsHashes) return false;
+  if (kindOf(step).needsHashes) return run.hasHashes === true;
   return (
     !has ||
     !needs ||
@@ -100,13 +105,17 @@ function isLookEnough(run: Run, step: Step): boolean {
 export const isDone = (run: Run, step: Step): boolean =>
   isLookEnough(run, step) && new Attempt(run, step, () => false).isDone();
 
-/** One look serves the `following` step too. */
-async function look(run: Run, step: Step, following?: Step): Promise<void> {
+/** One look serves the `following` step too, even with hashes once this one `hasActed`. */
+async function look(run: Run, step: Step, following?: Step, hasActed = false): Promise<void> {
   const scope = scopeOf(run, following ? [step, following] : [step]);
-  const hashMs = kindOf(step).needsHashes ? HASH_MS : 0;
+  const isSmall = answersOf(run.now.observation).every(({ sizeBytes }) => sizeBytes <= SMALL_BYTES);
+  const hasHashes = [step, hasActed && isSmall && following].some(
+    (one) => one && kindOf(one).needsHashes,
+  );
+  const hashMs = hasHashes ? HASH_MS : 0;
   run.lookedAtMs = run.clock.steadyMs();
   run.now = assess(await run.observer.observe({ depth: 'quick', hashMs, step: scope }));
-  run.scope = scope;
+  [run.scope, run.hasHashes] = [scope, hasHashes];
 }
 
 /** One run's work on one step. A turn does at most one thing, and ends on a fresh look. */
@@ -174,7 +183,9 @@ class Attempt {
   }
 
   async #follow(verdict: Verdict): Promise<Halt | undefined> {
-    if (verdict.kind !== 'act') return this.#hold(verdict, SHORTEST_PAUSE_MS);
+    // A look that waited for one member has old answers from the others.
+    if (verdict.kind !== 'act')
+      return this.#hold(verdict, Math.max(0, SHORTEST_PAUSE_MS - this.#lookAgeMs()));
     const trouble = await this.#run.locks.take();
     if (!trouble && !this.#hasLookedAgain && this.#goesByOldLook()) {
       this.#hasLookedAgain = true;
@@ -197,16 +208,20 @@ class Attempt {
       return this.#hold({ kind: 'wait', reason: result.reason }, TURNED_AWAY_PAUSE_MS);
     this.#clock.note(verdict);
     if (!verdict.more) [this.#acted, this.#actedAtMs] = [true, this.#clock.elapsedMs];
-    await look(this.#run, this.#step, this.#following);
+    await look(this.#run, this.#step, this.#following, this.#acted);
     // Only what can be done over and over has to be bounded here.
     return verdict.more ? this.#outOfPatience('its effect was not seen') : undefined;
   }
 
   /** The steps that go by the links are those that spend a voter, or add one. */
   #goesByOldLook(): boolean {
-    const { now, clock, lookedAtMs = -Infinity } = this.#run;
-    const countsVoters = this.#kind.needsLinks?.(this.#step, now) === true;
-    return countsVoters && clock.steadyMs() - lookedAtMs > OLD_LOOK_MS;
+    const countsVoters = this.#kind.needsLinks?.(this.#step, this.#run.now) === true;
+    return countsVoters && this.#lookAgeMs() > OLD_LOOK_MS;
+  }
+
+  #lookAgeMs(): number {
+    const { clock, lookedAtMs = -Infinity } = this.#run;
+    return clock.steadyMs() - lookedAtMs;
   }
 
   /** Halts on a verdict that has lasted too long; else pauses, for longer as time goes by. */

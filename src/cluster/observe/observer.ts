@@ -47,6 +47,8 @@ interface LookOptions {
   readonly addHashes?: ((observation: Observation) => Promise<Observation>) | undefined;
   /** Between the steps of a change, the rest may be kept from the last look. */
   readonly step?: StepScope | undefined;
+  /** As between steps, what no step changes on a host is kept from a recent look. */
+  readonly keepsSetup?: boolean;
 }
 
 /** The hosts that a step is about, and whether it goes by the links between members. */
@@ -134,8 +136,8 @@ export class Observer {
   async observe(options: LookOptions): Promise<Observation> {
     const { hashMs, addHashes, step } = options;
     const nowMs = this.adapters.clock.steadyMs();
-    const last =
-      step && this.#last && nowMs - this.#last.wholeAtMs < KEPT_MS ? this.#last : undefined;
+    const isRecent = nowMs - (this.#last?.wholeAtMs ?? -Infinity) < KEPT_MS;
+    const last = step && isRecent ? this.#last : undefined;
     const depth = last ? 'brief' : options.depth;
     const quick = isQuick(depth);
     const kept =
@@ -144,8 +146,9 @@ export class Observer {
         : new Map<string, HostObservation>();
     const withMetrics = !last || step?.needsLinks === true;
 
+    const keepsSetup = isRecent && options.keepsSetup === true;
     const recall = step ? undefined : await Recall.begin(this.adapters);
-    const { round, gathered } = await this.#gather(depth, kept, withMetrics);
+    const { round, gathered } = await this.#gather(depth, kept, withMetrics, keepsSetup);
     if (![...kept.values()].every((host) => isServingAsBefore(host, gathered))) {
       this.#last = undefined;
       return this.observe(options);
@@ -204,6 +207,7 @@ export class Observer {
     depth: LookDepth,
     kept: ReadonlyMap<string, HostObservation>,
     withMetrics: boolean,
+    keepsSetup: boolean,
   ): Promise<{ round: Round; gathered: Observation }> {
     const { scope, clients, apiServers, timeoutMs } = this;
     const quick = isQuick(depth);
@@ -227,7 +231,7 @@ export class Observer {
       if (unchanged) return (round.callHost(instance), unchanged);
       const host = await this.#hosts.ask(
         instance.name,
-        () => instance.look(depth, () => round.callHost(instance)),
+        () => instance.look(depth, () => round.callHost(instance), keepsSetup),
         quick,
       );
       return this.#damage.onto(host, depth === 'full' && instance.facts?.process.kind === 'none');

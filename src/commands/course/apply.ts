@@ -66,10 +66,12 @@ export async function applyPlan(
     });
     // The last look was taken while the operation was still open.
     const lookAgain = (): Promise<ClusterState> =>
-      observer.observe({ depth: 'quick', hashMs: 0 }).then(assess, (error: unknown) => {
-        if (isExpected(error)) return result.now;
-        throw error;
-      });
+      observer
+        .observe({ depth: 'quick', hashMs: 0, keepsSetup: !plan.recovery && !result.halt })
+        .then(assess, (error: unknown) => {
+          if (isExpected(error)) return result.now;
+          throw error;
+        });
     // Once it has ended, nothing looks at the lock.
     const isOpen = result.operation.state === 'running';
     const releasing = locks.release();

@@ -23,7 +23,8 @@ file=$1 suffix=$2 wanted=$3 expected=$4 mode=$5
 fail() { printf '%s\\n' "$1" >&2; exit 1; }
 ${DIGEST}
 holds() { case $(digest <"$1") in "$2"*) ;; *) return 1 ;; esac; }
-find_owner() { set -f; set -- $(ls -ldn "$1"); owner=$3:$4; }
+owner() { ls -ldn "$1" | { read -r _ _ user group _; echo "$user:$group"; }; }
+is_ours() { [ -O "$1" ] && [ -G "$1" ]; } 2>/dev/null
 folder_at() { [ -d "$1" ] || mkdir -p "$1"; }
 ${VACANCY}
 keep() {
@@ -56,7 +57,7 @@ if [ -e "$file" ]; then
   [ -f "$file" ] || fail 'it is not a regular file'
   current=$file
   cp -a "$file" "$draft" || exit
-  find_owner "$file" && was=$owner && find_owner "$draft" && [ "$owner" = "$was" ] ||
+  { is_ours "$file" && is_ours "$draft"; } || [ "$(owner "$file")" = "$(owner "$draft")" ] ||
     fail 'not permitted to keep its owner'
   [ -w "$draft" ] || { chmod u+w "$draft" && mode=\${mode:-u-w}; }
 fi

@@ -12,8 +12,9 @@ const [readdir, stat] = [promisify(fs.readdir), promisify(fs.stat)];
 export const localFiles: Files = {
   async list(folder) {
     try {
-      if (!(await stat(folder)).isDirectory()) throw new Error('not a folder');
-      const names = (await readdir(folder)).sort();
+      const names = (
+        await readdir(folder).catch((error: unknown) => explain(folder, error))
+      ).sort();
       return await Promise.all(names.map((name) => describe(folder, name)));
     } catch (error) {
       return absent(folder, error);
@@ -83,6 +84,12 @@ async function readFrom(file: number, offset: number, length: number): Promise<B
     total += bytesRead;
   }
   return Buffer.concat(blocks);
+}
+
+/** A file above the folder proves it absent, but a file in its place does not. */
+async function explain(folder: string, error: unknown): Promise<never> {
+  if (codeOf(error) === 'ENOENT' || (await stat(folder)).isDirectory()) throw error;
+  throw new Error('not a folder');
 }
 
 async function describe(folder: string, name: string): Promise<FileEntry> {

@@ -1,6 +1,6 @@
 import type { KeyObject } from 'node:crypto';
-import { HostError } from '../host.ts';
-import type { Host } from '../host.ts';
+import { memoize } from '../../core/model/memoize.ts';
+import { HostError, type Host } from '../host.ts';
 
 /** `unknown` is a key that does not hold its public half, as an Ed25519 key does not. */
 type KeyFit = 'fits' | 'other' | 'unknown' | 'missing' | 'unreadable';
@@ -42,10 +42,10 @@ export async function keyFit(host: Host, path: string, publicKey: KeyObject): Pr
 }
 
 /** The end of the modulus or point, in base64 at each offset that it may have in the file. */
-function samplesOf(publicKey: KeyObject): string[] {
+const samplesOf = memoize((publicKey: KeyObject): string[] => {
   const tail = publicKey.export({ type: 'spki', format: 'der' }).subarray(-32, -6);
   return [0, 1, 2].map((offset) => tail.toString('base64', offset, offset + 24));
-}
+});
 
 const CERTIFICATES = `exec sed -n '/-----BEGIN CERTIFICATE-----/,/-----END /p' <"$1"`;
 

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import type { Certificate, Settings } from '../../core/model/instance.ts';
-import { memoizeText } from '../../core/model/memoize.ts';
+import { memoize, memoizeText } from '../../core/model/memoize.ts';
 import { tryParse } from '../../core/text/try-parse.ts';
 import { keyFit, readWithoutKey } from '../../host/files/private-key.ts';
 import type { Host } from '../../host/host.ts';
@@ -108,14 +108,19 @@ export function describeCa(use: Certificate['use'], ca: Pem, leaf: Pem | undefin
   return describe(use, ca, lasting);
 }
 
+const signedBy = memoize((issuer: X509Certificate) =>
+  memoize(
+    (subject: X509Certificate) =>
+      issuer.raw.equals(subject.raw) || subject.verify(issuer.publicKey),
+  ),
+);
+
 function anchorsOf({ chain }: Pem, ca: Pem): X509Certificate[] {
-  const signs = (issuer: X509Certificate, subject: X509Certificate): boolean =>
-    issuer.raw.equals(subject.raw) || subject.verify(issuer.publicKey);
   const reached = chain.slice(0, 1);
   for (const subject of reached) {
-    reached.push(...chain.filter((next) => !reached.includes(next) && signs(next, subject)));
+    reached.push(...chain.filter((next) => !reached.includes(next) && signedBy(next)(subject)));
   }
-  return ca.chain.filter((anchor) => reached.some((subject) => signs(anchor, subject)));
+  return ca.chain.filter((anchor) => reached.some((subject) => signedBy(anchor)(subject)));
 }
 
 export function describe(

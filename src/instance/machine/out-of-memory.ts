@@ -1,7 +1,8 @@
 import type { Host } from '../../host/host.ts';
 
 // etcd logs nothing as the kernel kills it for memory, and in a pod nothing else on the host does.
-const SCRIPT = `cat /proc/uptime && dmesg | grep -E 'Killed process [0-9]+ \\(etcd\\)' | tail -n 1`;
+const SCRIPT = `read -r uptime </proc/uptime && echo "$uptime" &&
+{ dmesg -l err 2>/dev/null || dmesg; } | grep -E 'Killed process [0-9]+ \\(etcd\\)' | tail -n 1`;
 
 interface MemoryKill {
   readonly line: string;

@@ -1,13 +1,12 @@
 import { posix } from 'node:path';
 import type { Settings } from '../../core/model/instance.ts';
-import { settingsOfProcess } from '../../etcd/config/process.ts';
-import type { ProcessSettings } from '../../etcd/config/process.ts';
+import { memoizeText } from '../../core/model/memoize.ts';
+import { settingsOfProcess, type ProcessSettings } from '../../etcd/config/process.ts';
 import type { Host } from '../../host/host.ts';
 import type { Setup } from '../facts/certificates.ts';
-import { throughMounts } from './mounts.ts';
-import { isEtcdProgram, programOf } from './processes.ts';
-import type { Process } from './processes.ts';
 import { readConfig } from '../facts/read-config.ts';
+import { throughMounts } from './mounts.ts';
+import { isEtcdProgram, programOf, type Process } from './processes.ts';
 import type { Survey } from './survey.ts';
 
 /** An etcd process, with as much of its settings as this login can see. */
@@ -23,6 +22,11 @@ export interface RunningEtcd extends Setup {
 export const dataDirOf = (settings: Settings): string =>
   settings['data-dir'] ?? `${settings['name'] ?? 'default'}.etcd`;
 
+/** Every look meets the same processes. */
+const settingsOf = memoizeText((words) =>
+  settingsOfProcess(...(JSON.parse(words) as [string[], string[]])),
+);
+
 /** A script that wraps etcd has its interpreter as the first word, whatever it is called. */
 export const findRunningEtcds = (host: Host, survey: Survey): Promise<RunningEtcd[]> =>
   Promise.all(
@@ -30,7 +34,7 @@ export const findRunningEtcds = (host: Host, survey: Survey): Promise<RunningEtc
       .filter((process) => isEtcdProgram(programOf(process)))
       .map((process) => ({
         process,
-        given: settingsOfProcess(process.argv, process.environ ?? []),
+        given: settingsOf(JSON.stringify([process.argv, process.environ ?? []])),
       }))
       .filter(({ given }) => given.isMember)
       .map(({ process, given }) => describe(host, survey, process, given)),
