@@ -18,13 +18,26 @@ running() {
   ps -o command= -p "$pid" | grep -qE '/etcd$|\\./(launch|supervisor)$'
 }
 
+# The kernel takes the working folder from a process that exits before it closes its files. Until
+# then it holds its ports and locks, and a thread that is no zombie has the flag PF_EXITING.
+exiting() {
+  [ -s "$1" ] && read -r pid <"$1" || return 1
+  for thread in /proc/"$pid"/task/*; do
+    read -r stat 2>/dev/null <"$thread/stat" || continue
+    set -- \${stat##*) }
+    [ "$1" != Z ] && [ $(($7 & 4)) -ne 0 ] && return 0
+  done
+  return 1
+}
+
 # Ends the process of a pid file, frozen or not, with SIGKILL after ten seconds.
 end() {
-  running "$1" || return 0
-  kill -s "$2" "$pid" 2>/dev/null
-  kill -s CONT "$pid" 2>/dev/null
+  if running "$1"; then
+    kill -s "$2" "$pid" 2>/dev/null
+    kill -s CONT "$pid" 2>/dev/null
+  fi
   tries=0
-  while running "$1"; do
+  while running "$1" || exiting "$1"; do
     tries=$((tries + 1))
     [ "$tries" -ne 200 ] || kill -s KILL "$pid" 2>/dev/null
     [ "$tries" -lt 600 ] || { echo "process $pid will not end" >&2; return 1; }
@@ -36,6 +49,7 @@ end() {
 const START = `${HEAD}
 if [ -e supervised ]; then program=supervisor file=supervisor.pid; else program=launch file=etcd.pid; fi
 if running "$file"; then exit 0; fi
+end "$file" TERM || exit
 exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
 if command -v setsid >/dev/null; then detach=setsid; else detach=nohup; set -m; fi
 env -i PATH="$PATH" "$detach" sh "./$program" </dev/null >>etcd.log 2>&1 &
