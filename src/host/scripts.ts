@@ -20,7 +20,7 @@ export const askOrThrow = async (
   args: readonly string[],
 ): Promise<Buffer> => outputOf(host, doing, await host.ask(script, args));
 
-function outputOf(
+export function outputOf(
   host: Host,
   doing: string,
   { exitCode, stdout, stderr }: RunResult,

@@ -105,14 +105,18 @@ function isLookEnough(run: Run, step: Step): boolean {
 export const isDone = (run: Run, step: Step): boolean =>
   isLookEnough(run, step) && new Attempt(run, step, () => false).isDone();
 
-/** One look serves the `following` step too, even with hashes once this one `hasActed`. */
+/** One look serves the `following` step too. */
 async function look(run: Run, step: Step, following?: Step, hasActed = false): Promise<void> {
-  const scope = scopeOf(run, following ? [step, following] : [step]);
   const isSmall = answersOf(run.now.observation).every(({ sizeBytes }) => sizeBytes <= SMALL_BYTES);
-  const hasHashes = [step, hasActed && isSmall && following].some(
-    (one) => one && kindOf(one).needsHashes,
-  );
+  const hashesEarly =
+    hasActed && isSmall && following !== undefined && kindOf(following).needsHashes === true;
+  const hasHashes = hashesEarly || kindOf(step).needsHashes === true;
   const hashMs = hasHashes ? HASH_MS : 0;
+  // A snapshot has no effect to be seen.
+  const own = hasActed && step.kind === 'snapshot' ? [] : [step];
+  let scope = scopeOf(run, following ? [...own, following] : own);
+  // The links were for the step's guard, and the comparison goes without them.
+  if (scope && hashesEarly) scope = { ...scope, needsLinks: false };
   run.lookedAtMs = run.clock.steadyMs();
   run.now = assess(await run.observer.observe({ depth: 'quick', hashMs, step: scope }));
   [run.scope, run.hasHashes] = [scope, hasHashes];

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { byName } from '../text/natural-order.ts';
 import { Id } from './member.ts';
 import { requestInWords } from './released-request.ts';
 import { commandOf, Request } from './request.ts';
@@ -48,8 +49,6 @@ export function unfinishedIn(journals: readonly Journal[]): JournalNote[] {
   const open = journals
     .flatMap((journal) => journal.open)
     .filter(({ id }) => !ended.has(id))
-    .toSorted(
-      (a, b) => a.id.localeCompare(b.id) || (b.later?.length ?? 0) - (a.later?.length ?? 0),
-    );
+    .toSorted((a, b) => byName(a.id, b.id) || (b.later?.length ?? 0) - (a.later?.length ?? 0));
   return [...new Map(open.map((note) => [note.id, note])).values()];
 }

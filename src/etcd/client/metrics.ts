@@ -43,7 +43,7 @@ interface Sample {
 export function parseMetrics(text: string): Metrics {
   const series = new Map<string, Sample[]>();
   for (const [, name = '', labels = '', value] of text.matchAll(
-    /^(etcd_\w+|process_start_time_seconds)(\{.*\})? (\S+)/gm,
+    /^(etcd_(?:server|network|disk)_\w+|process_start_time_seconds)(\{.*\})? (\S+)/gm,
   )) {
     const samples = series.get(name) ?? [];
     samples.push({ labels, value: Number(value) });

@@ -8,11 +8,13 @@ export const CLUSTER_API_MARK = '/run/cluster-api';
 /**
  * Prints lines of "key value", then the mark "$1" and the content of each file that a "file" line
  * named. One `cat` reads them all: its own environment, which is the mark, goes between them.
+ * The addresses are listed meanwhile, on standard error.
  */
 export const SURVEY_SCRIPT = `${SAY}
 ${WIDE_PATH}
 mark=$1
 set --
+{ ip -o addr || ifconfig -a; } >&2 2>/dev/null &
 say cwd "$PWD"
 if [ -r /proc/self/stat ]; then
   for found in $(grep -s -l -E 'etcd|^kubelet$|^kube-apiserver$|^k3s' /proc/[0-9]*/comm); do
@@ -55,8 +57,6 @@ else
   done
 fi 2>/dev/null
 date '+clock %s%N'
-{ ip -o addr || ifconfig -a; } 2>/dev/null || set -- "$@" /proc/net/fib_trie /proc/net/if_inet6
-echo
 for f in /etc/systemd/system/*.mount /etc/systemd/system/*.wants/*.mount \\
   /etc/systemd/system/*.requires/*.mount; do
   [ -f "$f" ] && say mount-unit "$f"
@@ -76,6 +76,7 @@ for f in /etc/rancher/k3s /etc/rancher/rke2 ${OPENSHIFT_CERTIFICATES} ${CLUSTER_
   /etc/kubernetes /etc/kubernetes/pki/etcd ${KUBELET_CONFIG}; do
   [ -e "$f" ] && say exists "$f"
 done
+wait $! || set -- "$@" /proc/net/fib_trie /proc/net/if_inet6
 [ -r /proc/self/stat ] || exit 0
 set -- "$@" /etc/machine-id /etc/fstab ${KUBELET_CONFIG}
 for f; do

@@ -3,7 +3,7 @@ import { isIPv4, SocketAddress } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { tryParse } from '../../core/text/try-parse.ts';
 import type { Host } from '../../host/host.ts';
-import { askOrThrow, keyedLines, parseDate } from '../../host/scripts.ts';
+import { keyedLines, outputOf, parseDate } from '../../host/scripts.ts';
 import {
   mountOfUnit,
   parseFstab,
@@ -61,7 +61,8 @@ export function surveyHost(host: Host): Promise<Survey> {
 
 async function takeSurvey(host: Host): Promise<Survey> {
   const sentMs = Date.now();
-  const output = await askOrThrow(host, 'survey the machine', SURVEY_SCRIPT, [mark]);
+  const result = await host.ask(SURVEY_SCRIPT, [mark]);
+  const output = outputOf(host, 'survey the machine', result);
   const receivedMs = Date.now();
   const [head = '', ...contents] = output.toString().split(new RegExp(`${mark}\0PATH=[^\0]*\0`));
   const lines = keyedLines(head);
@@ -74,7 +75,7 @@ async function takeSurvey(host: Host): Promise<Survey> {
   return {
     hostname,
     machine: hash('sha256', identity.join('\n')).slice(0, 16),
-    addresses: parseAddresses(head, file),
+    addresses: parseAddresses(result.stderr, file),
     bindsAnyAddress: lines('nonlocal-bind').includes('1'),
     cwd: lines('cwd')[0] ?? '/',
     nowMs: clock.from,
@@ -96,11 +97,11 @@ async function takeSurvey(host: Host): Promise<Survey> {
   };
 }
 
-function parseAddresses(head: string, file: (path: string) => string): string[] {
+function parseAddresses(listing: string, file: (path: string) => string): string[] {
   const captures = (text: string, pattern: RegExp): string[] =>
     Array.from(text.matchAll(pattern), (match) => match[1] ?? '');
   const found = [
-    ...captures(head, /^(?:\d+: \S+)?[ \t]+inet6? (?:addr: ?)?([0-9a-f.:]+)/gm),
+    ...captures(listing, /^(?:\d+: \S+)?[ \t]+inet6? (?:addr: ?)?([0-9a-f.:]+)/gm),
     ...captures(file('/proc/net/fib_trie'), /-- ([\d.]+)\n(?: +\/.*\n)*? +\/32 host LOCAL/g),
     ...captures(file('/proc/net/if_inet6'), /^([0-9a-f]{32}) /gm).map((hex) =>
       hex.replace(/(.{4})(?!$)/g, '$1:'),

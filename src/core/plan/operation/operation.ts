@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { JournalNote } from '../../model/journal.ts';
 import { commandOf } from '../../model/request.ts';
+import { byName } from '../../text/natural-order.ts';
 import { StoredPlan, type Plan } from '../plan.ts';
 import { describeStep, kindOf } from '../steps/all.ts';
 import { choiceOf } from './outline.ts';
@@ -67,7 +68,7 @@ export function mustBeRecordedOn(
 export function furthest(entries: readonly Operation[]): Operation[] {
   const progress = ({ state, next }: Operation): number =>
     state === 'running' ? next : 1e6 + next;
-  const ordered = entries.toSorted((a, b) => a.id.localeCompare(b.id) || progress(a) - progress(b));
+  const ordered = entries.toSorted((a, b) => byName(a.id, b.id) || progress(a) - progress(b));
   return [...new Map(ordered.map((entry) => [entry.id, entry])).values()];
 }
 
