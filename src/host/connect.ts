@@ -98,25 +98,15 @@ function remoteHost(
   };
 }
 
-function throughShells(
+const throughShells = (
   pool: ShellPool,
-): Pick<Host, 'label' | 'run' | 'ask' | 'lock' | 'lockHolder'> {
-  const own = new Map<string, { holder: string; isHeld: () => boolean }>();
-  return {
-    label: pool.label,
-    run: (script, args = [], options = {}) => runScript(pool, script, args, options),
-    ask: (script, args = []) => pool.share((shell) => shell.call(script, args)),
-    async lock(path, holder) {
-      const result = await lock(pool, path, holder);
-      if (result.kind === 'held') own.set(path, { holder, isHeld: result.isHeld });
-      return result;
-    },
-    async lockHolder(path) {
-      const mine = own.get(path);
-      return mine?.isHeld() ? mine.holder : lockHolder(pool, path);
-    },
-  };
-}
+): Pick<Host, 'label' | 'run' | 'ask' | 'lock' | 'lockHolder'> => ({
+  label: pool.label,
+  run: (script, args = [], options = {}) => runScript(pool, script, args, options),
+  ask: (script, args = []) => pool.share((shell) => shell.call(script, args)),
+  lock: (path, holder) => lock(pool, path, holder),
+  lockHolder: (path) => lockHolder(pool, path),
+});
 
 /** Opens a host's shells, all with the privileges that the first one could get. */
 class ShellSource {

@@ -69,7 +69,7 @@ export class HostInstance implements Instance {
   /** Not even a brief look may keep its certificates. */
   #isRenewed = false;
   #wasStarted = false;
-  #lock: LockResult | undefined;
+  #lock: { readonly holder: string; readonly isHeld: () => boolean } | undefined;
 
   constructor({ name, access, address }: Pick<Instance, 'name' | 'access' | 'address'>, way: Way) {
     [this.name, this.access, this.address] = [name, access, address];
@@ -112,7 +112,7 @@ export class HostInstance implements Instance {
         const facts = await located.facts(kept);
         [this.facts, this.isReached, this.#isRenewed] = [facts, true, false];
         onFacts?.();
-        return storage.look(facts, depth);
+        return storage.look(facts, depth, this.#lock?.isHeld() ? this.#lock.holder : undefined);
       });
       return { ...identity, kind: 'reached', ...seen };
     } catch (error) {
@@ -213,7 +213,9 @@ export class HostInstance implements Instance {
   }
 
   async lock(holder: string): Promise<LockResult> {
-    return (this.#lock = await this.files.lock(this.#lockPath, holder));
+    const lock = await this.files.lock(this.#lockPath, holder);
+    if (lock.kind === 'held') this.#lock = { holder, isHeld: lock.isHeld };
+    return lock;
   }
 
   record(operation: Operation): Promise<void> {
@@ -249,7 +251,7 @@ export class HostInstance implements Instance {
     if (depth === 'brief' && !this.#isRenewed)
       return { earlier: this.facts, wasStarted: this.#wasStarted };
     // A program takes long to tell its version, and with --yes the plan's look has only just asked.
-    const isRecheck = depth === 'full' && this.#lock?.kind === 'held' && this.#lock.isHeld();
+    const isRecheck = depth === 'full' && this.#lock?.isHeld();
     const isRecent = performance.now() - (this.#located?.foundAtMs ?? -Infinity) < VERSION_MS;
     return { etcdVersion: isRecheck && isRecent ? this.facts?.etcdVersion : undefined };
   }

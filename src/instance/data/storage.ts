@@ -36,6 +36,7 @@ export class Storage {
   async look(
     facts: InstanceFacts,
     depth: LookDepth,
+    ownHolder: string | undefined,
   ): Promise<Omit<ReachedHost, 'kind' | 'name' | 'access' | 'address'>> {
     const { process } = facts;
     const isThorough = depth === 'bounded' || depth === 'full';
@@ -48,7 +49,7 @@ export class Storage {
     const past = (depth === 'brief' && this.#traces) || readHostPast(this.#ahead, facts);
     const [disk, records, traces, deletedFiles, folders] = await Promise.all([
       reading,
-      readRecords(this.#ahead, facts, this.#name),
+      readRecords(this.#ahead, facts, this.#name, ownHolder),
       past,
       isThorough && process.kind === 'running' ? deletedFilesOf(this.#ahead, process.pid) : [],
       isThorough ? findNearbyFolders(this.#ahead, facts, past, reading) : [],

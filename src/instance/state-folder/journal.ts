@@ -106,10 +106,12 @@ async function readEntry(host: Host, path: string): Promise<Operation | undefine
   }
 }
 
+/** `ownHolder` is this run, while it holds the lock. */
 export async function readRecords(
   host: Host,
   facts: InstanceFacts,
   name: string,
+  ownHolder?: string,
 ): Promise<Pick<ReachedHost, 'journal' | 'journalFault' | 'lockHolder'>> {
   const paths = statePaths(facts.stateDir);
   try {
@@ -127,7 +129,8 @@ export async function readRecords(
     };
     return {
       journal,
-      lockHolder: open.length > 0 ? await ifAllowed(host.lockHolder(paths.lock)) : undefined,
+      lockHolder:
+        open.length > 0 ? (ownHolder ?? (await ifAllowed(host.lockHolder(paths.lock)))) : undefined,
     };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
@@ -144,12 +147,8 @@ export function readOperationAhead(
   { stateDir }: RecordKey,
   { id, state }: Operation,
 ): void {
-  const { journal, history, lock } = statePaths(stateDir);
-  const isOpen = state === 'running';
-  void Promise.allSettled([
-    host.read(posix.join(isOpen ? journal : history, `${id}.json`), MAX_ENTRY_BYTES),
-    isOpen && host.lockHolder(lock),
-  ]);
+  const folder = statePaths(stateDir)[state === 'running' ? 'journal' : 'history'];
+  host.read(posix.join(folder, `${id}.json`), MAX_ENTRY_BYTES).catch(() => {});
 }
 
 export async function writeOperation(
