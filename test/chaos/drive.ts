@@ -36,9 +36,12 @@ export const change = (target: Target, command: string) =>
   expectExit(0, run(target, `${command} --yes`));
 
 /** Starts a change that gets `signal` just as it shows a line of progress that matches. */
-function tripped(target: Target, command: string, signal: NodeJS.Signals, at: RegExp) {
+function tripped(target: Target, command: string, signal: NodeJS.Signals, ...at: RegExp[]) {
   const tripwire = pathToFileURL(join(import.meta.dirname, 'tripwire.js'));
-  const env = { NODE_OPTIONS: `--import=${tripwire.href}`, TRIPWIRE: `${signal} ${at.source}` };
+  const env = {
+    NODE_OPTIONS: `--import=${tripwire.href}`,
+    TRIPWIRE: `${signal} ${at.map(({ source }) => source).join('\n')}`,
+  };
   return spawnQuorate(argsFor(target, `${command} --yes`), { env });
 }
 
@@ -48,15 +51,23 @@ export async function killedAt(target: Target, command: string, at: RegExp) {
   return result;
 }
 
-/** A change that stands still, holding its locks, until `goOn`. */
-export async function heldAt(target: Target, command: string, at: RegExp) {
-  const running = tripped(target, command, 'SIGSTOP', at);
-  await running.printed(/^tripped$/m);
+/** A change that stands still, holding its locks, until `goOn`, or `toNext` of the points. */
+export async function heldAt(target: Target, command: string, ...at: RegExp[]) {
+  const running = tripped(target, command, 'SIGSTOP', ...at);
   const stat = `/proc/${running.child.pid}/stat`;
-  await waitFor('quorate to stand still', () => /\) T /.test(readFileSync(stat, 'utf8')));
+  let trips = 0;
+  const standStill = async () => {
+    await running.printed(new RegExp(`(?:^tripped$[^]*){${++trips}}`, 'm'));
+    await waitFor('quorate to stand still', () => /\) T /.test(readFileSync(stat, 'utf8')));
+  };
+  await standStill();
+  const toNext = () => {
+    running.signal('SIGCONT');
+    return standStill();
+  };
   const goOn = () => {
     running.signal('SIGCONT');
     return running.result;
   };
-  return { ...running, goOn };
+  return { ...running, goOn, toNext };
 }

@@ -3,7 +3,8 @@ import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { connectHost } from '../../src/host/connect.ts';
-import { quorate, sharedLab, spawnQuorate } from '../support/lab.ts';
+import { heldAt } from '../chaos/drive.ts';
+import { quorate, sharedLab } from '../support/lab.ts';
 
 // The tests tell one story, in order.
 const lab = sharedLab();
@@ -32,9 +33,7 @@ function plant(path) {
 const old = (n) => `20200101T00000${n}Z-abcd`;
 
 test('status shows the holder, then what a killed run left to do, and prune refuses', async () => {
-  const rejoin = spawnQuorate(['member', 'rejoin', 'cp3', '--yes', ...target()]);
-  await rejoin.printed(/\[\d+\/\d+\] add /);
-  rejoin.signal('SIGSTOP');
+  const rejoin = await heldAt(lab(), 'member rejoin cp3', /add cp3 as a learner/);
   expect((await status()).lock.holder).toContain(`pid ${rejoin.child.pid}`);
   rejoin.signal('SIGKILL');
   await rejoin.result;

@@ -70,12 +70,15 @@ test('SSH connections that drop are made again, with their locks', async () => {
   const lab = await withLab(UNGUARDED);
   const { target, flags, drop, sshd } = await overSsh(lab);
   const memberships = watchMemberships(lab.host('cp1'));
-  const held = await heldAt(target, `${REJOIN} ${flags}`, /set aside the data/);
+  const held = await heldAt(
+    target,
+    `${REJOIN} ${flags}`,
+    /set aside the data/,
+    /start etcd on cp3.*done in/,
+  );
   const logins = sshd.logins();
   expect(drop()).toBe(3);
-  void held.goOn();
-  await held.printed(/start etcd on cp3.*done in/);
-  held.signal('SIGSTOP');
+  await held.toNext();
   expect(said(await expectExit(2, run(lab, 'repair --yes')))).toContain(`pid ${held.child.pid},`);
 
   // The etcd that it has started over this connection outlives it.

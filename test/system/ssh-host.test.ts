@@ -18,6 +18,10 @@ import {
   scratch,
   startHolder,
 } from '../../src/host/testdata/contract.ts';
+import { writeFileAtomically } from '../../src/host/files/atomic-write.ts';
+import { firstLogOf } from '../../src/instance/machine/logs.ts';
+import { askAboutPlaces } from '../../src/instance/machine/places.ts';
+import { surveyHost } from '../../src/instance/machine/survey.ts';
 import { freePort, startSshd, SUDO_PASSWORD } from '../support/sshd.ts';
 
 let sshd;
@@ -48,6 +52,36 @@ describe('ssh with sudo', () => hostContract(() => sshd.access('ops@box')));
 describe('BusyBox', () => hostContract(() => withPath(join(tools, 'busybox'))));
 describe('bash as sh, without flock', () =>
   hostContract(() => withPath(join(tools, 'bash'), join(tools, 'base'))));
+
+test.for(['dash', 'bash', 'busybox'])('a look and an edit work under %s', async (shell) => {
+  // There is no folder for dash, which leaves the system's sh.
+  const folders = shell === 'busybox' ? [] : [process.env.PATH];
+  const host = await connected(withPath(join(tools, shell), ...folders));
+  const [folder, text] = [scratch(), 'panic: it broke\n'];
+  const log = join(folder, 'etcd.log');
+  const idle = 'goroutine 7 [select]:\nmain.wait()\n\t/src/main.go:1 +0x1\n\n'.repeat(5000);
+  fs.writeFileSync(log, text + idle);
+  expect((await firstLogOf(host, [log])).text).toBe(text);
+
+  const keepAs = join(folder, 'kept/old');
+  await writeFileAtomically(host, log, Buffer.from('new\n'), {
+    keepAs,
+    expected: fs.readFileSync(log),
+  });
+  expect(fs.readFileSync(keepAs, 'utf8')).toBe(text + idle);
+  expect((await firstLogOf(host, [log])).text).toBe('new\n');
+
+  fs.utimesSync(log, 1e9, 1e9);
+  const absent = join(folder, 'absent');
+  const places = await askAboutPlaces(host, { real: [], free: [absent], modified: [absent, log] });
+  expect(places.freeBytes(absent)).toBeGreaterThan(0);
+  expect(places.modifiedMs(absent)).toBeUndefined();
+  expect([1e12 + 1, 1e12 + 1000]).toContain(places.modifiedMs(log));
+  expect(await surveyHost(host)).toMatchObject({
+    addresses: expect.arrayContaining(['127.0.0.1']),
+    clockOffsetMs: 0,
+  });
+});
 
 test('shells, locks and tunnels share one login', async () => {
   const before = sshd.logins();
