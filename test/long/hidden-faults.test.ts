@@ -2,12 +2,10 @@
 import {
   copyFileSync,
   existsSync,
-  mkdirSync,
   readdirSync,
   readFileSync,
   renameSync,
   rmSync,
-  symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
@@ -20,20 +18,11 @@ import { waitFor } from '../../src/lab/wait.ts';
 import { copyFiles } from '../advice/damage.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
-import { configure } from '../advice/story.ts';
+import { mends } from '../advice/mends.ts';
 import { spawnQuorate, withLab } from '../support/lab.ts';
 
 const heavy = { tags: ['heavy'] };
 const databaseOf = (lab: Lab, name: string) => join(lab.host(name).dataDir, 'member/snap/db');
-
-/** `check` begins with this finding, and its advice makes the cluster whole. */
-async function mends(lab: Lab, code: string) {
-  const ending = await new Operator(lab).follow();
-  expect(ending.first, ending.transcript).toContain(code);
-  expect(ending.code, ending.transcript).toBe(0);
-  expect(await whyNotWhole(lab), ending.transcript).toBeUndefined();
-  return ending;
-}
 
 async function gateSaysNo(lab: Lab, host: string, why: RegExp) {
   const { code, stdout } = await new Operator(lab).run(`check --can-lose ${host}`);
@@ -85,43 +74,6 @@ test('the gate asks what the host will do when it comes back', async () => {
   lab.setReachable('spare', false);
   await gateSaysNo(lab, 'spare', /which member it holds is not known/);
 });
-
-async function misplace(lab: Lab, folder: string) {
-  await lab.stop(...namesOf(lab));
-  for (const { dataDir } of lab.hosts) {
-    mkdirSync(join(dataDir, folder));
-    renameSync(join(dataDir, 'member'), join(dataDir, folder, 'member'));
-  }
-}
-
-test('a lone member serves a blank folder just above its data, and takes writes there', async () => {
-  const lab = await withLab({ size: 1, tls: false, keys: 200 });
-  configure(lab, 'self-only');
-  await misplace(lab, 'default.etcd');
-  await lab.start('cp1');
-  await lab.write(250, { record: false });
-  const { commands, transcript } = await mends(lab, 'data-misplaced');
-  expect(transcript).toContain(join(lab.host('cp1').dataDir, 'default.etcd'));
-  expect(commands).toEqual(['quorate recover --keep cp1']);
-});
-
-test(
-  'every member founds the cluster again beside its data, of which one copy is stale',
-  heavy,
-  async () => {
-    const lab = await withLab({ tls: false });
-    await ledBy(lab, 'cp2');
-    await lab.stop('cp1');
-    await lab.write(20);
-    await misplace(lab, '../etcd-data');
-    for (const host of lab.hosts) host.setConfig({ 'initial-cluster-state': 'new' });
-    await lab.start(...namesOf(lab));
-    const operator = new Operator(lab);
-    expect((await operator.check()).codes).toContain('data-misplaced');
-    expect((await operator.run('recover --keep cp1 --yes')).code, operator.transcript).toBe(0);
-    expect(await whyNotWhole(lab)).toBeUndefined();
-  },
-);
 
 test('three hosts that each once ran alone, under the same IDs, are three clusters', async () => {
   const lab = await withLab({ tls: false, keys: 0 });
@@ -301,59 +253,12 @@ test('check says that a stopped member has no database, and a start makes it aga
   expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate repair']);
 });
 
-test('a data folder that is reached by two paths is no misplaced copy of itself', async () => {
-  const lab = await withLab({ size: 1, tls: false });
-  const { dataDir } = lab.host('cp1');
-  mkdirSync(`${dataDir}2`);
-  symlinkSync(join(dataDir, 'member'), `${dataDir}2/member`);
-  const saved = join(lab.folder, 'seen.json');
-  expect((await new Operator(lab).run(`check --save ${saved}`)).code).toBe(0);
-  expect(readFileSync(saved, 'utf8')).not.toContain(`${dataDir}2`);
-});
-
-test(
-  'the old data is left on one host, and all three serve anew under the old IDs',
-  heavy,
-  async () => {
-    const lab = await withLab({ tls: false });
-    await caughtUp(lab);
-    await misplace(lab, '../etcd-data');
-    for (const name of ['cp2', 'cp3'])
-      rmSync(lab.host(name).path('etcd-data'), { recursive: true });
-    for (const host of lab.hosts) host.setConfig({ 'initial-cluster-state': 'new' });
-    await lab.start(...namesOf(lab));
-    await lab.write(50, { record: false });
-    await caughtUp(lab);
-    expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp1']);
-  },
-);
-
-test('every data-dir is changed to a stale copy, and nothing starts it', async () => {
+test('two members found an empty cluster under the old IDs, beside the last real one', async () => {
   const lab = await withLab({ tls: false });
-  await caughtUp(lab);
-  await lab.stop(...namesOf(lab));
-  for (const host of lab.hosts) copyFiles(host.dataDir, host.path('stale'));
-  await lab.start(...namesOf(lab));
-  await lab.write(5);
-  await lab.stop(...namesOf(lab));
-  for (const host of lab.hosts) host.setConfig({ 'data-dir': host.path('stale') });
-  expect((await new Operator(lab).run('repair --yes')).code).toBe(2);
-  await mends(lab, 'data-misplaced');
+  await lab.write(1, { on: 'cp3' });
+  await lab.stop('cp3');
+  await lab.wipe('cp1', 'cp2');
+  for (const name of ['cp1', 'cp2']) lab.setConfig(name, { 'initial-cluster-state': 'new' });
+  await lab.start('cp1', 'cp2');
+  expect((await mends(lab, 'data-diverged')).commands).toEqual(['quorate recover --keep cp3']);
 });
-
-test(
-  'every data-dir is changed to a far place, and the new cluster takes writes',
-  heavy,
-  async () => {
-    const lab = await withLab({ tls: false });
-    await lab.stop(...namesOf(lab));
-    for (const host of lab.hosts)
-      host.setConfig({
-        'data-dir': join(lab.folder, 'mnt', host.name, 'etcd'),
-        'initial-cluster-state': 'new',
-      });
-    await lab.start(...namesOf(lab));
-    await lab.write(1, { record: false });
-    await mends(lab, 'data-misplaced');
-  },
-);

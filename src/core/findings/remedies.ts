@@ -1,3 +1,5 @@
+import { holdersOf } from '../history/describe.ts';
+import { onlyWritten, type History } from '../history/histories.ts';
 import { ReachedHost } from '../model/observation.ts';
 import type { Request } from '../model/request.ts';
 import { referenceTo, type ClusterState, type MemberState } from '../state/cluster-state.ts';
@@ -7,6 +9,7 @@ import { hasNoSpace } from '../state/space.ts';
 import {
   changeCommand,
   HARDEN,
+  keeping,
   program,
   quorate,
   REPAIR,
@@ -22,11 +25,20 @@ export const run = (summary: string, request: Request): Advice => ({
 export const repair = (summary: string): Advice => ({ summary, command: REPAIR });
 export const harden = (summary: string): Advice => ({ summary, command: HARDEN });
 
-/** For a split that only the operator can end. */
-export const chooseSide = (caution: string): Advice => ({
-  summary: `${caution} Compare the sides. That changes nothing, and prints a command with --keep for each.`,
-  command: quorate('recover', '--dry-run'),
-});
+/** For a split that only the operator can end. It names a side only where that loses no write. */
+export function chooseSide(histories: readonly History[], caution: string): Advice {
+  const written = onlyWritten(histories);
+  const host = written?.copies[0]?.host;
+  if (written && host)
+    return {
+      summary: `Keep the data on ${holdersOf(written)}: no client has written to the rest.`,
+      command: keeping(host.name),
+    };
+  return {
+    summary: `${caution} Compare the sides. That changes nothing, and prints a command with --keep for each.`,
+    command: quorate('recover', '--dry-run'),
+  };
+}
 
 export const REJOIN_BY_HAND =
   'Stop etcd there and keep it stopped. Take a snapshot. Remove the member by its ID. Move its ' +

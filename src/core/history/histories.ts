@@ -44,6 +44,18 @@ export const findHistories = memoize((observation: Observation): Histories => {
   return { histories: histories.toSorted((a, b) => weight(b) - weight(a)), blank, retired };
 });
 
+/** The history with data, if the whole logs of all others prove that no client ever wrote to them. */
+export function onlyWritten(histories: readonly History[]): History | undefined {
+  const isUnwritten = (copy: Copy): boolean =>
+    copy.log?.origin === 'bootstrap' &&
+    copy.log.verified &&
+    !copy.log.clientWrites &&
+    revisionOf(copy) === 1;
+  const [only, ...more] = histories.filter(({ copies }) => !copies.every(isUnwritten));
+  const hasData = only?.copies.some((copy) => (revisionOf(copy) ?? 1) > 1);
+  return hasData && more.length === 0 ? only : undefined;
+}
+
 /** Inside one history, raft's own order: the last entry's term, then its index. */
 export function freshestFirst(a: Copy, b: Copy): number {
   if (a.log && b.log) return b.log.lastTerm - a.log.lastTerm || b.log.lastIndex - a.log.lastIndex;

@@ -166,7 +166,15 @@ export const InstanceFacts = z.object({
   stateDir: z.string(),
   stateFreeBytes: z.optional(z.number()),
   /** A mount that is declared to hold the data. */
-  volume: z.optional(z.object({ path: z.string(), declaredBy: z.string(), mounted: z.boolean() })),
+  volume: z.optional(
+    z.object({
+      path: z.string(),
+      declaredBy: z.string(),
+      mounted: z.boolean(),
+      /** `declaredBy` is a symbolic link, and leads to `path`, which does not exist. */
+      isLink: z.optional(z.boolean()),
+    }),
+  ),
   /** With no config: data folders and processes of etcd that were found all the same. */
   traces: z.array(z.string()),
   /** The line of the log that says why etcd is not running. */

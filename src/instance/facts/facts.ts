@@ -2,18 +2,19 @@ import { posix } from 'node:path';
 import type { EtcdProcess, InstanceFacts } from '../../core/model/instance.ts';
 import type { Declared } from '../../inventory/target.ts';
 import type { Installation, Machine } from '../installers/installer.ts';
-import { isWithin, type DeclaredMount } from '../machine/mounts.ts';
+import { isWithin } from '../machine/mounts.ts';
+import { lastMemoryKill } from '../machine/out-of-memory.ts';
 import { askAboutPlaces, type Places } from '../machine/places.ts';
 import { dataDirOf } from '../machine/running-etcd.ts';
 import type { Survey } from '../machine/survey.ts';
 import { readCertificates, settingPath, type Setup } from './certificates.ts';
-import { lastMemoryKill } from '../machine/out-of-memory.ts';
 import { readClientCertificates } from './client-certificates.ts';
 import { lastStampIn, lastWordsIn } from './last-words.ts';
 import { readEtcdVersion, readNetwork, startsElsewhere } from './next-start.ts';
 import { configFilesOf, findOwnProcess, type OwnProcess } from './own-process.ts';
 import { findTraces } from './traces.ts';
 import { readOnlyFolders, readPaths, type Folders } from './usable-paths.ts';
+import { findVolume } from './volume.ts';
 
 const STATE_DIR = '/var/lib/quorate';
 /** A process this young may be one turn of a crash loop. */
@@ -90,7 +91,7 @@ export async function gatherFacts(
   ]);
   const readOnly = file ? readOnlyFolders(file, configured, survey.mounts, places) : [];
   const { dataDir, walDir } = foldersInUse(configured, ownProcess, places);
-  const held = [dataDir, walDir, config.kind === 'absent' ? config.path : undefined];
+  const absentConfig = config.kind === 'absent' ? config.path : undefined;
   const declaredVolume = volume ? { path: volume, declaredBy: 'the inventory' } : undefined;
   return {
     layout: installation.layout,
@@ -114,7 +115,13 @@ export async function gatherFacts(
     ...(walApart({ dataDir, walDir }) && { walFreeBytes: places.freeBytes(walDir ?? '') }),
     stateDir,
     stateFreeBytes: places.freeBytes(stateDir),
-    volume: findVolume(survey, places, declaredVolume ?? installation.volume, held),
+    volume: findVolume(
+      survey,
+      places,
+      declaredVolume ?? installation.volume,
+      [dataDir, walDir],
+      absentConfig,
+    ),
     traces,
     lastWords,
     certificates,
@@ -199,23 +206,6 @@ function describeProcess(ownProcess: OwnProcess, places: Places): EtcdProcess {
     paused: process.paused,
     settings: known ? settings : undefined,
   };
-}
-
-function findVolume(
-  { declaredMounts, mounts }: Survey,
-  places: Places,
-  declared: DeclaredMount | undefined,
-  held: readonly (string | undefined)[],
-): InstanceFacts['volume'] {
-  const paths = held.flatMap((path) => (path ? [path, places.real(path)] : []));
-  const above = declaredMounts
-    .filter((mount) => paths.some((path) => isWithin(path, mount.path)))
-    .toSorted((a, b) => b.path.length - a.path.length);
-  const volumes = [...(declared ? [declared] : []), ...above].map((volume) => ({
-    ...volume,
-    mounted: mounts.some(({ point }) => point === places.real(volume.path)),
-  }));
-  return volumes.find(({ mounted }) => !mounted) ?? volumes[0];
 }
 
 async function readLastWords(

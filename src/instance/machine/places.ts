@@ -5,6 +5,8 @@ import { askOrThrow, keyedLines, parseDate, SAY } from '../../host/scripts.ts';
 export interface Places {
   /** With every symbolic link followed, even one that dangles. */
   real(path: string): string;
+  /** A link on the way to it that leads to nothing. */
+  danglingLink(path: string): string | undefined;
   freeBytes(path: string): number | undefined;
   /** By the host's clock, and if anything a little late. */
   modifiedMs(path: string): number | undefined;
@@ -19,10 +21,11 @@ interface PlaceQuestions {
 // Each argument is a letter for the question and then an absolute path.
 const SCRIPT = `${SAY}
 resolve() {
-  near=$1 rest= steps=0
+  near=$1 rest= steps=0 link=
   until cd -P "$near"; do
     [ $((steps += 1)) -le 200 ] || { cd /; break; }
     if [ -L "$near" ]; then
+      [ -e "$near" ] || link=\${link:-$near}
       target=$(readlink "$near")
       case $target in /*) near=$target ;; *) near=\${near%/*}/$target ;; esac
     else
@@ -36,7 +39,10 @@ for question; do
   shift
   n=$((n + 1)) path=\${question#?}
   case $question in
-    r*) resolve "$path"; say "$n" "\${PWD%/}$rest" ;;
+    r*) resolve "$path"; say "$n" "\${PWD%/}$rest"
+      # What lies behind a folder that cannot be entered may well be there.
+      next=\${rest#/}
+      [ -z "$link" ] || [ -e "./\${next%%/*}" ] || say "link$n" "$link" ;;
     m*) [ ! -e "$path" ] || date -r "$path" "+$n %s%N" ;;
     f*) resolve "$path"; set -- "$@" "$PWD" ;;
   esac
@@ -54,11 +60,12 @@ export async function askAboutPlaces(host: Host, questions: PlaceQuestions): Pro
   const output = await askOrThrow(host, 'look at its disks', SCRIPT, args);
   const [answers = '', table = ''] = output.toString().split(/^df\n/m);
   const lines = keyedLines(answers);
-  const answer = (question: string): string | undefined =>
-    lines(String(args.indexOf(question) + 1))[0] || undefined;
+  const answer = (question: string, key = ''): string | undefined =>
+    lines(key + String(args.indexOf(question) + 1))[0] || undefined;
   const rows = table.split('\n').slice(1, -1);
   return {
     real: (path) => answer(`r${path}`)?.replace(/(.)\/$/, '$1') ?? path,
+    danglingLink: (path) => answer(`r${path}`, 'link'),
     modifiedMs: (path) => parseDate(answer(`m${path}`))?.to,
     freeBytes(path) {
       const row = rows.length === free.length ? rows[free.indexOf(`f${path}`)] : undefined;

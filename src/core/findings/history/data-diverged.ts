@@ -24,7 +24,7 @@ export const dataDiverged: Rule = {
           cause: 'the members hold different data',
         },
         evidence: describeRivals(histories),
-        remedy: chooseSide('The majority may be wrong.'),
+        remedy: chooseSide(histories, 'The majority may be wrong.'),
       },
     ];
   },

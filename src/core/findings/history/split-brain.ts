@@ -18,7 +18,6 @@ export const splitBrain: Rule = {
     'quorum, rejoin the others one at a time; if not, restore all from its snapshot, with a new token.',
   check({ histories }) {
     if (histories.length < 2 || isDivergence(histories)) return [];
-    const real = histories.filter(({ impostor }) => !impostor);
     const [impostor, ...more] = histories.flatMap((one) => (one.impostor ? one.copies : []));
     return [
       {
@@ -29,17 +28,19 @@ export const splitBrain: Rule = {
           cause: `the hosts hold ${histories.length} separate histories`,
         },
         evidence: describeRivals(histories),
-        remedy: remedyFor(real),
+        remedy: remedyFor(histories),
       },
     ];
   },
 };
 
-function remedyFor(candidates: readonly History[]): Advice {
+function remedyFor(histories: readonly History[]): Advice {
+  const candidates = histories.filter(({ impostor }) => !impostor);
   const [only, ...more] = candidates;
   if (only && more.length === 0)
     return run(`Keep the data on ${holdersOf(only)}, and rejoin the rest.`, { kind: 'recover' });
   return chooseSide(
+    histories,
     candidates.every(({ members }) => members.length === 1)
       ? 'Each is a cluster of one, so all may have lost their data; if so, restore a backup.'
       : 'Restart nothing until one side is chosen.',

@@ -1,0 +1,130 @@
+// The data is whole, but not where etcd looks.
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import type { Lab } from '../../src/lab/lab.ts';
+import { caughtUp, ledBy, namesOf } from '../../src/lab/scenarios/steps.ts';
+import { copyFiles } from '../advice/damage.ts';
+import { Operator } from '../advice/follow.ts';
+import { whyNotWhole } from '../advice/judge.ts';
+import { mends } from '../advice/mends.ts';
+import { configure } from '../advice/story.ts';
+import { withLab } from '../support/lab.ts';
+
+const heavy = { tags: ['heavy'] };
+
+async function misplace(lab: Lab, folder: string) {
+  await lab.stop(...namesOf(lab));
+  for (const { dataDir } of lab.hosts) {
+    mkdirSync(join(dataDir, folder));
+    renameSync(join(dataDir, 'member'), join(dataDir, folder, 'member'));
+  }
+}
+
+test('a lone member serves a blank folder just above its data, and takes writes there', async () => {
+  const lab = await withLab({ size: 1, tls: false, keys: 200 });
+  configure(lab, 'self-only');
+  await misplace(lab, 'default.etcd');
+  await lab.start('cp1');
+  await lab.write(250, { record: false });
+  const { commands, transcript } = await mends(lab, 'data-misplaced');
+  expect(transcript).toContain(join(lab.host('cp1').dataDir, 'default.etcd'));
+  expect(commands).toEqual(['quorate recover --keep cp1']);
+});
+
+test(
+  'every member founds the cluster again beside its data, of which one copy is stale',
+  heavy,
+  async () => {
+    const lab = await withLab({ tls: false });
+    await ledBy(lab, 'cp2');
+    await lab.stop('cp1');
+    await lab.write(20);
+    await misplace(lab, '../etcd-data');
+    for (const host of lab.hosts) host.setConfig({ 'initial-cluster-state': 'new' });
+    await lab.start(...namesOf(lab));
+    const operator = new Operator(lab);
+    expect((await operator.check()).codes).toContain('data-misplaced');
+    expect((await operator.run('recover --keep cp1 --yes')).code, operator.transcript).toBe(0);
+    expect(await whyNotWhole(lab)).toBeUndefined();
+  },
+);
+
+test('a data folder that is reached by two paths is no misplaced copy of itself', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  const { dataDir } = lab.host('cp1');
+  mkdirSync(`${dataDir}2`);
+  symlinkSync(join(dataDir, 'member'), `${dataDir}2/member`);
+  const saved = join(lab.folder, 'seen.json');
+  expect((await new Operator(lab).run(`check --save ${saved}`)).code).toBe(0);
+  expect(readFileSync(saved, 'utf8')).not.toContain(`${dataDir}2`);
+});
+
+test(
+  'the old data is left on one host, and all three serve anew under the old IDs',
+  heavy,
+  async () => {
+    const lab = await withLab({ tls: false });
+    await caughtUp(lab);
+    await misplace(lab, '../etcd-data');
+    for (const name of ['cp2', 'cp3'])
+      rmSync(lab.host(name).path('etcd-data'), { recursive: true });
+    for (const host of lab.hosts) host.setConfig({ 'initial-cluster-state': 'new' });
+    await lab.start(...namesOf(lab));
+    await lab.write(50, { record: false });
+    await caughtUp(lab);
+    expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp1']);
+  },
+);
+
+test('every data-dir is changed to a stale copy, and nothing starts it', async () => {
+  const lab = await withLab({ tls: false });
+  await caughtUp(lab);
+  await lab.stop(...namesOf(lab));
+  for (const host of lab.hosts) copyFiles(host.dataDir, host.path('stale'));
+  await lab.start(...namesOf(lab));
+  await lab.write(5);
+  await lab.stop(...namesOf(lab));
+  for (const host of lab.hosts) host.setConfig({ 'data-dir': host.path('stale') });
+  expect((await new Operator(lab).run('repair --yes')).code).toBe(2);
+  await mends(lab, 'data-misplaced');
+});
+
+test(
+  'every data-dir is changed to a far place, and the new cluster takes writes',
+  heavy,
+  async () => {
+    const lab = await withLab({ tls: false });
+    await lab.stop(...namesOf(lab));
+    for (const host of lab.hosts)
+      host.setConfig({
+        'data-dir': join(lab.folder, 'mnt', host.name, 'etcd'),
+        'initial-cluster-state': 'new',
+      });
+    await lab.start(...namesOf(lab));
+    await lab.write(1, { record: false });
+    await mends(lab, 'data-misplaced');
+  },
+);
+
+test('a data folder that links to a missing disk is not taken for lost', async () => {
+  const lab = await withLab({ tls: false });
+  const host = lab.host('cp3');
+  await lab.stop('cp3');
+  const [disk, away] = [host.path('disk'), join(lab.folder, 'away')];
+  mkdirSync(away);
+  renameSync(host.dataDir, join(away, 'etcd'));
+  symlinkSync(join(disk, 'etcd'), host.dataDir);
+  const members = await lab.members('cp1');
+  const operator = new Operator(lab);
+  const { stdout } = await operator.run('check');
+  expect(stdout).toContain('[volume-missing]');
+  expect(stdout).not.toContain('[member-data-lost]');
+  await operator.run('repair --yes');
+  expect((await operator.run('member rejoin cp3 --yes')).code).toBe(2);
+  expect(existsSync(disk)).toBe(false);
+
+  renameSync(away, disk);
+  await mends(lab, 'member-down');
+  expect(await lab.members('cp1')).toEqual(members);
+});
