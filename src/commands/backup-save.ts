@@ -18,8 +18,8 @@ export const saveAll = (
   inTurn(
     session.observers.map((observer) => ({ observer })),
     async ({ observer }) => {
-      // Only hashes tell apart members that have diverged.
-      const now = await observeBriefly(session, observer, 60_000);
+      // Only their data tells apart members that have diverged.
+      const now = await observeBriefly(session, observer, 60_000, true);
       return stoppable((signal = new AbortController().signal) =>
         backUp(now, { observer, place: options.place, options, signal, progress }),
       );

@@ -35,6 +35,8 @@ export const OBSERVATION_FILE = {
 
 export interface CheckRequest extends TargetOptions {
   readonly hashes: boolean;
+  /** Of a large database too. */
+  readonly fullHashes?: boolean;
   /** A saved observation, to replay in place of a look. */
   readonly from?: string;
   readonly save?: string;
@@ -84,13 +86,17 @@ async function otherSets(
 
 async function look(
   { observers }: Session,
-  { hashes, timeout }: CheckRequest,
+  { hashes, fullHashes, timeout }: CheckRequest,
   amongOthers = observers.length > 1,
 ): Promise<Saved> {
   const clusters = await Promise.all(
     observers.map(async (observer) => ({
       ignore: [...observer.scope.ignore],
-      observation: await observer.observe({ depth: 'bounded', hashMs: hashes ? timeout : 0 }),
+      observation: await observer.observe({
+        depth: 'bounded',
+        hashMs: hashes ? timeout : 0,
+        sparesWrites: !fullHashes,
+      }),
     })),
   );
   for (const { observation } of clusters) rejectBadInput(observation, amongOthers);

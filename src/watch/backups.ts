@@ -70,7 +70,7 @@ export class Backups {
     return Date.now() - newestAtMs >= everyMs || this.#archiver.needsBase;
   }
 
-  async #attempt({ observation: { watched } }: ClusterState): Promise<void> {
+  async #attempt({ observation: { watched }, histories }: ClusterState): Promise<void> {
     const subject = this.#subject;
     const place = await openPlace(this.#schedule.to);
     try {
@@ -83,7 +83,9 @@ export class Backups {
       const wasForBase = this.#archiver.needsBase;
       await visit(subject, [subject.poller.scope], async (observer) => {
         const hashMs = subject.settings.hashes ? HASH_MS : 0;
-        const now = assess({ ...(await observer.observe({ depth: 'bounded', hashMs })), watched });
+        const sparesWrites = histories.length <= 1;
+        const seen = await observer.observe({ depth: 'bounded', hashMs, sparesWrites });
+        const now = assess({ ...seen, watched });
         // An empty cluster may have overtaken the old revision since the watch saw it replaced.
         if (replacementIn(now) ?? subject.stateFile.entries.memory?.replacedBy)
           return this.#fail('this is not the cluster that was seen before');

@@ -1,4 +1,5 @@
 import type { Observer } from '../cluster/observe/observer.ts';
+import { findHistories } from '../core/history/histories.ts';
 import {
   answersOf,
   reachedHosts,
@@ -61,7 +62,9 @@ export class Hashes {
     this.isRunning = true;
     const startedMs = performance.now();
     try {
-      const hashed = await observer.withHashes({ ...observation, gaps: [] }, HASH_MS);
+      // What only a hash has shown, only a hash can show to be over.
+      const ifLarge = findHistories(this.onto(observation)).histories.length > 1 ? 'hash' : 'keys';
+      const hashed = await observer.withHashes({ ...observation, gaps: [] }, HASH_MS, ifLarge);
       this.#byMember = new Map(answersOf(hashed).map((answer) => [keyOf(answer), answer.hashes]));
       this.#gaps = hashed.gaps;
     } finally {
@@ -69,7 +72,8 @@ export class Hashes {
       const restMs = REST_FACTOR * (endedMs - startedMs - PATIENCE_MS);
       this.#restedMs = endedMs + Math.min(restMs, 6 * this.#everyMs);
       // A compaction may spoil one round, and healing stands still until another has worked.
-      this.#dueMs = endedMs + this.#everyMs / (this.#gaps.length > 0 ? 20 : 1);
+      this.#dueMs =
+        endedMs + this.#everyMs / (this.#gaps.some(({ decisive }) => decisive) ? 20 : 1);
       this.isRunning = false;
     }
   }

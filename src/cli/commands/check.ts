@@ -31,6 +31,8 @@ export interface CheckOptions extends CheckRequest, Flags {
 
 export async function check(options: CheckOptions): Promise<number> {
   rejectUnknownCodes(options.ignore);
+  if (options.fullHashes && !options.hashes)
+    throw new InputError('--full-hashes does not go with --no-hashes', 'Leave out one of them.');
   if (options.upgradeTo !== undefined) return upgradeGate(options.upgradeTo, options);
   if (options.canLose !== undefined) return gate(options.canLose, options);
   if (options.wait !== undefined)

@@ -17,6 +17,7 @@ export function addLookingCommands(program: Command): void {
     .addOption(failOn.choices(['info', 'warning', 'critical']).default('warning'))
     .addOption(format.choices(['text', 'json', 'prometheus']).default('text'))
     .option('--no-hashes', 'do not compare hashes, for which etcd reads all its data')
+    .option('--full-hashes', 'hash a large database too, although writes wait meanwhile')
     .option(
       '--can-lose <host>',
       'exit with 0 only if every cluster on that host keeps its quorum without it',

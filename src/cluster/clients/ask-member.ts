@@ -182,6 +182,7 @@ export async function askMetrics(
     quotaBytes,
     fsyncMs: p99Ms(walFsync),
     commitMs: p99Ms(backendCommit),
+    finishedCompaction: metrics.finishedCompaction,
     reading,
   };
 }
@@ -215,36 +216,40 @@ export async function askSenders(
     .map(([id]) => id);
 }
 
-/** Adds hashes at these revisions, and one more sample. `trouble` says why a hash is missing. */
+/**
+ * Adds hashes at these revisions, and one more sample. `trouble` says why a hash is missing.
+ * `isInStep` says that its indexes need no second look, which saves a costly call.
+ */
 export async function askHashes(
   client: EtcdClient,
   answer: Answer,
   revisions: readonly number[],
   timeoutMs: number,
+  isInStep = false,
 ): Promise<{ answer: Answer; trouble?: Failed | undefined }> {
   const options = { timeoutMs, expect: { clusterId: answer.clusterId, memberId: answer.memberId } };
   const hashes: Hash[] = [...answer.hashes];
   let trouble: Failed | undefined;
+  let lastRevision: number | undefined;
+  const isFirstTry = client.isCostly && answer.hashes.length === 0;
+  const savesStatus = isFirstTry && isInStep && revisions.length > 0;
   // Where each call costs, the sample is taken beside the hashes.
-  const early = client.isCostly ? client.status(options) : undefined;
+  const early = client.isCostly && !savesStatus ? client.status(options) : undefined;
   for (const wanted of revisions) {
-    const reply = await hashAt(
-      client,
-      wanted,
-      options,
-      client.isCostly && answer.hashes.length === 0,
-    );
+    const reply = await hashAt(client, wanted, options, isFirstTry);
     if (reply.kind === 'failed') trouble = reply;
-    else
-      hashes.push({
-        revision: reply.revision,
-        compactRevision: reply.compactRevision,
-        value: reply.hash,
-      });
+    else {
+      const { revision, compactRevision, hash: value } = reply;
+      hashes.push({ revision, compactRevision, value });
+      lastRevision = reply.currentRevision;
+    }
   }
+  if (savesStatus && !trouble && lastRevision !== undefined)
+    return { answer: { ...answer, hashes, lastRevision } };
   const status = await (early ?? client.status(options));
-  const later = status.kind === 'ok' ? [...answer.later, sampleOf(status)] : answer.later;
-  return { answer: { ...answer, hashes, later }, trouble };
+  if (status.kind === 'failed') return { answer: { ...answer, hashes }, trouble };
+  const { lastRevision: _older, ...rest } = answer;
+  return { answer: { ...rest, hashes, later: [...answer.later, sampleOf(status)] }, trouble };
 }
 
 export async function askPeerPort(target: Target, asking: Asking): Promise<PeerAnswer | Failure> {

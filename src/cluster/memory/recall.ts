@@ -1,17 +1,16 @@
 import { hash } from 'node:crypto';
-import { summarize } from '../../core/history/continuity.ts';
-import { findHistories } from '../../core/history/histories.ts';
+import { startsOf, summarize } from '../../core/history/continuity.ts';
+import { findHistories, type History } from '../../core/history/histories.ts';
 import { remember } from '../../core/history/memory.ts';
 import { reachedHosts, type Observation } from '../../core/model/observation.ts';
 import type { Memory, Past } from '../../core/model/past.ts';
 import { memoryText } from '../../instance/state-folder/memory-file.ts';
 import type { Adapters } from '../adapters.ts';
 import type { ClientPool } from '../clients/client-pool.ts';
+import { isLarge } from '../observe/hashing.ts';
 import { Memories } from './memories.ts';
 
 const SAMPLED_KEYS = 16;
-/** A second hash of more than this would be felt. */
-const MOST_HASHED_BYTES = 256 * 2 ** 20;
 
 interface Asking {
   readonly clients: ClientPool;
@@ -60,11 +59,11 @@ export class Recall {
     const answer = history?.copies.find(({ serving }) => serving)?.answer;
     const client = answer && clients.clientOf(answer);
     if (!history || !answer || !client) return undefined;
-    const { clusterId, memberId, version, sizeBytes } = answer;
+    const { clusterId, memberId, version } = answer;
     const expect = { clusterId, memberId };
 
     const memory = this.#memories.of([summarize(history, observation)]);
-    const mayHash = hashMs > 0 && sizeBytes <= MOST_HASHED_BYTES;
+    const mayHash = hashMs > 0 && !isLarge(answer);
     const hashAt = async (at: number | undefined): Promise<Memory['hash']> => {
       if (!mayHash || at === undefined) return undefined;
       const reply = await client.hashKv(at, { timeoutMs: hashMs, expect });
@@ -75,7 +74,7 @@ export class Recall {
     const query = { key: '\0', rangeEnd: '\0', keysOnly: true, limit: SAMPLED_KEYS };
     const [range, repeated, latestHash] = await Promise.all([
       client.range({ ...query, serializable: true }, { timeoutMs, expect }),
-      hashAt(hashToRepeat(memory, observation)?.revision),
+      hashAt(hashToRepeat(memory, history, observation)?.revision),
       hashAt(history.copies.length === 1 ? answer.first.revision : undefined),
     ]);
     if (range.kind === 'failed') return undefined;
@@ -90,10 +89,16 @@ export class Recall {
 }
 
 /** Equal keys with other values show only in a hash, unless the logs' beginnings can be compared. */
-function hashToRepeat(memory: Memory | undefined, observation: Observation): Memory['hash'] {
+function hashToRepeat(
+  memory: Memory | undefined,
+  history: History,
+  observation: Observation,
+): Memory['hash'] {
   const hasFounding = reachedHosts(observation).some(({ traces }) => traces?.founding);
   const then = memory?.hash;
   if (!then || (memory.founding && hasFounding)) return undefined;
+  // Other data takes a new process on some member, and the members are held against each other.
+  if (then.startsAtMs && then.startsAtMs.join() === startsOf(history)?.join()) return undefined;
   // At the very revision of a compaction, the hash depends on how far that has come.
   return then.revision > Math.max(1, then.compactRevision) ? then : undefined;
 }

@@ -70,3 +70,108 @@ test.for([
   expect(await statusWith(counted, sizeBytes)).toEqual(['ok']);
   expect(most).toBe(wanted);
 });
+
+/** Three large members with 1,000 keys each, of which `edit` changes cp3's. */
+async function lookAtLarge(
+  ifLarge,
+  { edit = (kvs) => kvs, prepare = () => {}, kept = 1, atMs = 0 } = {},
+) {
+  const observation = { ...new Scene().observe(), atMs };
+  for (const { result } of observation.clients) {
+    Object.assign(result, { hashes: [], sizeBytes: GIB, inUseBytes: GIB });
+    prepare(result);
+  }
+  const keys = Array.from({ length: 1000 }, (_, at) => ({
+    key: Buffer.from(String(1000 + at)),
+    value: Buffer.from('value'),
+    modRevision: 2,
+  }));
+  let hashed = 0;
+  const clientOn = ({ host, result }) => {
+    const own = host === 'cp3' ? edit(keys) : keys;
+    return {
+      status: async () => ({ kind: 'ok', ...result.first }),
+      async range({ key, limit = 0, keysOnly }) {
+        if (!own) return failed('hung');
+        const rest = own.filter((kv) => kv.key.compare(Buffer.from(key)) >= 0);
+        const kvs = rest
+          .slice(0, limit)
+          .map((kv) => (keysOnly ? { ...kv, value: Buffer.alloc(0) } : kv));
+        return { kind: 'ok', ...result.first, kvs, count: rest.length, more: rest.length > limit };
+      },
+      async hashKv(revision) {
+        const isKept = revision === result.metrics.finishedCompaction;
+        if (!isKept) hashed++;
+        return {
+          kind: 'ok',
+          revision,
+          compactRevision: 0,
+          hash: isKept && host === 'cp3' ? kept : 1,
+        };
+      },
+    };
+  };
+  const { gaps } = await withHashes(observation, clientOn, 2000, ifLarge);
+  return { hashed, isPartial: gaps.some(({ spared }) => spared) };
+}
+
+const changing = (at, change) => (kvs) =>
+  kvs.map((kv, n) => (n === at ? { ...kv, ...change } : kv));
+const compacted = ({ metrics }) => (metrics.finishedCompaction = 1);
+
+test('large members whose keys are alike are not hashed, unless that is asked for', async () => {
+  expect(await lookAtLarge('keys')).toEqual({ hashed: 0, isPartial: true });
+  expect(await lookAtLarge('keys', { prepare: compacted })).toEqual({
+    hashed: 0,
+    isPartial: false,
+  });
+  expect(await lookAtLarge('keys-first')).toEqual({ hashed: 3, isPartial: false });
+});
+
+test.for([
+  ['a key that is missing', { edit: (kvs) => kvs.slice(1) }],
+  ['another name', { edit: changing(999, { key: Buffer.from('2') }) }],
+  ['another revision', { edit: changing(500, { modRevision: 3 }) }],
+  ['keys that cannot be read', { edit: () => undefined }],
+  ['another hash from the compaction', { prepare: compacted, kept: 2 }],
+  [
+    'the CORRUPT alarm',
+    { prepare: ({ alarms }) => alarms.push({ type: 'CORRUPT', memberId: 0n }) },
+  ],
+])('%s has them hashed', async ([, options]) => {
+  expect(await lookAtLarge('keys', options)).toEqual({ hashed: 3, isPartial: false });
+});
+
+test('the values of every page get their turn', async () => {
+  const edit = changing(450, { value: Buffer.from('other') });
+  const looks = Array.from({ length: 10 }, (_, atMs) => lookAtLarge('keys', { edit, atMs }));
+  expect((await Promise.all(looks)).filter(({ hashed }) => hashed > 0)).toHaveLength(1);
+});
+
+test('where calls cost, a hash tells the later revision, but for a member that is behind', async () => {
+  const observation = new Scene().observe();
+  for (const { host, result } of observation.clients) {
+    const first = {
+      revision: host === 'cp2' ? 8 : 9,
+      commitIndex: 9000,
+      appliedIndex: host === 'cp3' ? 10 : 9000,
+    };
+    Object.assign(result, { hashes: [], later: [], first });
+  }
+  const asked = [];
+  const clientOn = ({ host, result }) => ({
+    isCostly: true,
+    status: async () => (asked.push(host), { kind: 'ok', ...result.first, appliedIndex: 9000 }),
+    hashKv: async (revision) => ({
+      kind: 'ok',
+      revision,
+      compactRevision: 0,
+      hash: 1,
+      currentRevision: result.first.revision,
+    }),
+  });
+  const { findings } = diagnose(assess(await withHashes(observation, clientOn, 2000)));
+  expect(asked).toEqual(['cp3']);
+  // cp2 has dropped a write, which no hash at their common revision shows.
+  expect(findings.map(({ code }) => code)).toContain('data-diverged');
+});

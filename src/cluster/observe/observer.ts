@@ -28,7 +28,7 @@ import type { Scope, ShowWork } from '../scope.ts';
 import { withAcknowledged } from './acknowledged.ts';
 import { KnownDamage, withLogs, withStartedDisks } from './disks.ts';
 import { anotherClustersHosts, gapsIn } from './gaps.ts';
-import { withHashes } from './hashing.ts';
+import { withHashes, type IfLarge } from './hashing.ts';
 import { ApiServers, judgeKubernetes, podEndpoints } from './kubernetes.ts';
 import { withOneWayLinks } from './one-way-links.ts';
 import { PodList, type PodFinder } from './pod-list.ts';
@@ -43,6 +43,8 @@ interface LookOptions {
   readonly depth: Exclude<LookDepth, 'brief'>;
   /** The least time that etcd gets to hash its data, whatever the size; 0 leaves hashes out. */
   readonly hashMs: number;
+  /** A large database is hashed only if its keys leave a doubt, since writes wait for a hash. */
+  readonly sparesWrites?: boolean | undefined;
   /** Stands in for that, where hashes are kept from one observation to the next. */
   readonly addHashes?: ((observation: Observation) => Promise<Observation>) | undefined;
   /** Between the steps of a change, the rest may be kept from the last look. */
@@ -175,7 +177,8 @@ export class Observer {
     // Not awaited, so that its call to etcd runs beside the hashes.
     if (!quick)
       recall?.ask(observation, { clients: this.clients, timeoutMs: this.timeoutMs, hashMs });
-    observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs));
+    const ifLarge = options.sparesWrites ? 'keys' : quick ? 'hash' : 'keys-first';
+    observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs, ifLarge));
     observation = await withLogs(observation, reading);
     observation = (await recall?.onto(observation)) ?? observation;
     const gaps = [
@@ -322,8 +325,12 @@ export class Observer {
     return fresh.length > 0;
   }
 
-  async withHashes(observation: Observation, hashMs: number): Promise<Observation> {
+  async withHashes(
+    observation: Observation,
+    hashMs: number,
+    ifLarge: IfLarge,
+  ): Promise<Observation> {
     if (hashMs === 0) return observation;
-    return withHashes(observation, (probe) => this.clients.clientOn(probe), hashMs);
+    return withHashes(observation, (probe) => this.clients.clientOn(probe), hashMs, ifLarge);
   }
 }

@@ -33,7 +33,7 @@ export async function applyPlan(
     const held = await takeOrRefuse(locks);
     if (held) return held;
     // A shallower look would miss damage that the plan saw, and call that a change.
-    const seen = await observeCluster(observer);
+    const seen = await observeCluster(observer, plan.request);
     const { now, change } = resumes ? { now: seen } : await recheck(observer, plan, seen);
     const unread = whyJournalsAreUnknown(now);
     if (unread) return unread;

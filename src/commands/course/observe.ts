@@ -7,14 +7,22 @@ import { changeSince, type Change } from '../../core/plan/basis.ts';
 import type { Plan } from '../../core/plan/plan.ts';
 import { assess } from '../../core/state/assess.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
-import type { Clusters } from './change.ts';
+import type { ChangeRequest, Clusters } from './change.ts';
 
 const RECHECK_LOOKS = 4;
 const RECHECK_PAUSE_MS = 130;
 
-/** The look that a change is planned from: every stopped log is read to its end. */
-export async function observeCluster(observer: Observer): Promise<ClusterState> {
-  const observation = await observer.observe({ depth: 'full', hashMs: 60_000 });
+/**
+ * The look that a change is planned from: every stopped log is read to its end. A plain `defrag`
+ * discards nothing, and ends on hashes that are quick, since etcd has just read each new file.
+ */
+export async function observeCluster(
+  observer: Observer,
+  request?: ChangeRequest,
+): Promise<ClusterState> {
+  const asked = request?.kind === 'apply' ? request.plan.request : request;
+  const sparesWrites = asked?.kind === 'defrag' && !asked.compact;
+  const observation = await observer.observe({ depth: 'full', hashMs: 60_000, sparesWrites });
   rejectBadInput(observation);
   rejectBrokenPath(observation);
   return assess(observation);
@@ -36,8 +44,9 @@ export async function observeBriefly(
   { observers }: Clusters,
   observer: Observer,
   hashMs: number,
+  sparesWrites = false,
 ): Promise<ClusterState> {
-  const observation = await observer.observe({ depth: 'bounded', hashMs });
+  const observation = await observer.observe({ depth: 'bounded', hashMs, sparesWrites });
   rejectBadInput(observation, observers.length > 1);
   return assess(observation);
 }
@@ -56,6 +65,6 @@ export async function recheck(
     const change = changeSince(plan, now);
     if (!change || looks === RECHECK_LOOKS) return { now, change };
     await observer.adapters.clock.sleep(RECHECK_PAUSE_MS * looks);
-    now = await observeCluster(observer);
+    now = await observeCluster(observer, plan.request);
   }
 }

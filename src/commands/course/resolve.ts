@@ -36,7 +36,7 @@ export async function observeFor(
   const saved = request.kind === 'apply' ? request.plan : undefined;
   const observer =
     session.observers.find(({ name }) => name === saved?.cluster) ?? onlyCluster(session);
-  const change = { observer, now: await observeCluster(observer), options };
+  const change = { observer, now: await observeCluster(observer, request), options };
   if (request.kind === 'apply')
     return [await withJoiners({ ...change, request: request.plan.request }, request.plan)];
   if (request.kind === 'leave')

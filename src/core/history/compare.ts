@@ -1,5 +1,5 @@
 import { hex } from '../model/id.ts';
-import { latest, type Answer } from '../model/observation.ts';
+import { laterRevisions, latest, type Answer } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
 import { commitIndexOf, lists, revisionOf, type Copy } from './copy.ts';
 
@@ -124,7 +124,7 @@ function limits({ answer, database }: Copy): { atLeast: Mark[]; atMost: Mark[] }
       index: Math.max(commitIndex, appliedIndex),
       revision,
     })),
-    atMost: answer.later.map(({ revision }, before) => ({
+    atMost: laterRevisions(answer).map((revision, before) => ({
       index: samples[before]?.appliedIndex ?? 0,
       revision,
     })),

@@ -1,4 +1,4 @@
-import type { Observation } from '../model/observation.ts';
+import { laterRevisions, type Observation } from '../model/observation.ts';
 import type { HistorySummary, KeySample } from '../model/past.ts';
 import { revisionOf } from './copy.ts';
 import type { History } from './histories.ts';
@@ -9,10 +9,16 @@ export type Break = 'cluster' | 'revision' | 'founding' | 'keys' | 'hash';
 
 /** Only a revision read after a linearizable read is sure to cover every acknowledged write. */
 export function servedRevision({ copies }: History): number | undefined {
-  const revisions = copies.flatMap(({ answer }) =>
-    answer?.serving ? answer.later.map(({ revision }) => revision) : [],
-  );
+  const revisions = copies.flatMap(({ answer }) => (answer?.serving ? laterRevisions(answer) : []));
   return revisions.length > 0 ? Math.max(...revisions) : undefined;
+}
+
+/** When each serving member's process started, by its own word. Undefined unless all tell. */
+export function startsOf({ copies }: History): number[] | undefined {
+  const starts = copies
+    .filter(({ serving }) => serving)
+    .map(({ answer }) => answer?.metrics?.reading?.startedAtMs ?? 0);
+  return starts.includes(0) ? undefined : starts.toSorted((a, b) => a - b);
 }
 
 export function summarize(
@@ -36,7 +42,11 @@ export function summarize(
     members: locationsOf(history, statefulSet?.uid),
     founding: witnesses.map(({ host }) => host?.traces?.founding).find(Boolean),
     sample: wasAsked ? asked?.sample : undefined,
-    hash: hash ?? (wasAsked ? asked?.latestHash : undefined),
+    hash: hash
+      ? { ...hash, startsAtMs: startsOf(history) }
+      : wasAsked
+        ? asked?.latestHash
+        : undefined,
   };
 }
 

@@ -48,6 +48,8 @@ export const Metrics = z.object({
   /** 99th percentiles since etcd started; missing until there are samples enough. */
   fsyncMs: z.optional(z.number()),
   commitMs: z.optional(z.number()),
+  /** The revision of its last compaction, if this process has carried that out to the end. */
+  finishedCompaction: z.optional(z.number()),
   reading: z.optional(Reading),
 });
 export type Metrics = z.infer<typeof Metrics>;
@@ -78,6 +80,8 @@ export const Answer = z.object({
   first: Sample,
   /** Taken after `first`, oldest first. */
   later: z.array(Sample),
+  /** Told by a hash after all of those, in place of one more. */
+  lastRevision: z.optional(z.number()),
   hashes: z.array(Hash),
   metrics: z.optional(Metrics),
   /** Why a pod's were not read. */
@@ -88,6 +92,12 @@ export const Answer = z.object({
 export type Answer = z.infer<typeof Answer>;
 
 export const latest = (answer: Answer): Sample => answer.later.at(-1) ?? answer.first;
+
+/** The revisions that it told after `first`, oldest first. */
+export const laterRevisions = ({ later, lastRevision }: Answer): number[] => [
+  ...later.map(({ revision }) => revision),
+  ...(lastRevision === undefined ? [] : [lastRevision]),
+];
 
 const probe = {
   url: z.string(),
@@ -173,6 +183,8 @@ export const Gap = z.object({
   source: z.optional(z.enum(['etcd', 'host', 'inventory', 'journal', 'kubernetes'])),
   /** It could hide a fault, so the cluster is not called OK and the gate stays shut. */
   decisive: z.optional(z.boolean()),
+  /** It was left out to spare the cluster, and the look before a change takes it in. */
+  spared: z.optional(z.boolean()),
 });
 export type Gap = z.infer<typeof Gap>;
 

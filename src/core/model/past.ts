@@ -46,7 +46,12 @@ export const HistorySummary = z.object({
   members: z.optional(MemberLocations),
   founding: z.optional(Founding),
   sample: z.optional(KeySample),
-  hash: z.optional(VersionedHash),
+  hash: z.optional(
+    z.extend(VersionedHash, {
+      /** When the processes that served then had started, if all told. */
+      startsAtMs: z.optional(z.array(z.number())),
+    }),
+  ),
 });
 export type HistorySummary = z.infer<typeof HistorySummary>;
 

@@ -228,5 +228,7 @@ function whatIsUnseen(now: ClusterState): string | undefined {
   if (unreached) return `${unreached.name} cannot be reached`;
   const hostless = now.members.find((state) => !state.host && !orphans.includes(state));
   if (hostless) return `the host of ${labelOf(hostless)} is not known`;
-  return RULES['evidence-missing'].check(now)[0]?.summary;
+  const spared = now.observation.gaps.filter((gap) => gap.spared).map(({ what }) => what);
+  return RULES['evidence-missing'].check(now).find(({ summary }) => !spared.includes(summary))
+    ?.summary;
 }

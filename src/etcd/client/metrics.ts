@@ -23,6 +23,8 @@ export interface Metrics {
   readonly walFsync: Latency | undefined;
   readonly backendCommit: Latency | undefined;
   readonly counts?: Counts | undefined;
+  /** The revision of its last compaction, if this process has carried that out to the end. */
+  readonly finishedCompaction?: number | undefined;
   /** When its process started, in Unix seconds by its host's clock. */
   readonly startedAtSeconds: number | undefined;
 }
@@ -65,6 +67,9 @@ export function parseMetrics(text: string): Metrics {
   };
   const about = (id: bigint, name: string, key: string): number =>
     all(name).find((sample) => parseId(label(sample, key)) === id)?.value ?? 0;
+  const [begun, finished] = ['index_compaction_pause', 'db_compaction_total'].map((stage) =>
+    one(`etcd_debugging_mvcc_${stage}_duration_milliseconds_count`),
+  );
   const leaderChanges = one('etcd_server_leader_changes_seen_total');
 
   if (!series.has('etcd_server_has_leader')) throw new Error("these are not etcd's metrics");
@@ -100,6 +105,8 @@ export function parseMetrics(text: string): Metrics {
                 sumMs: about(id, 'etcd_network_peer_round_trip_time_seconds_sum', 'To') * 1000,
               })),
           },
+    finishedCompaction:
+      finished && finished === begun ? one('etcd_debugging_mvcc_compact_revision') : undefined,
     startedAtSeconds: one('process_start_time_seconds'),
   };
 }

@@ -28,6 +28,8 @@ export interface KvHash {
   readonly revision: number;
   /** 0 if it has never been compacted. */
   readonly compactRevision: number;
+  /** The store's own, when it began to hash. */
+  readonly currentRevision?: number;
 }
 
 export interface KeyValue {
@@ -110,6 +112,7 @@ export const toAlarms = (reply: Message): { alarms: Alarm[] } => ({
 export const toKvHash = (asked: number, reply: Message): KvHash => ({
   hash: reply.number(2),
   revision: asked || revisionOf(reply),
+  currentRevision: revisionOf(reply),
   compactRevision: Math.max(Number(BigInt.asIntN(64, reply.id(3))), 0),
 });
 

@@ -93,6 +93,7 @@ export function hashIn(output: Buffer, asked: number): Responder & KvHash {
     ...responderOf(header),
     hash,
     revision: asked || header.revision,
+    currentRevision: header.revision,
     compactRevision: Math.max(compacted, 0),
   };
 }
