@@ -91,9 +91,12 @@ async function lookAtLarge(
     const own = host === 'cp3' ? edit(keys) : keys;
     return {
       status: async () => ({ kind: 'ok', ...result.first }),
-      async range({ key, limit = 0, keysOnly }) {
+      async range({ key, rangeEnd, limit = 0, keysOnly }) {
         if (!own) return failed('hung');
-        const rest = own.filter((kv) => kv.key.compare(Buffer.from(key)) >= 0);
+        const isBefore = (kv, end) => kv.key.compare(Buffer.from(end)) < 0;
+        const rest = own.filter(
+          (kv) => !isBefore(kv, key) && (rangeEnd === '\0' || isBefore(kv, rangeEnd)),
+        );
         const kvs = rest
           .slice(0, limit)
           .map((kv) => (keysOnly ? { ...kv, value: Buffer.alloc(0) } : kv));
@@ -130,6 +133,7 @@ test('large members whose keys are alike are not hashed, unless that is asked fo
 
 test.for([
   ['a key that is missing', { edit: (kvs) => kvs.slice(1) }],
+  ['one more at the end', { edit: (kvs) => [...kvs, { ...kvs[0], key: Buffer.from('2') }] }],
   ['another name', { edit: changing(999, { key: Buffer.from('2') }) }],
   ['another revision', { edit: changing(500, { modRevision: 3 }) }],
   ['keys that cannot be read', { edit: () => undefined }],

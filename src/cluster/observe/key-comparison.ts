@@ -8,7 +8,7 @@ import type { KeyValue, Range } from '../../etcd/client/replies.ts';
 
 /** About what etcd has to hold in memory for one page. */
 const PAGE_BYTES = 8 * 2 ** 20;
-/** For each page etcd counts all the keys that follow, and writes do wait for that. */
+/** etcd counts all the keys in a range, whatever the limit, and its writes do wait for that. */
 const MOST_PAGES = 128;
 const LEAST_KEYS = 100;
 
@@ -33,43 +33,44 @@ export async function compareKeys(
   timeoutMs: number,
   turn?: number,
 ): Promise<{ readonly withAllValues: boolean } | undefined> {
+  // One member finds where each page ends, so only that one counts. Leases are renewed by the leader.
+  const guide = readers.find(({ answer }) => answer.leaderId !== answer.memberId) ?? readers[0];
+  if (!guide) return undefined;
+  const others = readers.filter((reader) => reader !== guide);
   let revision = Math.min(...readers.map(({ answer }) => answer.first.revision));
-  const read = async (query: Query): Promise<Range | undefined> => {
-    const all = { ...query, rangeEnd: '\0', revision, serializable: true };
-    const replies = await Promise.all(
-      readers.map(({ answer, client }) => client.range(all, optionsFor(answer, timeoutMs))),
-    );
-    const pages = replies.filter((reply) => reply.kind === 'ok');
-    const [first] = pages;
-    if (!first || pages.length < readers.length) return undefined;
-    // Each page is read at the newest revision that all have, so no compaction overtakes them.
-    revision = Math.min(...pages.map((page) => page.revision));
-    return pages.every((page) => areAlike(first, page)) ? first : undefined;
+  const read = async ({ answer, client }: Reader, query: Query): Promise<Range | undefined> => {
+    const whole = { rangeEnd: '\0', revision, serializable: true, ...query };
+    const reply = await client.range(whole, optionsFor(answer, timeoutMs));
+    return reply.kind === 'ok' ? reply : undefined;
   };
 
-  const counted = await read({ key: '\0', countOnly: true });
+  const counted = await read(guide, { key: '\0', countOnly: true });
   if (!counted) return undefined;
-  const inUseBytes = Math.max(...readers.map(({ answer }) => inUseOf(answer)));
-  const wanted = Math.min(MOST_PAGES, Math.ceil(inUseBytes / PAGE_BYTES));
+  const wanted = Math.min(MOST_PAGES, Math.ceil(inUseOf(guide.answer) / PAGE_BYTES));
   const keysEach = Math.max(LEAST_KEYS, Math.ceil(counted.count / wanted));
   const pages = Math.max(1, Math.ceil(counted.count / keysEach));
   let key: Query['key'] = '\0';
-  // A page begins with the last key of the one before, since no command line can hold the next.
   for (let at = 0; at < 2 * MOST_PAGES; at++) {
     const keysOnly = turn === undefined || at !== turn % pages;
-    const page: Range | undefined = await read({ key, limit: keysEach + 1, keysOnly });
+    const query: Query = { key, limit: keysEach + 1, keysOnly };
+    const page = await read(guide, query);
     if (!page) return undefined;
-    const last = page.kvs.at(-1);
-    if (!page.more || !last) return { withAllValues: at === 0 && !keysOnly };
-    key = last.key;
+    const next = page.kvs[keysEach]?.key;
+    const ours = page.kvs.slice(0, keysEach);
+    const theirs = await Promise.all(
+      others.map((one) => read(one, { ...query, rangeEnd: next ?? '\0' })),
+    );
+    if (!theirs.every((one) => one && areAlike(ours, one.kvs))) return undefined;
+    if (!next) return { withAllValues: at === 0 && !keysOnly };
+    key = next;
+    // The newest that all have reached, so that no compaction overtakes the reading.
+    revision = Math.min(...[page, ...theirs].map((one) => one?.revision ?? revision));
   }
   return undefined;
 }
 
-const areAlike = (a: Range, b: Range): boolean =>
-  a.count === b.count &&
-  a.kvs.length === b.kvs.length &&
-  a.kvs.every((kv, at) => isSameKey(kv, b.kvs[at]));
+const areAlike = (a: readonly KeyValue[], b: readonly KeyValue[]): boolean =>
+  a.length === b.length && a.every((kv, at) => isSameKey(kv, b[at]));
 
 /** Not by its lease, which 3.7 leaves out where it leaves out the value. */
 const isSameKey = (a: KeyValue, b: KeyValue | undefined): boolean =>

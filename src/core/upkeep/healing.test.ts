@@ -143,6 +143,16 @@ test.for<[string, Edit, object?]>([
   expect(lasting(edit, 3600, state)).toEqual({ kind: 'held', why: expect.stringContaining(why) });
 });
 
+test('it does not wait for a hash that was left out to spare the cluster', () => {
+  const decide = (spared: boolean) => {
+    const gaps = [{ what: 'Some values', why: '', advice: '', spared }];
+    const now = assess({ ...seen(wiped).observation, gaps });
+    const known = { attempts: [], paused: false, ignore: [], steadyMs: 60 * MINUTE };
+    return decideHealing(now, POLICY, { ...known, clocks: updateClocks([], now, POLICY, 0) }).kind;
+  };
+  expect([decide(true), decide(false)]).toEqual(['go', 'held']);
+});
+
 test('it resumes a repair whose run has died', () => {
   expect(lasting(unfinished('repair'))).toMatchObject({ kind: 'go', request: { kind: 'repair' } });
 });
