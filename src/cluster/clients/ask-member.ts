@@ -29,6 +29,9 @@ const LISTEN_MS = 600;
 /** A read that fails so does not show whether the member serves. */
 const TELLS_NOTHING: readonly EtcdFault[] = ['auth', 'no-login', 'no-path', 'path-lost'];
 
+/** Where each call costs, metrics are fetched before it is known whose they have to be. */
+type MemberId = bigint | Promise<bigint>;
+
 export interface Asking {
   readonly timeoutMs: number;
   readonly adapters: Adapters;
@@ -71,12 +74,18 @@ export async function askMember(
 ): Promise<Answer | Failure> {
   const { timeoutMs } = asking;
   const early = client.isCostly ? client.memberList({ timeoutMs }) : undefined;
-  const status = await client.status({ timeoutMs });
+  const askingStatus = client.status({ timeoutMs });
+  let metricsFault: string | undefined;
+  const askOwn = (id: MemberId): Promise<Metrics | undefined> =>
+    askMetrics(metricsAt, id, asking, (reason) => (metricsFault = reason));
+  const earlyMetrics =
+    early && askOwn(askingStatus.then((one) => (one.kind === 'ok' ? one.memberId : 0n)));
+  earlyMetrics?.catch(() => {}); // Nobody waits for those of a member that gave no status.
+  const status = await askingStatus;
   if (status.kind === 'failed') return failureOf(status);
   const { clusterId, memberId, learner } = status;
   const options = { timeoutMs, expect: { clusterId, memberId } };
-  let metricsFault: string | undefined;
-  const metrics = askMetrics(metricsAt, memberId, asking, (reason) => (metricsFault = reason));
+  const metrics = earlyMetrics ?? askOwn(memberId);
   const mayServe = !learner && status.leaderId !== undefined;
   // The list that etcdctl asks for takes a quorum, as a read does, but not on etcd 3.4.
   const listIsRead = early && !status.version.startsWith('3.4.');
@@ -162,7 +171,7 @@ export async function askAcknowledged(
 
 export async function askMetrics(
   targets: readonly Target[],
-  memberId: bigint,
+  memberId: MemberId,
   asking: Asking,
   onFault?: (reason: string) => void,
 ): Promise<Metrics | undefined> {
@@ -189,14 +198,14 @@ export async function askMetrics(
 
 export async function ownMetrics(
   targets: readonly Target[],
-  memberId: bigint,
+  memberId: MemberId,
   asking: Asking,
   onFault?: (reason: string) => void,
 ): Promise<OwnMetrics | undefined> {
   for (const target of targets) {
     const metrics = await asking.adapters.fetchMetrics(target, asking);
     if (metrics.kind === 'failed') onFault?.(metrics.reason);
-    else if (metrics.memberId === memberId) return metrics;
+    else if (metrics.memberId === (await memberId)) return metrics;
   }
   return undefined;
 }
