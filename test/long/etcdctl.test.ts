@@ -76,6 +76,14 @@ describe.for(SERIES)('through the etcdctl of $version', ({ folder }) => {
       { key: 'plain\0', rangeEnd: '\0' },
       { key: '\0', countOnly: true, revision: 1 },
       { key: '-', rangeEnd: 'q' },
+      {
+        key: '\0',
+        rangeEnd: Buffer.from('q'),
+        keysOnly: true,
+        limit: 3,
+        revision: 3,
+        serializable: true,
+      },
     ])
       ok(await alike((one) => one.range(query, patient)));
   });

@@ -153,7 +153,7 @@ test('the values of every page get their turn', async () => {
 });
 
 test('where calls cost, a hash tells the later revision, but for a member that is behind', async () => {
-  const observation = new Scene().observe();
+  const observation = { ...new Scene().observe(), hosts: [] };
   for (const { host, result } of observation.clients) {
     const first = {
       revision: host === 'cp2' ? 8 : 9,

@@ -3,6 +3,7 @@ import { revisionsToHash } from '../../core/history/questions.ts';
 import {
   answersOf,
   latest,
+  reachedHosts,
   type Answer,
   type ClientProbe,
   type Gap,
@@ -114,13 +115,17 @@ async function addHashes(
 ): Promise<{ observation: Observation; troubles: Trouble[] }> {
   const troubles: Trouble[] = [];
   const committed = Math.max(...answersOf(observation).map(({ first }) => first.commitIndex));
+  // A copy that does not serve is held against the leader's later index.
+  const allServe =
+    answersOf(observation).every(({ serving }) => serving) &&
+    reachedHosts(observation).length === 0;
   let turn: Promise<unknown> = Promise.resolve();
   const clients = observation.clients.map(async (probe) => {
     const { result, url } = probe;
     const client = clientOn(probe);
     if (result.kind !== 'answered' || !client) return probe;
     const allowedMs = hashTimeMs(result.sizeBytes, timeoutMs);
-    const isInStep = result.serving && committed - result.first.appliedIndex < IN_STEP_ENTRIES;
+    const isInStep = allServe && committed - result.first.appliedIndex < IN_STEP_ENTRIES;
     const ask = (): ReturnType<typeof askHashes> =>
       askHashes(client, result, revisionsOf(result), allowedMs, isInStep);
     const takesTurn = isFirstTry && result.serving && isLarge(result);
