@@ -45,7 +45,7 @@ interface Sample {
 export function parseMetrics(text: string): Metrics {
   const series = new Map<string, Sample[]>();
   for (const [, name = '', labels = '', value] of text.matchAll(
-    /^(etcd_(?:server|network|disk)_\w+|process_start_time_seconds)(\{.*\})? (\S+)/gm,
+    /^(etcd_(?:server|network|disk)_\w+|etcd_debugging_mvcc_\w+_(?:count|revision)|process_start_time_seconds)(\{.*\})? (\S+)/gm,
   )) {
     const samples = series.get(name) ?? [];
     samples.push({ labels, value: Number(value) });
