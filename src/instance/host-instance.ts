@@ -1,5 +1,10 @@
 import { posix } from 'node:path';
-import { Fingerprints, type Depth, type FingerprintRequest } from '../core/model/disk.ts';
+import {
+  Fingerprints,
+  NearbyCopy,
+  type Depth,
+  type FingerprintRequest,
+} from '../core/model/disk.ts';
 import { InstanceFacts, SettingChanges } from '../core/model/instance.ts';
 import { HostObservation } from '../core/model/observation.ts';
 import { Memory } from '../core/model/past.ts';
@@ -131,9 +136,9 @@ export class HostInstance implements Instance {
 
   async fingerprints(
     request: FingerprintRequest,
-    folder?: string,
+    nearby?: NearbyCopy,
   ): Promise<Fingerprints | undefined> {
-    return this.#connection?.storage.fingerprints(request, folder);
+    return this.#connection?.storage.fingerprints(request, nearby);
   }
 
   operations(folder: 'journal' | 'history'): Promise<Operation[]> {

@@ -1,6 +1,11 @@
-import { Fingerprints, type Depth, type FingerprintRequest } from '../core/model/disk.ts';
-import { InstanceFacts, Settings, SettingChanges } from '../core/model/instance.ts';
+import {
+  Fingerprints,
+  NearbyCopy,
+  type Depth,
+  type FingerprintRequest,
+} from '../core/model/disk.ts';
 import { MemberLog } from '../core/model/events.ts';
+import { InstanceFacts, SettingChanges, Settings } from '../core/model/instance.ts';
 import { HostObservation, ReachedHost } from '../core/model/observation.ts';
 import { Memory } from '../core/model/past.ts';
 import { PodFacts } from '../core/model/pod.ts';
@@ -125,7 +130,7 @@ export interface Instance {
   look(depth: LookDepth, onFacts?: () => void, keepsSetup?: boolean): Promise<HostObservation>;
   readDisk(depth: Exclude<Depth, 'identity'>): Promise<Pick<ReachedHost, 'disk' | 'receivedBytes'>>;
   /** Of the data as it was last read, or of that in another folder. */
-  fingerprints(request: FingerprintRequest, folder?: string): Promise<Fingerprints | undefined>;
+  fingerprints(request: FingerprintRequest, nearby?: NearbyCopy): Promise<Fingerprints | undefined>;
   operations(folder: 'journal' | 'history'): Promise<Operation[]>;
   /** What changes have left on its machine. `neighbours` are the instances there, itself included. */
   artifacts(

@@ -1,5 +1,13 @@
 // The data is whole, but not where etcd looks.
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
@@ -127,4 +135,28 @@ test('a data folder that links to a missing disk is not taken for lost', async (
   renameSync(away, disk);
   await mends(lab, 'member-down');
   expect(await lab.members('cp1')).toEqual(members);
+});
+
+test('the newest copy is in a renamed member folder, and only an older one is in place', async () => {
+  const lab = await withLab({ tls: false });
+  await ledBy(lab, 'cp1');
+  await lab.stop('cp3');
+  await lab.write(5, { on: 'cp1' });
+  await lab.wipe('cp2');
+  await lab.kill('cp1');
+  const { dataDir } = lab.host('cp1');
+  renameSync(join(dataDir, 'member'), join(dataDir, 'member.bak'));
+  expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp1']);
+});
+
+test('snap and wal were copied into the data folder itself, and etcd serves beside them', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  configure(lab, 'self-only');
+  await lab.stop('cp1');
+  const { dataDir } = lab.host('cp1');
+  for (const part of ['snap', 'wal'])
+    renameSync(join(dataDir, 'member', part), join(dataDir, part));
+  await lab.start('cp1');
+  expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp1']);
+  expect(readdirSync(dataDir)).toEqual(['member']);
 });

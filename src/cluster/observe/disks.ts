@@ -125,13 +125,13 @@ async function withMisplacedCompared(
   const requests = fingerprintRequests(withDataBack(observation, misplaced));
   return amend(observation, instances, async (instance, host) => {
     const request = requests.get(host.name);
-    const folder = misplaced.find((one) => one.host === host)?.folder;
-    if (!request || folder === undefined) return withFingerprints(instance, host, request);
-    const fingerprints = await instance.fingerprints(request, folder);
+    const own = misplaced.find((one) => one.host === host);
+    if (!request || !own) return withFingerprints(instance, host, request);
+    const fingerprints = await instance.fingerprints(request, own);
     return {
       ...host,
       nearby: host.nearby?.map((copy) =>
-        copy.folder === folder ? { ...copy, fingerprints } : copy,
+        copy.folder === own.folder ? { ...copy, fingerprints } : copy,
       ),
     };
   });

@@ -10,24 +10,27 @@ import type { Observer } from '../observe/observer.ts';
 interface Kept {
   readonly instance: Reached;
   readonly folder: string;
+  readonly isLoose: boolean | undefined;
 }
 
 function keptBy({ steps, recovery }: Plan, observer: Observer): Kept[] {
   const moves = steps.map(({ step }) => step).filter((step) => step.kind === 'put-back');
   return (recovery?.keeps ?? []).flatMap((host) => {
     const instance = observer.instance(host);
-    const folder = moves.find((move) => move.host === host)?.from ?? instance.facts.dataDir;
-    return folder === undefined ? [] : [{ instance, folder }];
+    const move = moves.find((one) => one.host === host);
+    const folder = move?.from ?? instance.facts.dataDir;
+    return folder === undefined ? [] : [{ instance, folder, isLoose: move?.isLoose }];
   });
 }
 
-const databaseIn = (dataDir: string): string => posix.join(foldersOf({ dataDir }).snap, 'db');
+const databaseIn = ({ folder, isLoose }: Kept): string =>
+  posix.join(foldersOf({ dataDir: folder, isLoose }).snap, 'db');
 
 /** The cluster's version, as each kept copy records it. A damaged one records none. */
 export async function versionsOfCopies(plan: Plan, observer: Observer): Promise<string[]> {
   const contents = await Promise.all(
-    keptBy(plan, observer).map(({ instance, folder }) =>
-      readContents(instance.files, databaseIn(folder), true).catch(() => undefined),
+    keptBy(plan, observer).map((copy) =>
+      readContents(copy.instance.files, databaseIn(copy), true).catch(() => undefined),
     ),
   );
   return contents.flatMap((one) => one?.clusterVersion ?? []);
@@ -37,8 +40,8 @@ export async function versionsOfCopies(plan: Plan, observer: Observer): Promise<
 export async function whyNotReplay(plan: Plan, observer: Observer): Promise<Refusal | undefined> {
   const kept = keptBy(plan, observer);
   const running = kept.filter(
-    ({ instance: { facts }, folder }) =>
-      facts.process.kind === 'running' && folder === facts.dataDir,
+    ({ instance: { facts }, folder, isLoose }) =>
+      facts.process.kind === 'running' && !isLoose && folder === facts.dataDir,
   );
   const refusals = await Promise.all(running.map((one) => whyNotStop(one, kept.length > 1)));
   return refusals.find(Boolean);
@@ -62,8 +65,8 @@ async function whyNotStop(copy: Kept, hasOthers: boolean): Promise<Refusal | und
 }
 
 /** A snapshot would only copy that damage. */
-const isDatabaseDamaged = ({ instance, folder }: Kept): Promise<boolean> =>
-  readStore(instance.files, databaseIn(folder), false, (store) => store.verify()).then(
+const isDatabaseDamaged = (copy: Kept): Promise<boolean> =>
+  readStore(copy.instance.files, databaseIn(copy), false, (store) => store.verify()).then(
     () => false,
     (error: unknown) => error instanceof Damage,
   );

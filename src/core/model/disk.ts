@@ -95,6 +95,8 @@ export type Fingerprints = z.infer<typeof Fingerprints>;
 /** A whole data folder where etcd does not look, or no longer does. */
 export const NearbyCopy = z.object({
   folder: z.string(),
+  /** It holds `snap` and `wal` themselves, with no `member` around them. */
+  isLoose: z.optional(z.boolean()),
   disk: Disk,
   /** Whether the folder in use has the same record at this one's last revision, if it has any. */
   isContinued: z.optional(z.boolean()),

@@ -70,6 +70,7 @@ export type Action =
       readonly kind: 'put-back';
       readonly host: string;
       readonly from: string;
+      readonly isLoose?: boolean | undefined;
       readonly dataDir: string;
       readonly walDir: string;
     }

@@ -30,12 +30,14 @@ const ATTEMPTS = 3;
 export interface DataPaths {
   readonly dataDir: string;
   readonly walDir?: string | undefined;
+  /** `snap` and `wal` lie in `dataDir` itself, as in a `member` folder that was renamed. */
+  readonly isLoose?: boolean | undefined;
 }
 
-export const foldersOf = ({ dataDir, walDir }: DataPaths): { wal: string; snap: string } => ({
-  wal: walDir || posix.join(dataDir, 'member/wal'),
-  snap: posix.join(dataDir, 'member/snap'),
-});
+export function foldersOf({ dataDir, walDir, isLoose }: DataPaths): { wal: string; snap: string } {
+  const member = isLoose ? dataDir : posix.join(dataDir, 'member');
+  return { wal: walDir || posix.join(member, 'wal'), snap: posix.join(member, 'snap') };
+}
 
 /** One member's data directory as a witness. Changes nothing, and never throws. */
 export class DataDir {

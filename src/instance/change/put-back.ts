@@ -14,7 +14,18 @@ move() {
 }
 [ -d "$data" ] || mkdir -p -m 700 "$data" || exit
 [ ! -d "$from/member" ] || move "$from/member" "$data/member" || exit
+case $from in */quorate-found) rmdir "$from" 2>/dev/null ;; esac
 [ "$wal" = "$data/member/wal" ] || [ -e "$wal" ] || move "$data/member/wal" "$wal"`;
+
+// They get a `member` of their own first, with their owner, since the rebuilt data takes that one's.
+const GATHER = `trap '' HUP INT PIPE TERM
+from=$1 member=$2/member
+for part in snap wal; do
+  [ -d "$from/$part" ] || continue
+  owner=$(ls -ldnL "$from/$part" | awk '{ print $3 ":" $4 }')
+  mkdir -p -m 700 "$member" && chown "$owner" "$member" && [ ! -e "$member/$part" ] &&
+    mv "$from/$part" "$member/" || exit
+done`;
 
 const IS_ANOTHER = `[ ! "$1/member" -ef "$2/member" ] || { echo 'it is the folder in use' >&2; exit 1; }`;
 
@@ -23,10 +34,15 @@ const MOVE_MS = 3_600_000;
 /** Moves a misplaced copy to where etcd looks, and gives where what was there has gone. */
 export async function putBack(
   host: Host,
-  folders: Record<'from' | 'dataDir' | 'walDir', string>,
+  folders: Record<'from' | 'dataDir' | 'walDir', string> & {
+    readonly isLoose?: boolean | undefined;
+  },
   operationId: string,
 ): Promise<string[]> {
-  const { from, dataDir, walDir } = folders;
+  const { isLoose, dataDir, walDir } = folders;
+  const from = isLoose ? posix.join(folders.from, 'quorate-found') : folders.from;
+  if (isLoose)
+    await runOrThrow(host, `move the data in ${folders.from}`, GATHER, [folders.from, from]);
   // Once it has moved, what lies in the data folder is the copy itself.
   const isThere = await host.list(posix.join(from, 'member'));
   await runOrThrow(host, `move ${from}/member`, IS_ANOTHER, [from, dataDir]);

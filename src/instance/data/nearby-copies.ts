@@ -15,17 +15,24 @@ const SEARCH = `${SAY}
 data=$1 wide=$2 config=$3 pid=$4
 try() {
   for folder; do
-    [ -d "$folder/member/wal" ] && real=$(cd -P "$folder" && pwd) || continue
-    [ "$folder/member" -ef "$data/member" ] && continue
-    case $real in *quorate-aside-* | *quorate-work-*) ;; *) say found "$real" ;; esac
+    [ ! -d "$folder/member/wal" ] || report found "$folder" "$folder/member"
+    case $folder in */member | */member/) continue ;; esac
+    [ ! -d "$folder/wal" ] || [ ! -f "$folder/snap/db" ] || report loose "$folder" "$folder"
   done
 }
+report() {
+  [ "$3/snap" -ef "$data/member/snap" ] || [ "$3" -ef "$data/member" ] && return
+  real=$(cd -P "$2" && pwd) || return
+  case $real in *quorate-aside-* | *quorate-work*) ;; *) say "$1" "$real" ;; esac
+}
 above=\${data%/*}
-try "$data"/* "$data"/*/* "$above/" "\${above%/*}/" "$data"?* "$above"/*etcd* "$above"/*data*
+try "$data" "$data"/* "$data"/*/* "$above/" "\${above%/*}/" "$data"?* "$above"/*etcd* "$above"/*data*
 try /var/lib/etcd /var/lib/etcd/* /*.etcd
 [ -z "$pid" ] || try "/proc/$pid/cwd"/*.etcd
 [ -z "$wide" ] || try "$above"/* "$above"/*etcd*/* "\${config%/*}"/* "\${config%/*}"/*/*.etcd
 exit 0`;
+
+type Place = Pick<NearbyCopy, 'folder' | 'isLoose'>;
 
 /** The data folders above, below and beside a member's own, and where etcd looks by default. */
 export async function findNearbyFolders(
@@ -33,10 +40,10 @@ export async function findNearbyFolders(
   facts: InstanceFacts,
   past: HostPast | Promise<HostPast>,
   reading: Promise<Disk>,
-): Promise<string[]> {
+): Promise<Place[]> {
   const { dataDir, manager, volume, config, process } = facts;
   if (dataDir === undefined || manager || volume?.mounted === false) return [];
-  const search = async (isWide: boolean): Promise<string[]> => {
+  const search = async (isWide: boolean): Promise<Place[]> => {
     const pid = process.kind === 'running' ? String(process.pid) : '';
     const { stdout } = await host.ask(SEARCH, [
       dataDir,
@@ -44,7 +51,11 @@ export async function findNearbyFolders(
       config.path ?? dataDir,
       pid,
     ]);
-    return unique(keyedLines(stdout.toString())('found')).slice(0, MAX_FOLDERS);
+    const lines = keyedLines(stdout.toString());
+    const found = lines('found');
+    return unique([...found, ...lines('loose')])
+      .slice(0, MAX_FOLDERS)
+      .map((folder) => (found.includes(folder) ? { folder } : { folder, isLoose: true }));
   };
   const isYoung = (await past).founding?.restored === false;
   const near = search(isYoung);
@@ -57,16 +68,16 @@ export async function findNearbyFolders(
 /** `inUse` is the folder that etcd has now. */
 export async function readNearby(
   host: Host,
-  folder: string,
+  place: Place,
   inUse: DataDir | undefined,
 ): Promise<NearbyCopy> {
-  const copy = new DataDir(host, { dataDir: folder });
+  const copy = new DataDir(host, { dataDir: place.folder, isLoose: place.isLoose });
   const disk = await copy.read('bounded', { live: false });
-  if (disk.kind !== 'data' || !disk.database) return { folder, disk };
+  if (disk.kind !== 'data' || !disk.database) return { ...place, disk };
   const request = { spans: [], revisions: [disk.database.revision] };
   const [[its], [ours] = []] = await Promise.all([
     copy.fingerprints(request).then(({ records }) => records),
     inUse?.fingerprints(request).then(({ records }) => records),
   ]);
-  return { folder, disk, isContinued: its && ours && its.digest === ours.digest };
+  return { ...place, disk, isContinued: its && ours && its.digest === ours.digest };
 }

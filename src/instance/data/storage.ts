@@ -1,5 +1,11 @@
 import { posix } from 'node:path';
-import type { Depth, Disk, FingerprintRequest, Fingerprints } from '../../core/model/disk.ts';
+import {
+  NearbyCopy,
+  type Depth,
+  type Disk,
+  type FingerprintRequest,
+  type Fingerprints,
+} from '../../core/model/disk.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
 import type { ReachedHost } from '../../core/model/observation.ts';
 import type { HostPast } from '../../core/model/past.ts';
@@ -87,10 +93,10 @@ export class Storage {
 
   async fingerprints(
     request: FingerprintRequest,
-    folder?: string,
+    nearby?: NearbyCopy,
   ): Promise<Fingerprints | undefined> {
-    if (folder === undefined) return this.#data?.fingerprints(request);
-    const data = new DataDir(this.#host, { dataDir: folder });
+    if (!nearby) return this.#data?.fingerprints(request);
+    const data = new DataDir(this.#host, { dataDir: nearby.folder, isLoose: nearby.isLoose });
     await data.read('bounded', { live: false });
     return data.fingerprints(request);
   }

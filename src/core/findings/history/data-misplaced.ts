@@ -15,7 +15,7 @@ export const dataMisplaced: Rule = {
   level: 'critical',
   means:
     "etcd uses, or would start on, a blank folder. This member's data is in a folder nearby, " +
-    "or in etcd's default folder. Usually `data-dir` was changed.",
+    "or in etcd's default folder. Usually `data-dir` was changed, or `member` was renamed.",
   withQuorate:
     '`quorate recover --keep HOST` moves the data to where etcd looks, and rebuilds from it; ' +
     '`--keep FOLDER` does the same. If the other members serve, the member is rejoined instead. ' +
@@ -30,14 +30,15 @@ export const dataMisplaced: Rule = {
 function leftBehind(copy: Misplaced, cluster: ClusterState): Detection {
   const { host, folder, disk } = copy;
   const { dataDir, process } = host.facts;
+  const where = copy.isLoose && folder === dataDir ? `${folder}/snap and ${folder}/wal` : folder;
   const inUse = host.disk.kind === 'data' ? host.disk.database?.revision : undefined;
   return {
     member: memberOn(cluster, host.name),
     host: host.name,
-    summary: `The data of ${host.name} is in ${folder}, where etcd does not look`,
+    summary: `The data of ${host.name} is in ${where}, where etcd does not look`,
     impact: bestMisplaced(cluster) && {
       effect: 'Clients do not see their data',
-      cause: `it is in ${folder} on ${host.name}, where etcd does not look`,
+      cause: `it is in ${where} on ${host.name}, where etcd does not look`,
     },
     evidence: [
       {
@@ -46,7 +47,7 @@ function leftBehind(copy: Misplaced, cluster: ClusterState): Detection {
       },
       {
         source: 'config',
-        detail: `etcd ${process.kind === 'running' ? 'runs' : 'would start'} on ${dataDir}, which ${(inUse ?? 1) > 1 ? `is at revision ${inUse}, and does not go on from that` : 'is blank'}`,
+        detail: `etcd ${process.kind === 'running' ? 'runs' : 'would start'} on ${dataDir}${copy.isLoose ? '/member' : ''}, which ${(inUse ?? 1) > 1 ? `is at revision ${inUse}, and does not go on from that` : 'is blank'}`,
       },
     ],
     remedy: remedyFor(copy, cluster),

@@ -90,9 +90,16 @@ export function planRebuild(
     builder.add(source.step);
   }
   const fenced = fenceAll(builder, founders, source.copies, gone);
-  for (const { host, folder } of source.misplaced ?? []) {
+  for (const { host, folder, isLoose } of source.misplaced ?? []) {
     const { dataDir = '', walDir = '' } = host.facts;
-    builder.add({ kind: 'put-back', host: host.name, from: folder, dataDir, walDir });
+    builder.add({
+      kind: 'put-back',
+      host: host.name,
+      from: folder,
+      ...(isLoose && { isLoose }),
+      dataDir,
+      walDir,
+    });
   }
   if (source.step.kind === 'salvage') builder.add(source.step);
   if (source.rollForward) builder.add(source.rollForward);

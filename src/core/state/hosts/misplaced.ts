@@ -47,7 +47,9 @@ export function misplacedCopies(cluster: ClusterState): Misplaced[] {
 
 export const lastIndexOf = ({ disk }: Misplaced): number => disk.log?.lastIndex ?? 0;
 
-const hasBackupName = ({ folder }: Misplaced): boolean =>
+/** Nobody renames `member` by accident, so any other name for it counts as one. */
+const hasBackupName = ({ folder, isLoose, host }: Misplaced): boolean =>
+  (isLoose === true && folder !== host.facts.dataDir) ||
   BACKUP_NAME.test(folder.slice(folder.lastIndexOf('/') + 1));
 
 const holdsWrites = (disk: Disk): boolean =>
