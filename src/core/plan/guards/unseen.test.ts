@@ -40,6 +40,12 @@ describe('a member alone, beside a host whose volume', () => {
     expectNoCommand(alone(false), /not mounted on cp2/);
   });
 
+  test('is not mounted, stays stopped when only another is given up', () => {
+    expect(
+      whyNotStart(assess(alone(false).observe()), { kind: 'recover', gone: ['cp9'] }),
+    ).toBeDefined();
+  });
+
   test('is mounted, or is given up, may start', () => {
     expect(whyNotStart(assess(alone(true).observe()))).toBeUndefined();
     expect(

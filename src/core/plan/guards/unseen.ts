@@ -1,9 +1,10 @@
+import { parseId } from '../../model/id.ts';
 import { reachedHosts, unfinishedWork } from '../../model/observation.ts';
 import { isRecovery, type Request } from '../../model/request.ts';
 import { memberOn, reachedHost, type ClusterState } from '../../state/cluster-state.ts';
 import { keeping, text } from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
-import { hostNameFor, matchMember } from '../find-member.ts';
+import { hostNameFor } from '../find-member.ts';
 import { namesNow } from '../operation/host-identity.ts';
 import type { Refusal } from '../plan.ts';
 
@@ -21,14 +22,21 @@ export function whyRealDataMayBeUnseen(
   const keep = request?.kind === 'recover' && request.keep && hostNameFor(cluster, request.keep);
   if (request?.kind === 'restore' || cluster.main?.copies.some(({ label }) => label === keep))
     return undefined;
-  const gone = (request && isRecovery(request) ? (request.gone ?? []) : []).map(
-    (word) => matchMember(cluster, word)?.host?.name ?? hostNameFor(cluster, word),
-  );
+  const gone = (request && isRecovery(request) && request.gone) || [];
+  const isGone = (name: string): boolean => {
+    const member = memberOn(cluster, name)?.member;
+    return gone.some(
+      (word) =>
+        hostNameFor(cluster, word) === name ||
+        (member && (member.name === word || member.id === parseId(word))),
+    );
+  };
+
   const otherwise = text`If it is lost for good, and ${copy.label} holds the data that you want, run ${keeping(copy.label)}.`;
 
   const chosen = cluster.hasQuorum
     ? []
-    : lastChoice(cluster, asked !== undefined).filter((name) => !gone.includes(name));
+    : lastChoice(cluster, asked !== undefined).filter((name) => !isGone(name));
   if (chosen.length > 0 && chosen.every((name) => isUnseen(cluster, name)))
     return {
       kind: 'refused',
@@ -38,7 +46,7 @@ export function whyRealDataMayBeUnseen(
 
   // Only another disk would tell that a member alone has founded its cluster anew.
   const unmounted = reachedHosts(cluster.observation).find(
-    ({ name }) => isUnseen(cluster, name) && !memberOn(cluster, name) && !gone.includes(name),
+    ({ name }) => isUnseen(cluster, name) && !memberOn(cluster, name) && !isGone(name),
   );
   if (cluster.members.length !== 1 || !unmounted) return undefined;
   return {
