@@ -1,6 +1,12 @@
 import type { Request } from '../../model/request.ts';
 import { quorumOf, type ClusterState } from '../../state/cluster-state.ts';
-import { canVote, isStartable, isStarting, isWaiting } from '../../state/members/startable.ts';
+import {
+  canVote,
+  hasForgottenItself,
+  isStartable,
+  isStarting,
+  isWaiting,
+} from '../../state/members/startable.ts';
 import { damageAhead } from '../../state/members/storage.ts';
 import { count } from '../../text/words.ts';
 import { whyRealDataMayBeUnseen } from './unseen.ts';
@@ -16,7 +22,9 @@ export function whyNotStart(cluster: ClusterState, asked?: Request): string | un
   if (unseen) return unseen.reason;
   const intact = members.filter(
     (state) =>
-      !state.member.learner && (isWaiting(state) || isStartable(state) || isStarting(state)),
+      !state.member.learner &&
+      !hasForgottenItself(state) &&
+      (isWaiting(state) || isStartable(state) || isStarting(state)),
   );
   const needed = quorumOf(tally.voters);
   if (intact.length < needed) {

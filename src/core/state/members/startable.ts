@@ -58,6 +58,15 @@ export const runsWithoutFiles = ({ condition, copy }: MemberState): boolean =>
 export const isWaiting = (state: MemberState): boolean =>
   state.condition === 'waiting' || (runsWithoutFiles(state) && !state.up);
 
+/**
+ * Its disk is out of sight, and its peer port lists it as never having served, which the others
+ * know that it has. So it has begun again on an empty disk.
+ */
+export function hasForgottenItself({ member, copy }: MemberState): boolean {
+  if (!copy || copy.host || copy.answer || member.clientUrls.length === 0) return false;
+  return copy.members.some(({ id, clientUrls }) => id === member.id && clientUrls.length === 0);
+}
+
 /** Its process is there, and has yet to open its ports. */
 export function isStarting({ condition, copy }: MemberState): boolean {
   const process = copy?.host?.facts.process;
@@ -68,7 +77,9 @@ export function isStarting({ condition, copy }: MemberState): boolean {
 export function canVote(state: MemberState): boolean {
   const { member, up } = state;
   if (member.learner || up) return !member.learner;
-  return !whereMoved(state) && (isWaiting(state) || isStartable(state));
+  return (
+    !whereMoved(state) && !hasForgottenItself(state) && (isWaiting(state) || isStartable(state))
+  );
 }
 
 /**
