@@ -38,7 +38,7 @@ export async function applyPlan(
     const unread = whyJournalsAreUnknown(now);
     if (unread) return unread;
     const open = await openOperations(observer, now);
-    const expected = [...abandons, ...(resumes ? [resumes] : [])].map(({ id }) => id);
+    const expected = [...(resumes ? [resumes] : []), ...abandons].map(({ id }) => id);
     const id = `${stamp.replace(/[-:]/g, '')}-${randomHex(2)}`;
     // The steps are those that were shown, whatever the journal says by now.
     const operation =

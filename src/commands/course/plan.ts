@@ -68,7 +68,13 @@ export async function planChange(
     if (relation.kind === 'refused') return relation;
     if (relation.kind === 'same') {
       const { operation, own } = relation;
-      return { kind: 'proposal', plan: operation.plan, resumes: operation, own, abandons: [] };
+      return {
+        kind: 'proposal',
+        plan: operation.plan,
+        resumes: operation,
+        own,
+        abandons: open.slice(1),
+      };
     }
     if (relation.kind === 'other' && !supersedes(change, open))
       return inTheWay(unfinished, relation.difference);
@@ -109,5 +115,6 @@ function inTheWay({ plan }: Operation, difference: Difference): Refusal {
 export async function openOperations(observer: Observer, now: ClusterState): Promise<Operation[]> {
   const ids = unfinishedWork(now.observation).map(({ id }) => id);
   if (ids.length === 0) return [];
-  return (await loadOperations(observer, ['journal'])).filter(({ id }) => ids.includes(id));
+  const entries = await loadOperations(observer, ['journal']);
+  return ids.flatMap((id) => entries.filter((entry) => entry.id === id));
 }

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { byName } from '../text/natural-order.ts';
 import { Id } from './member.ts';
 import { requestInWords } from './released-request.ts';
-import { commandOf, Request } from './request.ts';
+import { commandOf, isRecovery, Request } from './request.ts';
 
 const progress = {
   id: z.string(),
@@ -43,12 +43,19 @@ export const Journal = z.object({
 });
 export type Journal = z.infer<typeof Journal>;
 
-/** An operation is over once any host says so, and as far as any says: another may have been down. */
+/**
+ * An operation is over once any host says so, and as far as any says: another may have been down.
+ * If the host that saw one end is lost, it is open again beside its successor. So the one to resume
+ * comes first: a recovery, and else the newest.
+ */
 export function unfinishedIn(journals: readonly Journal[]): JournalNote[] {
   const ended = new Set(journals.flatMap(({ endedIds }) => endedIds));
   const open = journals
     .flatMap((journal) => journal.open)
     .filter(({ id }) => !ended.has(id))
     .toSorted((a, b) => byName(a.id, b.id) || (b.later?.length ?? 0) - (a.later?.length ?? 0));
-  return [...new Map(open.map((note) => [note.id, note])).values()];
+  const recovers = ({ request }: JournalNote): number => Number(isRecovery(request));
+  return [...new Map(open.map((note) => [note.id, note])).values()]
+    .toReversed()
+    .toSorted((a, b) => recovers(b) - recovers(a));
 }

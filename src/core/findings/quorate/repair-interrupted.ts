@@ -31,7 +31,7 @@ export const repairInterrupted: Rule = {
           : id === next?.id
             ? { summary: 'Finish the interrupted change.', command: changeCommand(request) }
             : next
-              ? 'The earlier change comes first.'
+              ? 'Finishing the other change gives this one up.'
               : STUCK,
       }),
     );

@@ -63,7 +63,7 @@ function isUnseen(cluster: ClusterState, name: string): boolean {
 
 /** An operation keeps to its own choice, so that counts only against a plan that would replace it. */
 function lastChoice({ observation }: ClusterState, isNewPlan: boolean): string[] {
-  const open = unfinishedWork(observation).at(-1);
+  const [open] = unfinishedWork(observation);
   if (open && !isNewPlan) return [];
   const last =
     open ??
