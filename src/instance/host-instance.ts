@@ -4,6 +4,7 @@ import {
   NearbyCopy,
   type Depth,
   type FingerprintRequest,
+  type StrayPart,
 } from '../core/model/disk.ts';
 import { InstanceFacts, SettingChanges } from '../core/model/instance.ts';
 import { HostObservation } from '../core/model/observation.ts';
@@ -20,6 +21,7 @@ import { previewChanges } from './change/configure.ts';
 import { readHostPast } from './data/past.ts';
 import { sampledFiles } from './data/sample.ts';
 import { Storage } from './data/storage.ts';
+import { findStrayParts } from './data/stray-parts.ts';
 import { readCpuWaitMs } from './facts/cpu-wait.ts';
 import { credentialsOf, type Credentials } from './facts/credentials.ts';
 import { configuredFolders, type Kept } from './facts/facts.ts';
@@ -139,6 +141,10 @@ export class HostInstance implements Instance {
     nearby?: NearbyCopy,
   ): Promise<Fingerprints | undefined> {
     return this.#connection?.storage.fingerprints(request, nearby);
+  }
+
+  strayParts(): Promise<StrayPart[]> {
+    return findStrayParts(this.files, this.#known().facts);
   }
 
   operations(folder: 'journal' | 'history'): Promise<Operation[]> {

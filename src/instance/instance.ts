@@ -1,6 +1,7 @@
 import {
   Fingerprints,
   NearbyCopy,
+  StrayPart,
   type Depth,
   type FingerprintRequest,
 } from '../core/model/disk.ts';
@@ -131,6 +132,8 @@ export interface Instance {
   readDisk(depth: Exclude<Depth, 'identity'>): Promise<Pick<ReachedHost, 'disk' | 'receivedBytes'>>;
   /** Of the data as it was last read, or of that in another folder. */
   fingerprints(request: FingerprintRequest, nearby?: NearbyCopy): Promise<Fingerprints | undefined>;
+  /** The logs and databases that lie near its own, as they are now. */
+  strayParts(): Promise<StrayPart[]>;
   operations(folder: 'journal' | 'history'): Promise<Operation[]>;
   /** What changes have left on its machine. `neighbours` are the instances there, itself included. */
   artifacts(

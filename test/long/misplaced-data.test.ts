@@ -160,3 +160,13 @@ test('snap and wal were copied into the data folder itself, and etcd serves besi
   expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp1']);
   expect(readdirSync(dataDir)).toEqual(['member']);
 });
+
+test('data-dir names the member folder itself', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  configure(lab, 'self-only');
+  await lab.stop('cp1');
+  const host = lab.host('cp1');
+  host.setConfig({ 'data-dir': join(host.dataDir, 'member') });
+  await lab.start('cp1');
+  expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp1']);
+});

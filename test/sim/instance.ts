@@ -129,6 +129,10 @@ export class ModelInstance implements Partial<Instance> {
     return this.#run.call(() => this.#data && fingerprintsOf(this.#data, request));
   }
 
+  strayParts(): ReturnType<Instance['strayParts']> {
+    return this.#shell(() => []);
+  }
+
   operations(folder: 'journal' | 'history'): Promise<Operation[]> {
     return this.#shell(() =>
       [...this.#machine.journal.values()].filter(

@@ -148,17 +148,19 @@ async function requireOwnData(observer: Observer, { base, log }: Recipe): Promis
     path: string,
     fits: (folder: Folder) => boolean,
   ): Promise<void> => {
-    if ((await foldersOn(observer, [observer.instance(host)])).some(fits)) return;
+    const instance = observer.instance(host);
+    const own = { name: host, facts: instance.facts, strays: await instance.strayParts() };
+    if ((await foldersOn(observer, [own])).some(fits)) return;
     throw new InputError(`${path} on ${host} is no part of its member's data`, AGAIN);
   };
   if (base.kind === 'database') {
     const { dir, base: name } = posix.parse(base.path);
     const isKept = dir === snapshotsOn(observer.instance(base.host)) && isKeptName(name);
     if (!isKept)
-      await check(
-        base.host,
-        base.path,
-        (folder) => foldersOf(folder).snap === dir && isDatabaseName(name),
+      await check(base.host, base.path, (folder) =>
+        folder.stray
+          ? folder.stray.database === base.path
+          : foldersOf(folder).snap === dir && isDatabaseName(name),
       );
   }
   for (const leg of log)

@@ -11,8 +11,9 @@ import { digestOf } from '../../etcd/disk/database/snapshot-digest.ts';
 import { foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readBase, type FoundBase } from '../../etcd/disk/database/bases.ts';
 import { readContents } from '../../etcd/disk/database/database.ts';
-import { Damage, orDamage } from '../../etcd/disk/faults.ts';
+import { Damage, Moved, orDamage } from '../../etcd/disk/faults.ts';
 import { findPieces } from '../../etcd/disk/wal/pieces.ts';
+import { HostError, type Files } from '../../host/host.ts';
 import { ifAllowed } from '../../host/scripts.ts';
 import { statePaths } from '../../instance/state-folder/journal.ts';
 import { loadOperations } from '../apply/journal.ts';
@@ -20,13 +21,13 @@ import type { Observer } from '../observe/observer.ts';
 
 const ASIDE = 'quorate-aside-';
 
-/** The data folders in use on these hosts, and then those that were set aside. */
+/** The data folders in use on these hosts, then those that were set aside, and the stray parts. */
 export async function foldersOn(
   observer: Observer,
-  hosts: readonly Pick<ReachedHost, 'name' | 'facts'>[],
+  hosts: readonly Pick<ReachedHost, 'name' | 'facts' | 'strays'>[],
 ): Promise<Folder[]> {
   const found = hosts.map(
-    async ({ name: host, facts: { dataDir, walDir, process } }): Promise<Folder[]> => {
+    async ({ name: host, facts: { dataDir, walDir, process }, strays = [] }): Promise<Folder[]> => {
       if (dataDir === undefined || walDir === undefined) return [];
       const { files } = observer.instance(host);
       const starting = async (start: string): Promise<string[]> => {
@@ -52,6 +53,14 @@ export async function foldersOn(
           inUse: false,
           live: false,
         })),
+        ...strays.map((stray) => ({
+          host,
+          dataDir: '',
+          walDir: stray.wal ?? '',
+          inUse: false,
+          live: false,
+          stray,
+        })),
       ];
     },
   );
@@ -66,6 +75,27 @@ interface Databases {
   readonly faults: readonly string[];
 }
 
+async function databasesIn(files: Files, folder: Folder): Promise<string[]> {
+  if (folder.stray) return folder.stray.database === undefined ? [] : [folder.stray.database];
+  const { snap } = foldersOf(folder);
+  const names = ((await files.list(snap)) ?? []).map(({ name }) => name).sort();
+  return names.filter(isDatabaseName).map((name) => posix.join(snap, name));
+}
+
+/** A stray part that changes or may not be read is another etcd's, and must not stop a salvage. */
+async function unlessForeign<T>({ stray }: Folder, reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (
+      stray &&
+      (error instanceof Moved || (error instanceof HostError && error.fault === 'denied'))
+    )
+      return undefined;
+    throw error;
+  }
+}
+
 /** Each `db` and `.snap.db`. Where its last tree is damaged, the one before is tried. */
 export async function findDatabases(
   observer: Observer,
@@ -74,17 +104,16 @@ export async function findDatabases(
   const [found, unsound, faults]: [FoundBase[], Unsound[], string[]] = [[], [], []];
   for (const folder of folders) {
     const { files } = observer.instance(folder.host);
-    const { snap } = foldersOf(folder);
-    const names = ((await files.list(snap)) ?? []).map(({ name }) => name).sort();
-    for (const name of names.filter(isDatabaseName)) {
-      const path = posix.join(snap, name);
-      let base = await orDamage(readBase(files, path, { path, folder, older: false }));
+    for (const path of await databasesIn(files, folder)) {
+      const read = (older: boolean): Promise<FoundBase | Damage | undefined> =>
+        unlessForeign(folder, orDamage(readBase(files, path, { path, folder, older })));
+      let base = await read(false);
       if (base instanceof Damage) {
         if (folder.inUse) faults.push(`on ${folder.host}, ${base.message}`);
         const { database } = (await readContents(files, path, false).catch(() => undefined)) ?? {};
         if (database)
           unsound.push({ folder, index: database.consistentIndex, revision: database.revision });
-        base = await orDamage(readBase(files, path, { path, folder, older: true }));
+        base = await read(true);
       }
       if (base && !(base instanceof Damage)) found.push(base);
     }
@@ -103,10 +132,13 @@ export async function surveyLogs(
   const puts = found.flatMap(({ put }) => put ?? []);
   const [logs] = await Promise.all([
     Promise.all(
-      folders.map(async (folder) => ({
-        folder,
-        ...(await findPieces(observer.instance(folder.host).files, folder, puts)),
-      })),
+      folders
+        .filter(({ walDir }) => walDir !== '')
+        .map(async (folder) => {
+          const { files } = observer.instance(folder.host);
+          const log = await unlessForeign(folder, findPieces(files, folder, puts));
+          return { folder, pieces: [], damage: [], isCutShort: true, ...log };
+        }),
     ),
     Promise.all(found.map((one) => one.compareWith(found))),
   ]);

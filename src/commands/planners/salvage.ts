@@ -143,6 +143,7 @@ async function search(
     ({ folder, writes }) => folder?.inUse && (writes.at(-1) ?? 0) > reached,
   );
   const kept = isShort && chosen?.kind !== 'refused' ? await keptSnapshots(observer, hosts) : [];
+  let alike: { survey: Survey; chosen: Salvage | undefined } | undefined;
   for (const one of kept.slice(0, MAX_KEPT_TRIED)) {
     const found = await openKept(observer, one);
     if (!found) continue;
@@ -150,6 +151,8 @@ async function search(
     const better = choose(wider);
     if (better?.kind === 'route' && better.route.legs.length > 0 && better.route.index > reached)
       return unlessDoubted(wider, better);
+    const doubt = describeLikeness(found.base, wider.pieces);
+    if (doubt && better?.kind !== 'route') alike ??= { survey: wider, chosen: better };
   }
-  return unlessDoubted(survey, chosen);
+  return alike ?? unlessDoubted(survey, chosen);
 }

@@ -103,3 +103,12 @@ export const NearbyCopy = z.object({
   fingerprints: z.optional(Fingerprints),
 });
 export type NearbyCopy = z.infer<typeof NearbyCopy>;
+
+/** A log, a database or both, out of the place where etcd looks. It may be of any history. */
+export const StrayPart = z.object({
+  wal: z.optional(z.string()),
+  database: z.optional(z.string()),
+  /** It lies among the member's own files, and holds writes that need nothing before them. */
+  isBase: z.optional(z.boolean()),
+});
+export type StrayPart = z.infer<typeof StrayPart>;

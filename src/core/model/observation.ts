@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { Disk, Fingerprints, NearbyCopy } from './disk.ts';
+import { Disk, Fingerprints, NearbyCopy, StrayPart } from './disk.ts';
 import { InstanceFacts, type Settings } from './instance.ts';
 import { Journal, unfinishedIn, type JournalNote } from './journal.ts';
 import { KubeView } from './kube.ts';
@@ -149,6 +149,8 @@ export const ReachedHost = z.object({
   usage: z.optional(DiskUsage),
   /** Data folders that lie near the one in use. */
   nearby: z.optional(z.array(NearbyCopy)),
+  /** Looked up only where etcd cannot start from the disk as it is. */
+  strays: z.optional(z.array(StrayPart)),
   /** How much of the leader's database has arrived. */
   receivedBytes: z.optional(z.number()),
   journal: Journal,

@@ -56,6 +56,11 @@ export async function startUp(
 
   const databasePath = posix.join(folder.path, 'db');
   const applied = folder.contents?.database.consistentIndex ?? 0;
+  // etcd would start, and make a database that holds only what was written since.
+  if (log.origin === 'restore' && !snapshot && applied === 0)
+    throw new Damage(
+      `${databasePath} is missing or empty, and the log lacks the data that was restored into it`,
+    );
   if (applied >= index) return { wal, snapshot, last, databasePath, contents: folder.contents };
 
   // A database that came from the leader, and that etcd would now rename to `db`.

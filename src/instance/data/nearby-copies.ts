@@ -15,8 +15,9 @@ const SEARCH = `${SAY}
 data=$1 wide=$2 config=$3 pid=$4
 try() {
   for folder; do
-    [ ! -d "$folder/member/wal" ] || report found "$folder" "$folder/member"
-    case $folder in */member | */member/) continue ;; esac
+    # A data folder that is itself called member cannot be moved into itself, so its parts count as loose.
+    [ ! -d "$folder/member/wal" ] || [ "$folder/member" -ef "$data" ] || report found "$folder" "$folder/member"
+    case $folder in "$data") ;; */member | */member/) continue ;; esac
     [ ! -d "$folder/wal" ] || [ ! -f "$folder/snap/db" ] || report loose "$folder" "$folder"
   done
 }

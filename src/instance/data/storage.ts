@@ -5,6 +5,7 @@ import {
   type Disk,
   type FingerprintRequest,
   type Fingerprints,
+  type StrayPart,
 } from '../../core/model/disk.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
 import type { ReachedHost } from '../../core/model/observation.ts';
@@ -19,6 +20,7 @@ import { deletedFilesOf } from './deleted-files.ts';
 import { findNearbyFolders, readNearby } from './nearby-copies.ts';
 import { readHostPast } from './past.ts';
 import { sampledFiles } from './sample.ts';
+import { findStrayParts, markBases } from './stray-parts.ts';
 
 /** A daemon looks every few seconds, and must not walk a disk as often. */
 const USAGE_MS = 60_000;
@@ -53,12 +55,13 @@ export class Storage {
       process.kind === 'none' ? ofStopped : isThorough ? 'bounded' : 'identity',
     );
     const past = (depth === 'brief' && this.#traces) || readHostPast(this.#ahead, facts);
-    const [disk, records, traces, deletedFiles, folders] = await Promise.all([
+    const [disk, records, traces, deletedFiles, folders, strays] = await Promise.all([
       reading,
       readRecords(this.#ahead, facts, this.#name, ownHolder),
       past,
       isThorough && process.kind === 'running' ? deletedFilesOf(this.#ahead, process.pid) : [],
       isThorough ? findNearbyFolders(this.#ahead, facts, past, reading) : [],
+      isThorough ? this.#findStrays(facts, reading) : [],
     ]);
     this.#traces = traces;
     const nearby = await Promise.all(
@@ -73,6 +76,7 @@ export class Storage {
       ...(shortage && { usage: await this.#readUsage(facts, shortage) }),
       ...(deletedFiles.length > 0 && { deletedFiles }),
       ...(nearby.length > 0 && { nearby }),
+      ...(strays.length > 0 && { strays }),
     };
   }
 
@@ -99,6 +103,15 @@ export class Storage {
     const data = new DataDir(this.#host, { dataDir: nearby.folder, isLoose: nearby.isLoose });
     await data.read('bounded', { live: false });
     return data.fingerprints(request);
+  }
+
+  async #findStrays(facts: InstanceFacts, reading: Promise<Disk>): Promise<StrayPart[]> {
+    // Where etcd is down, the search goes with the first reads and costs no round trip.
+    const early = facts.process.kind === 'none' ? findStrayParts(this.#ahead, facts) : undefined;
+    early?.catch(() => {});
+    const { kind } = await reading;
+    if (kind === 'data' || kind === 'unreadable') return [];
+    return markBases(this.#host, facts, await (early ?? findStrayParts(this.#host, facts)));
   }
 
   async #readUsage(facts: InstanceFacts, shortage: Shortage): Promise<DiskUsage | undefined> {

@@ -133,6 +133,7 @@ export class PodInstance implements Instance {
   readonly #needsHost = async (): Promise<never> => this.#refuse();
   readonly readDisk = this.#needsHost;
   readonly fingerprints = this.#needsHost;
+  readonly strayParts = this.#needsHost;
   readonly operations = this.#needsHost;
   readonly artifacts = this.#needsHost;
   readonly credentials = this.#needsHost;

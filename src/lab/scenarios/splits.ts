@@ -1,10 +1,8 @@
-import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Lab } from '../lab.ts';
-import { run } from '../run.ts';
 import { waitFor } from '../wait.ts';
 import type { Scenario } from './scenario.ts';
-import { caughtUp, leaderless, ledBy, namesOf, restart } from './steps.ts';
+import { caughtUp, leaderless, ledBy, namesOf, restart, restoreByHand } from './steps.ts';
 
 export const splits: Scenario[] = [
   {
@@ -73,24 +71,12 @@ export const splits: Scenario[] = [
     name: 'rival-restore',
     description: 'cp3 serves an old snapshot as a cluster of one, while the others run on',
     async stage(lab) {
-      const { dataDir, peerUrl } = lab.host('cp3');
       const snapshot = join(lab.folder, 'old-snapshot.db');
       await ledBy(lab, 'cp1');
       await lab.etcdctl(['snapshot', 'save', snapshot], { on: 'cp1' });
       await lab.write(10);
       await lab.kill('cp3');
-      rmSync(dataDir, { recursive: true });
-      // 3.4 has no etcdutl, and from 3.6 on etcdctl cannot restore.
-      const etcdutl = join(lab.state.bin, 'etcdutl');
-      const tool = existsSync(etcdutl) ? etcdutl : join(lab.state.bin, 'etcdctl');
-      const flags = [
-        '--name=cp3',
-        `--data-dir=${dataDir}`,
-        `--initial-cluster=cp3=${peerUrl}`,
-        `--initial-advertise-peer-urls=${peerUrl}`,
-        '--initial-cluster-token=restored',
-      ];
-      await run(tool, ['snapshot', 'restore', snapshot, ...flags], { env: {} });
+      await restoreByHand(lab, 'cp3', snapshot);
       await lab.start('cp3');
       await stray(lab, 'cp3', 5);
     },

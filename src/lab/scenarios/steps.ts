@@ -1,5 +1,8 @@
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import type { LabHost } from '../host.ts';
 import type { Lab } from '../lab.ts';
+import { run } from '../run.ts';
 import { waitFor } from '../wait.ts';
 import { metric } from '../witness.ts';
 
@@ -67,4 +70,21 @@ export function deadPeerUrl(lab: Lab): URL {
 export async function stopFollower(lab: Lab): Promise<void> {
   await ledBy(lab, 'cp1');
   await lab.stop('cp3');
+}
+
+/** Replaces a stopped member's data with a snapshot, as a cluster of its own. */
+export async function restoreByHand(lab: Lab, name: string, snapshot: string): Promise<void> {
+  const { dataDir, peerUrl } = lab.host(name);
+  rmSync(dataDir, { recursive: true });
+  // 3.4 has no etcdutl, and from 3.6 on etcdctl cannot restore.
+  const etcdutl = join(lab.state.bin, 'etcdutl');
+  const tool = existsSync(etcdutl) ? etcdutl : join(lab.state.bin, 'etcdctl');
+  const flags = [
+    `--name=${name}`,
+    `--data-dir=${dataDir}`,
+    `--initial-cluster=${name}=${peerUrl}`,
+    `--initial-advertise-peer-urls=${peerUrl}`,
+    '--initial-cluster-token=restored',
+  ];
+  await run(tool, ['snapshot', 'restore', snapshot, ...flags], { env: {} });
 }

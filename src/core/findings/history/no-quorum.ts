@@ -22,7 +22,7 @@ import {
   isStartable,
   isWaiting,
 } from '../../state/members/startable.ts';
-import { damagedHosts, lacksDatabase, showsBase } from '../../state/members/storage.ts';
+import { damagedHosts, lacksDatabase, pathsOf, showsBase } from '../../state/members/storage.ts';
 import { changeCommand, RESTORE, RESTORE_A_BACKUP, STATUS, text } from '../../text/command.ts';
 import { count, listed } from '../../text/words.ts';
 import { repair, run } from '../remedies.ts';
@@ -141,6 +141,11 @@ function nothingLeft({ observation }: ClusterState): Detection {
   const sawAll = seen.length === observation.hosts.length;
   const isMounted = seen.every(({ facts }) => facts.volume?.mounted !== false);
   const damaged = managerOf(observation) ? [] : damagedHosts(observation);
+  const strays = seen.flatMap(({ name, strays: parts = [] }): Evidence[] =>
+    parts.length > 0
+      ? [{ source: 'disk', detail: `out of place on ${name}: ${listed(parts.flatMap(pathsOf))}` }]
+      : [],
+  );
   if (sawAll && isMounted && damaged.some(showsBase))
     return {
       summary: 'No quorum: nothing serves, and every copy of the data is damaged',
@@ -150,6 +155,7 @@ function nothingLeft({ observation }: ClusterState): Detection {
           source: 'disk',
           detail: `a database or a whole log is left on ${listed(damaged.filter(showsBase).map(({ name }) => name))}`,
         },
+        ...strays,
       ],
       remedy: run('Salvage the data from what is left. The plan says how much comes back.', {
         kind: 'recover',
@@ -161,21 +167,24 @@ function nothingLeft({ observation }: ClusterState): Detection {
     : damaged.some(({ disk }) => disk.kind === 'corrupt')
       ? text` First, ${changeCommand({ kind: 'recover' }, '--dry-run')} shows whether part of the data can be salvaged.`
       : '';
-  const withKept = hasLog
-    ? text`First, ${changeCommand({ kind: 'recover' }, '--dry-run')} shows whether the logs and a snapshot from an earlier change give all the data back. If not: `
-    : '';
+  const hasKept = seen.some(({ journal }) => journal.endedIds.length > 0);
+  const withKept =
+    hasLog && (hasKept || strays.length > 0)
+      ? text`First, ${changeCommand({ kind: 'recover' }, '--dry-run')} shows whether the logs and an earlier copy on the hosts give all the data back. If not: `
+      : '';
   return {
     summary: 'No quorum: nothing serves, and no usable copy of the data was found',
     impact: { effect: FAILING, cause: 'no usable copy of the data was found' },
     evidence: [
       { source: 'disk', detail: `none on ${listed(seen.map(({ name }) => name)) || 'any host'}` },
+      ...strays,
     ],
     remedy:
       sawAll && isMounted
         ? {
-            summary: seen.some(({ journal }) => journal.endedIds.length > 0)
+            summary: hasKept
               ? text`${withKept}${RESTORE_A_BACKUP} ${STATUS} lists the snapshots and data that earlier changes kept.${withLog}`
-              : text`${RESTORE_A_BACKUP}${withLog}`,
+              : text`${withKept}${RESTORE_A_BACKUP}${withLog}`,
             command: RESTORE,
           }
         : 'Start nothing. First reach the hosts and disks that could not be seen.',

@@ -1,4 +1,5 @@
 // What a replay can be made of: databases to start from, and pieces of log to apply to them.
+import type { StrayPart } from '../../model/disk.ts';
 
 /** A member's data folder, in use or set aside. */
 export interface Folder {
@@ -9,6 +10,8 @@ export interface Folder {
   readonly inUse: boolean;
   /** An etcd may be writing its log. */
   readonly live: boolean;
+  /** Set where it is no data folder, but only these parts of one. */
+  readonly stray?: StrayPart;
 }
 
 /** A database in which every page in use is sound. */

@@ -127,7 +127,8 @@ type Gathered =
 
 /**
  * All that is proven to be one history with the data folders in use, or with that of `keep`.
- * Data that was set aside, and backups, count only through such a proof.
+ * Data that was set aside, stray parts and backups count only through such a proof, unless stray
+ * parts are all that is left.
  */
 export function gather(all: Material, keep: string | undefined): Gathered {
   // A start on a lost log leaves a new one, which says nothing of the data.
@@ -150,7 +151,10 @@ export function gather(all: Material, keep: string | undefined): Gathered {
   const current = unique(
     items.filter(holdsWrites).flatMap(({ folder }) => (folder?.inUse ? [folder] : [])),
   );
-  const required = current.filter(({ host }) => keep === undefined || host === keep);
+  const isKept = ({ host }: Folder): boolean => keep === undefined || host === keep;
+  const required = current.some(isKept)
+    ? current.filter(isKept)
+    : furthestStrays(items).filter(isKept);
   const joined = new Set<Holder>(required.slice(0, 1));
   for (const known of joined)
     for (const other of unique(items.map(holderOf)).filter((one) => !joined.has(one))) {
@@ -165,6 +169,15 @@ export function gather(all: Material, keep: string | undefined): Gathered {
   if (apart.length > 0) return { kind: 'unproven', hosts: required.map(({ host }) => host) };
   const isJoined = (item: Base | Piece): boolean => joined.has(holderOf(item));
   return { kind: 'one', bases: all.bases.filter(isJoined), pieces: pieces.filter(isJoined) };
+}
+
+/** For each host, the furthest of its member's own parts that were put out of place. */
+function furthestStrays(items: readonly (Base | Piece)[]): Folder[] {
+  const reach = (item: Base | Piece): number => ('marks' in item ? lastOf(item) : item.index);
+  const folders = items
+    .toSorted((a, b) => reach(b) - reach(a))
+    .flatMap(({ folder }) => (folder?.stray?.isBase ? [folder] : []));
+  return folders.filter((one, at) => folders.findIndex(({ host }) => host === one.host) === at);
 }
 
 function relate(a: Base | Piece, b: Base | Piece): Relation {

@@ -18,6 +18,8 @@ import { refusal, type Planned, type Refusal } from '../plan.ts';
 import { resolveGone, whyNotAllAccountedFor } from './gone.ts';
 import { planRebuild, type RebuildOptions } from './rebuild.ts';
 import { noteUnconfirmed, type Tried } from './replayed.ts';
+import { noteUnproven, whyDoubted } from './unproven.ts';
+
 /** A database that cannot be a base, and how far it says that it had come. */
 export interface Unsound {
   readonly folder: Folder;
@@ -102,7 +104,10 @@ export function chooseSalvage(
     );
   }
   const [route] = routesIn(material);
-  if (sound.length === 0) return route && { kind: 'route', route, material };
+  if (sound.length === 0)
+    return (
+      route && (whyDoubted(survey, material, route.index) ?? { kind: 'route', route, material })
+    );
   const end = Math.max(
     ...sound.map((copy) => Math.max(copy.log?.lastIndex ?? 0, commitIndexOf(copy))),
   );
@@ -145,6 +150,7 @@ export function planSalvage(
     `The data is salvaged up to revision ${recipe.revision} (log index ${recipe.index}). The damaged files are kept, in the data that is set aside.`,
     ...lossOf(cluster, route, material, survey, witnesses),
     ...noteUnconfirmed(route.legs),
+    ...noteUnproven(survey, material, route.index),
     ...survey.faults.map((fault) => `Not used: ${fault}.`),
   ];
   const revision = Math.max(recipe.revision, ...witnesses.map((one) => one.revision));

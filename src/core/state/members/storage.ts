@@ -1,6 +1,6 @@
 import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
 import type { Histories } from '../../history/histories.ts';
-import { Database } from '../../model/disk.ts';
+import { Database, type StrayPart } from '../../model/disk.ts';
 import { hex } from '../../model/id.ts';
 import { InstanceFacts } from '../../model/instance.ts';
 import { Observation, reachedHosts, type ReachedHost } from '../../model/observation.ts';
@@ -114,15 +114,16 @@ export function damageAhead(
 
 /** Those whose disks etcd cannot start from, and which may still hold writes. */
 export const damagedHosts = (observation: Observation): ReachedHost[] =>
-  reachedHosts(observation).filter(
-    ({ disk }) => disk.kind === 'corrupt' || (disk.kind === 'no-log' && hasWrites(disk.database)),
-  );
+  reachedHosts(observation).filter((host) => host.disk.kind === 'corrupt' || showsBase(host));
 
 /** Whether a look has seen something to start a replay from. Only `recover` walks all of it. */
-export const showsBase = ({ disk }: ReachedHost): boolean =>
-  (disk.kind === 'corrupt' || disk.kind === 'no-log') &&
-  (hasWrites(disk.database) ||
-    (disk.kind === 'corrupt' && disk.logIsWhole === true && !!disk.lastWriteIndex));
+export const showsBase = ({ disk, strays = [] }: ReachedHost): boolean =>
+  (disk.kind !== 'data' && strays.some(({ isBase }) => isBase)) ||
+  ((disk.kind === 'corrupt' || disk.kind === 'no-log') && hasWrites(disk.database)) ||
+  (disk.kind === 'corrupt' && disk.logIsWhole === true && !!disk.lastWriteIndex);
+
+export const pathsOf = ({ wal, database }: StrayPart): string[] =>
+  [database, wal].filter((path) => path !== undefined);
 
 /** Its log alone is enough for etcd, or the disk would count as corrupt. */
 export const lacksDatabase = ({ copy }: Placement): boolean =>

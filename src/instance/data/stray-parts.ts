@@ -1,0 +1,74 @@
+import { posix } from 'node:path';
+import type { StrayPart } from '../../core/model/disk.ts';
+import type { InstanceFacts } from '../../core/model/instance.ts';
+import { hasWrites } from '../../core/state/members/storage.ts';
+import { unique } from '../../core/text/words.ts';
+import { DataDir } from '../../etcd/disk/data-dir.ts';
+import { readContents } from '../../etcd/disk/database/database.ts';
+import type { Host } from '../../host/host.ts';
+import { keyedLines, SAY } from '../../host/scripts.ts';
+
+/** Of logs, and of databases: a salvage reads each whole. */
+const MAX_OF_A_KIND = 4;
+
+// Nearest first. Beside the data folder only likely names are entered: a dead network mount would hang the look.
+const SEARCH = `${SAY}
+data=$1 wal=$2
+above=\${data%/*}
+report() { case $2 in *quorate-aside-* | *quorate-work* | */db.tmp.*) ;; *) say "$1" "$2" ;; esac; }
+for folder in "$data"/member/* "$data"/member/wal/* "$data"/* "$data"/*/* "$wal"?* "$data"?* \\
+  "$data"?*/wal "$data"?*/member/wal "$above"/*wal* "$above"/*wal*/*; do
+  [ -d "$folder" ] && [ ! "$folder" -ef "$wal" ] || continue
+  for file in "$folder"/*.wal; do [ ! -f "$file" ] || report log "$folder"; break; done
+done
+for file in "$data"/member/*/db* "$data"/member/db* "$data"/db* "$data"/*/db "$data"/*/snap/db \\
+  "$data"/*.db "$data"?*/snap/db "$data"?*/member/snap/db; do
+  [ ! -f "$file" ] || [ "$file" -ef "$data/member/snap/db" ] || report database "$file"
+done
+exit 0`;
+
+/** The logs and databases that were renamed, moved or copied to near the member's own. */
+export async function findStrayParts(
+  host: Host,
+  { dataDir, walDir, manager, volume }: InstanceFacts,
+): Promise<StrayPart[]> {
+  if (dataDir === undefined || walDir === undefined || manager || volume?.mounted === false)
+    return [];
+  const { stdout } = await host.ask(
+    SEARCH,
+    [dataDir, walDir].map((path) => posix.resolve(path)),
+  );
+  const lines = keyedLines(stdout.toString());
+  const found = (kind: string): string[] => unique(lines(kind)).slice(0, MAX_OF_A_KIND);
+  const databases = found('database');
+  const logs = found('log').map((wal) => ({
+    wal,
+    database: databases.find((path) => wal === posix.join(path, '../../wal')),
+  }));
+  const alone = databases.filter((path) => !logs.some(({ database }) => database === path));
+  return [...logs, ...alone.map((database) => ({ database }))];
+}
+
+/** Marks those that were plainly this member's, and from which a replay could start. */
+export function markBases(
+  host: Host,
+  { dataDir = '' }: InstanceFacts,
+  parts: readonly StrayPart[],
+): Promise<StrayPart[]> {
+  const isOwn = (path: string): boolean => /^(member\/|db)/.test(posix.relative(dataDir, path));
+  const isBase = async ({ wal, database }: StrayPart): Promise<boolean> => {
+    if (database !== undefined && isOwn(database)) {
+      const contents = await readContents(host, database, false).catch(() => undefined);
+      return hasWrites(contents?.database);
+    }
+    if (wal === undefined || !isOwn(wal)) return false;
+    const log = new DataDir(host, { dataDir: wal, walDir: wal });
+    const disk = await log.read('bounded', { live: false });
+    return disk.kind === 'corrupt'
+      ? disk.logIsWhole === true && !!disk.lastWriteIndex
+      : disk.kind === 'data' && disk.log?.origin === 'bootstrap' && disk.log.clientWrites;
+  };
+  return Promise.all(
+    parts.map(async (part) => ((await isBase(part)) ? { ...part, isBase: true } : part)),
+  );
+}

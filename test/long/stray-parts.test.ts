@@ -1,0 +1,143 @@
+// A part of the data was renamed or moved by hand, and still holds writes that nothing else does.
+import { copyFileSync, cpSync, mkdirSync, renameSync, rmSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import type { Lab } from '../../src/lab/lab.ts';
+import { ledBy, restoreByHand } from '../../src/lab/scenarios/steps.ts';
+import { Operator } from '../advice/follow.ts';
+import { whyNotWhole } from '../advice/judge.ts';
+import { mends } from '../advice/mends.ts';
+import { withLab } from '../support/lab.ts';
+import { change } from '../support/recovery.ts';
+import { databaseOf, grant } from '../support/replay.ts';
+
+const heavy = { tags: ['heavy'] };
+
+const inMember = (lab: Lab, path: string, host = 'cp1') =>
+  join(lab.host(host).dataDir, 'member', path);
+const rename = (lab: Lab, from: string, to: string, host = 'cp1') =>
+  renameSync(inMember(lab, from, host), inMember(lab, to, host));
+
+/** Its log begins with a restore, so that neither the log nor an old database is enough alone. */
+async function restored({ hasLease = true } = {}) {
+  const lab = await withLab({ size: 1, tls: false });
+  const snapshot = join(lab.folder, 'first.db');
+  await lab.etcdctl(['snapshot', 'save', snapshot], { on: 'cp1' });
+  await lab.stop('cp1');
+  await restoreByHand(lab, 'cp1', snapshot);
+  await lab.start('cp1');
+  if (hasLease) await lab.etcdctl(['put', '/leased', 'x', '--lease', await grant(lab)]);
+  await lab.write(10);
+  return lab;
+}
+
+/** Leaves the database some writes behind the log, as a power cut does. */
+async function cutPower(lab: Lab) {
+  const old = join(lab.folder, 'old.db');
+  await lab.stop('cp1');
+  copyFileSync(databaseOf(lab), old);
+  await lab.start('cp1');
+  await lab.write(10);
+  await lab.kill('cp1');
+  copyFileSync(old, databaseOf(lab));
+}
+
+test('a renamed WAL gives the writes that the database lacks', async () => {
+  const lab = await restored();
+  await cutPower(lab);
+  rename(lab, 'wal', 'wal.bak');
+  const { commands, transcript } = await mends(lab, 'no-quorum');
+  expect(transcript).toContain(inMember(lab, 'wal.bak'));
+  expect(commands).toEqual(['quorate recover']);
+});
+
+test.for([
+  ['its database is renamed', (lab: Lab) => rename(lab, 'snap/db', 'snap/db.bak')],
+  ['its snap folder is renamed', (lab: Lab) => rename(lab, 'snap', 'snap.bak')],
+  [
+    'both of its folders are renamed',
+    (lab: Lab) => {
+      rename(lab, 'snap', 'snap.old');
+      rename(lab, 'wal', 'wal.old');
+    },
+  ],
+  ['its WAL is where a setting once put it', (lab: Lab) => rename(lab, 'wal', '../../etcd-wal')],
+] as const)('a lone member keeps every write when %s', heavy, async ([, damage]) => {
+  const lab = await restored();
+  await cutPower(lab);
+  damage(lab);
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
+});
+
+test('a restored member that has lost its snap folder is not started from its log alone', async () => {
+  const lab = await restored();
+  const backup = join(lab.folder, 'backup.db');
+  await lab.etcdctl(['snapshot', 'save', backup]);
+  await lab.write(5);
+  await lab.stop('cp1');
+  rmSync(inMember(lab, 'snap'), { recursive: true });
+  const { report } = await new Operator(lab).check();
+  expect(report).toMatch(/lacks the data\s+that\s+was\s+restored/);
+  await change(lab, 2, 'repair', '--yes');
+  await change(lab, 0, 'recover', '--yes', '--backups', backup);
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test('a whole log that was renamed is enough without a database', heavy, async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await lab.kill('cp1');
+  rmSync(inMember(lab, 'snap'), { recursive: true });
+  rename(lab, 'wal', 'wal.bak');
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
+});
+
+test('an old copy of the data folder is a base for the log', heavy, async () => {
+  const lab = await restored({ hasLease: false });
+  const { dataDir } = lab.host('cp1');
+  await lab.stop('cp1');
+  cpSync(dataDir, `${dataDir}.bak`, { recursive: true });
+  await lab.start('cp1');
+  await lab.write(10);
+  await lab.kill('cp1');
+  truncateSync(databaseOf(lab), 5000);
+  expect((await new Operator(lab).check()).report).toContain('quorate recover --dry-run');
+  await change(lab, 0, 'recover', '--yes');
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test('a renamed WAL that only looks like the right one waits for --trust-log', async () => {
+  const lab = await restored({ hasLease: false });
+  await cutPower(lab);
+  rename(lab, 'wal', 'wal.bak');
+  const refused = await change(lab, 2, 'recover', '--yes');
+  expect(JSON.stringify(refused)).toMatch(/--trust-log.*wal\.bak/);
+  await change(lab, 0, 'recover', '--yes', '--trust-log');
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test("another cluster's parts beside the data are not mixed in", heavy, async () => {
+  const other = await withLab({ size: 1, tls: false, keys: 300 });
+  await other.etcdctl(['put', '/foreign', 'x']);
+  await other.stop('cp1');
+  const lab = await restored();
+  await lab.stop('cp1');
+  rmSync(inMember(lab, 'wal'), { recursive: true });
+  cpSync(inMember(other, 'wal'), inMember(lab, 'wal.bak'), { recursive: true });
+  mkdirSync(inMember(lab, 'snap.bak'));
+  copyFileSync(databaseOf(other), inMember(lab, 'snap.bak/db'));
+  const { notes } = await change(lab, 0, 'recover', '--yes');
+  expect(notes.join('\n')).toMatch(/Not used: .*snap\.bak\/db on cp1 may hold later writes/);
+  expect(await whyNotWhole(lab)).toBeUndefined();
+  expect(await lab.etcdctl(['get', '/foreign'])).toBe('');
+});
+
+test('a stale survivor is not preferred to the renamed parts of the others', heavy, async () => {
+  const lab = await withLab({ tls: false });
+  await ledBy(lab, 'cp2');
+  await lab.stop('cp1');
+  await lab.write(20);
+  await lab.kill('cp2', 'cp3');
+  for (const host of ['cp2', 'cp3'])
+    for (const part of ['snap', 'wal']) rename(lab, part, `${part}.bak`, host);
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
+});
