@@ -170,3 +170,15 @@ test('data-dir names the member folder itself', async () => {
   await lab.start('cp1');
   expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp1']);
 });
+
+test('snap and wal were both renamed, and etcd serves anew beside them', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  configure(lab, 'self-only');
+  await lab.stop('cp1');
+  const member = join(lab.host('cp1').dataDir, 'member');
+  for (const part of ['snap', 'wal']) renameSync(join(member, part), join(member, `${part} old`));
+  await lab.start('cp1');
+  const { commands, transcript } = await mends(lab, 'data-misplaced');
+  expect(transcript).toMatch(/member\/wal\s+old/);
+  expect(commands).toEqual(['quorate recover --keep cp1']);
+});

@@ -7,6 +7,7 @@ import { ledBy, restoreByHand } from '../../src/lab/scenarios/steps.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
+import { configure } from '../advice/story.ts';
 import { withLab } from '../support/lab.ts';
 import { change } from '../support/recovery.ts';
 import { databaseOf, grant } from '../support/replay.ts';
@@ -57,7 +58,7 @@ test.for([
   [
     'both of its folders are renamed',
     (lab: Lab) => {
-      rename(lab, 'snap', 'snap.old');
+      rename(lab, 'snap', 'old-snap');
       rename(lab, 'wal', 'wal.old');
     },
   ],
@@ -67,6 +68,23 @@ test.for([
   await cutPower(lab);
   damage(lab);
   expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
+});
+
+test.for([
+  ['idle', 0],
+  ['written to', 3],
+] as const)('etcd was started again without its WAL, and is %s', async ([, writes]) => {
+  const lab = await withLab({ size: 1, tls: false, keys: 60 });
+  configure(lab, 'self-only');
+  await cutPower(lab);
+  rename(lab, 'wal', 'wal.bak');
+  await lab.start('cp1');
+  // It logs them, takes them for entries that it has applied, and never answers.
+  for (let n = 0; n < writes; n++)
+    await expect(lab.etcdctl(['put', '/late', 'x'], { timeoutMs: 300 })).rejects.toThrow(
+      'deadline',
+    );
+  expect((await mends(lab, 'member-data-corrupt')).commands).toEqual(['quorate recover']);
 });
 
 test('a restored member that has lost its snap folder is not started from its log alone', async () => {
@@ -138,6 +156,6 @@ test('a stale survivor is not preferred to the renamed parts of the others', hea
   await lab.write(20);
   await lab.kill('cp2', 'cp3');
   for (const host of ['cp2', 'cp3'])
-    for (const part of ['snap', 'wal']) rename(lab, part, `${part}.bak`, host);
+    for (const part of ['snap', 'wal']) rename(lab, part, `old-${part}`, host);
   expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
 });

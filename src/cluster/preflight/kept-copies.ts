@@ -11,6 +11,7 @@ interface Kept {
   readonly instance: Reached;
   readonly folder: string;
   readonly isLoose: boolean | undefined;
+  readonly suffix: string | undefined;
 }
 
 function keptBy({ steps, recovery }: Plan, observer: Observer): Kept[] {
@@ -19,12 +20,14 @@ function keptBy({ steps, recovery }: Plan, observer: Observer): Kept[] {
     const instance = observer.instance(host);
     const move = moves.find((one) => one.host === host);
     const folder = move?.from ?? instance.facts.dataDir;
-    return folder === undefined ? [] : [{ instance, folder, isLoose: move?.isLoose }];
+    return folder === undefined
+      ? []
+      : [{ instance, folder, isLoose: move?.isLoose, suffix: move?.suffix }];
   });
 }
 
-const databaseIn = ({ folder, isLoose }: Kept): string =>
-  posix.join(foldersOf({ dataDir: folder, isLoose }).snap, 'db');
+const databaseIn = ({ folder, isLoose, suffix }: Kept): string =>
+  posix.join(foldersOf({ dataDir: folder, isLoose, suffix }).snap, 'db');
 
 /** The cluster's version, as each kept copy records it. A damaged one records none. */
 export async function versionsOfCopies(plan: Plan, observer: Observer): Promise<string[]> {

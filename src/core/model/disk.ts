@@ -97,6 +97,8 @@ export const NearbyCopy = z.object({
   folder: z.string(),
   /** It holds `snap` and `wal` themselves, with no `member` around them. */
   isLoose: z.optional(z.boolean()),
+  /** What was added to both of their names, as in `wal.bak`. */
+  suffix: z.optional(z.string()),
   disk: Disk,
   /** Whether the folder in use has the same record at this one's last revision, if it has any. */
   isContinued: z.optional(z.boolean()),

@@ -71,6 +71,7 @@ export type Action =
       readonly host: string;
       readonly from: string;
       readonly isLoose?: boolean | undefined;
+      readonly suffix?: string | undefined;
       readonly dataDir: string;
       readonly walDir: string;
     }

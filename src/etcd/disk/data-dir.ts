@@ -32,11 +32,17 @@ export interface DataPaths {
   readonly walDir?: string | undefined;
   /** `snap` and `wal` lie in `dataDir` itself, as in a `member` folder that was renamed. */
   readonly isLoose?: boolean | undefined;
+  /** What was added to both of their names. */
+  readonly suffix?: string | undefined;
 }
 
-export function foldersOf({ dataDir, walDir, isLoose }: DataPaths): { wal: string; snap: string } {
+export function foldersOf(paths: DataPaths): { wal: string; snap: string } {
+  const { dataDir, walDir, isLoose, suffix = '' } = paths;
   const member = isLoose ? dataDir : posix.join(dataDir, 'member');
-  return { wal: walDir || posix.join(member, 'wal'), snap: posix.join(member, 'snap') };
+  return {
+    wal: walDir || posix.join(member, `wal${suffix}`),
+    snap: posix.join(member, `snap${suffix}`),
+  };
 }
 
 /** One member's data directory as a witness. Changes nothing, and never throws. */

@@ -19,12 +19,12 @@ case $from in */quorate-found) rmdir "$from" 2>/dev/null ;; esac
 
 // They get a `member` of their own first, with their owner, since the rebuilt data takes that one's.
 const GATHER = `trap '' HUP INT PIPE TERM
-from=$1 member=$2/member
+from=$1 member=$2/member suffix=$3
 for part in snap wal; do
-  [ -d "$from/$part" ] || continue
-  owner=$(ls -ldnL "$from/$part" | awk '{ print $3 ":" $4 }')
+  [ -d "$from/$part$suffix" ] || continue
+  owner=$(ls -ldnL "$from/$part$suffix" | awk '{ print $3 ":" $4 }')
   mkdir -p -m 700 "$member" && chown "$owner" "$member" && [ ! -e "$member/$part" ] &&
-    mv "$from/$part" "$member/" || exit
+    mv "$from/$part$suffix" "$member/$part" || exit
 done`;
 
 const IS_ANOTHER = `[ ! "$1/member" -ef "$2/member" ] || { echo 'it is the folder in use' >&2; exit 1; }`;
@@ -36,13 +36,21 @@ export async function putBack(
   host: Host,
   folders: Record<'from' | 'dataDir' | 'walDir', string> & {
     readonly isLoose?: boolean | undefined;
+    readonly suffix?: string | undefined;
   },
   operationId: string,
 ): Promise<string[]> {
-  const { isLoose, dataDir, walDir } = folders;
-  const from = isLoose ? posix.join(folders.from, 'quorate-found') : folders.from;
+  const { isLoose, suffix = '', dataDir, walDir } = folders;
+  // Renamed parts lie in the very folder that is set aside.
+  const from = isLoose
+    ? posix.join(suffix ? dataDir : folders.from, 'quorate-found')
+    : folders.from;
   if (isLoose)
-    await runOrThrow(host, `move the data in ${folders.from}`, GATHER, [folders.from, from]);
+    await runOrThrow(host, `move the data in ${folders.from}`, GATHER, [
+      folders.from,
+      from,
+      suffix,
+    ]);
   // Once it has moved, what lies in the data folder is the copy itself.
   const isThere = await host.list(posix.join(from, 'member'));
   await runOrThrow(host, `move ${from}/member`, IS_ANOTHER, [from, dataDir]);

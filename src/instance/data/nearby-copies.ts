@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { Disk, NearbyCopy } from '../../core/model/disk.ts';
 import { InstanceFacts } from '../../core/model/instance.ts';
 import { HostPast } from '../../core/model/past.ts';
@@ -28,12 +29,16 @@ report() {
 }
 above=\${data%/*}
 try "$data" "$data"/* "$data"/*/* "$above/" "\${above%/*}/" "$data"?* "$above"/*etcd* "$above"/*data*
+for wal in "$data"/member/wal?*; do
+  suffix=\${wal#"$data"/member/wal}
+  [ ! -f "$data/member/snap$suffix/db" ] || say renamed "$suffix"
+done
 try /var/lib/etcd /var/lib/etcd/* /*.etcd
 [ -z "$pid" ] || try "/proc/$pid/cwd"/*.etcd
 [ -z "$wide" ] || try "$above"/* "$above"/*etcd*/* "\${config%/*}"/* "\${config%/*}"/*/*.etcd
 exit 0`;
 
-type Place = Pick<NearbyCopy, 'folder' | 'isLoose'>;
+type Place = Pick<NearbyCopy, 'folder' | 'isLoose' | 'suffix'>;
 
 /** The data folders above, below and beside a member's own, and where etcd looks by default. */
 export async function findNearbyFolders(
@@ -54,9 +59,13 @@ export async function findNearbyFolders(
     ]);
     const lines = keyedLines(stdout.toString());
     const found = lines('found');
-    return unique([...found, ...lines('loose')])
-      .slice(0, MAX_FOLDERS)
-      .map((folder) => (found.includes(folder) ? { folder } : { folder, isLoose: true }));
+    const member = posix.join(dataDir, 'member');
+    return [
+      ...lines('renamed').map((suffix) => ({ folder: member, isLoose: true, suffix })),
+      ...unique([...found, ...lines('loose')]).map((folder) =>
+        found.includes(folder) ? { folder } : { folder, isLoose: true },
+      ),
+    ].slice(0, MAX_FOLDERS);
   };
   const isYoung = (await past).founding?.restored === false;
   const near = search(isYoung);
@@ -72,7 +81,7 @@ export async function readNearby(
   place: Place,
   inUse: DataDir | undefined,
 ): Promise<NearbyCopy> {
-  const copy = new DataDir(host, { dataDir: place.folder, isLoose: place.isLoose });
+  const copy = new DataDir(host, { ...place, dataDir: place.folder });
   const disk = await copy.read('bounded', { live: false });
   if (disk.kind !== 'data' || !disk.database) return { ...place, disk };
   const request = { spans: [], revisions: [disk.database.revision] };

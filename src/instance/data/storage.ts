@@ -25,6 +25,10 @@ import { findStrayParts, markBases } from './stray-parts.ts';
 /** A daemon looks every few seconds, and must not walk a disk as often. */
 const USAGE_MS = 60_000;
 
+/** etcd was started without its WAL, and has begun one that is behind its database. */
+const hasNewLog = ({ log, database }: Extract<Disk, { kind: 'data' }>): boolean =>
+  log?.origin === 'bootstrap' && (database?.consistentIndex ?? 0) > log.lastIndex;
+
 /** What one instance keeps on its host's disks, and what one read of that leaves for the next. */
 export class Storage {
   readonly #name: string;
@@ -100,7 +104,7 @@ export class Storage {
     nearby?: NearbyCopy,
   ): Promise<Fingerprints | undefined> {
     if (!nearby) return this.#data?.fingerprints(request);
-    const data = new DataDir(this.#host, { dataDir: nearby.folder, isLoose: nearby.isLoose });
+    const data = new DataDir(this.#host, { ...nearby, dataDir: nearby.folder });
     await data.read('bounded', { live: false });
     return data.fingerprints(request);
   }
@@ -109,8 +113,8 @@ export class Storage {
     // Where etcd is down, the search goes with the first reads and costs no round trip.
     const early = facts.process.kind === 'none' ? findStrayParts(this.#ahead, facts) : undefined;
     early?.catch(() => {});
-    const { kind } = await reading;
-    if (kind === 'data' || kind === 'unreadable') return [];
+    const disk = await reading;
+    if (disk.kind === 'unreadable' || (disk.kind === 'data' && !hasNewLog(disk))) return [];
     return markBases(this.#host, facts, await (early ?? findStrayParts(this.#host, facts)));
   }
 

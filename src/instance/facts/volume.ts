@@ -24,7 +24,7 @@ export function findVolume(
   // A link to nothing is how an unmounted disk looks where nothing declares it.
   const linked = folders.flatMap((path) => {
     const link = path && places.danglingLink(path);
-    return link
+    return link && !volumes.some((one) => isWithin(places.real(path), places.real(one.path)))
       ? [{ path: places.real(path), declaredBy: link, mounted: false, isLink: true }]
       : [];
   });

@@ -28,9 +28,12 @@ export const dataMisplaced: Rule = {
 };
 
 function leftBehind(copy: Misplaced, cluster: ClusterState): Detection {
-  const { host, folder, disk } = copy;
+  const { host, folder, suffix = '', disk } = copy;
   const { dataDir, process } = host.facts;
-  const where = copy.isLoose && folder === dataDir ? `${folder}/snap and ${folder}/wal` : folder;
+  const where =
+    suffix || (copy.isLoose && folder === dataDir)
+      ? `${folder}/snap${suffix} and ${folder}/wal${suffix}`
+      : folder;
   const inUse = host.disk.kind === 'data' ? host.disk.database?.revision : undefined;
   return {
     member: memberOn(cluster, host.name),
@@ -43,7 +46,7 @@ function leftBehind(copy: Misplaced, cluster: ClusterState): Detection {
     evidence: [
       {
         source: 'disk',
-        detail: `${folder} holds member ${hex(disk.memberId)} of cluster ${hex(disk.clusterId)}, at revision ${disk.database?.revision ?? 'unknown'}`,
+        detail: `${where} ${where === folder ? 'holds' : 'hold'} member ${hex(disk.memberId)} of cluster ${hex(disk.clusterId)}, at revision ${disk.database?.revision ?? 'unknown'}`,
       },
       {
         source: 'config',

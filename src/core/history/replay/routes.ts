@@ -133,10 +133,11 @@ type Gathered =
 export function gather(all: Material, keep: string | undefined): Gathered {
   // A start on a lost log leaves a new one, which says nothing of the data.
   const pieces = all.pieces.filter(
-    ({ fromNothing, writes, folder }) =>
-      !fromNothing ||
-      writes.length > 0 ||
-      all.pieces.some((other) => other.folder === folder && other.writes.length > 0),
+    (piece) =>
+      !piece.fromNothing ||
+      ((piece.writes.length > 0 ||
+        all.pieces.some(({ folder, writes }) => folder === piece.folder && writes.length > 0)) &&
+        !isNeverApplied(piece, all)),
   );
   const items = [...all.bases, ...pieces];
   const holderOf = (item: Base | Piece): Holder => item.folder ?? item;
@@ -170,6 +171,21 @@ export function gather(all: Material, keep: string | undefined): Gathered {
   const isJoined = (item: Base | Piece): boolean => joined.has(holderOf(item));
   return { kind: 'one', bases: all.bases.filter(isJoined), pieces: pieces.filter(isJoined) };
 }
+
+/** It is behind the database beside it, which a stray log wrote: so etcd has dropped all that it holds. */
+const isNeverApplied = (piece: Piece, { bases, pieces }: Material): boolean =>
+  bases.some(
+    (base) =>
+      piece.folder !== undefined &&
+      base.folder === piece.folder &&
+      base.index > lastOf(piece) &&
+      pieces.some(
+        (other) =>
+          other.folder?.stray &&
+          (other.wrote.has(base) || other.resembles?.has(base)) &&
+          lastShared(piece, other) === undefined,
+      ),
+  );
 
 /** For each host, the furthest of its member's own parts that were put out of place. */
 function furthestStrays(items: readonly (Base | Piece)[]): Folder[] {

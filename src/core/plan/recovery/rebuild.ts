@@ -90,13 +90,14 @@ export function planRebuild(
     builder.add(source.step);
   }
   const fenced = fenceAll(builder, founders, source.copies, gone);
-  for (const { host, folder, isLoose } of source.misplaced ?? []) {
+  for (const { host, folder, isLoose, suffix } of source.misplaced ?? []) {
     const { dataDir = '', walDir = '' } = host.facts;
     builder.add({
       kind: 'put-back',
       host: host.name,
       from: folder,
       ...(isLoose && { isLoose }),
+      ...(suffix && { suffix }),
       dataDir,
       walDir,
     });

@@ -5,6 +5,7 @@ import type { Request } from '../../model/request.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
 import { bestMisplaced } from '../../state/hosts/misplaced.ts';
 import { managerOf } from '../../state/manager.ts';
+import { leaderWithLostLog } from '../../state/members/startable.ts';
 import {
   damageAhead,
   damagedHosts,
@@ -44,6 +45,9 @@ export function wantsSalvage(
   const { observation, histories } = cluster;
   const damaged = damagedHosts(observation).filter(({ name }) => (keep ?? name) === name);
   if (damaged.length === 0 || managerOf(observation) || bestMisplaced(cluster)) return false;
+  // It serves, but applies no write, and the log that it lost may still be there.
+  const strays = leaderWithLostLog(cluster)?.copy?.host?.strays;
+  if (histories.length === 1 && strays?.some(({ wal }) => wal)) return true;
   const copies = histories.flatMap((history) => history.copies);
   // What serves may take writes after the replay, and what runs without its files holds more than they do.
   const isOurs = ({ clusterId }: Copy): boolean =>
