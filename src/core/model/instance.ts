@@ -119,6 +119,8 @@ export const Certificate = z.object({
   notAfterMs: z.number(),
   /** DNS and IP subject alternative names; IPv6 in its shortest form. */
   names: z.array(z.string()),
+  /** Of a peer's alone. */
+  commonName: z.optional(z.string()),
   /** Why it cannot work whatever the date: missing, not its key's, not signed by the CA. */
   fault: z.optional(z.string()),
 });

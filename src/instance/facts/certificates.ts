@@ -137,6 +137,9 @@ export function describe(
     path,
     use,
     ...(use === 'server' && { fingerprint: certificate.fingerprint256 }),
+    ...((use === 'peer' || use === 'peer-client') && {
+      commonName: [certificate.toLegacyObject().subject?.CN ?? ''].flat().at(-1),
+    }),
     notBeforeMs: Date.parse(certificate.validFrom),
     notAfterMs: Date.parse(certificate.validTo),
     names: Array.from(names, ([, name = '']) => shortestForm(name)),

@@ -16,6 +16,7 @@ import {
 import { bestMisplaced } from '../../state/hosts/misplaced.ts';
 import { managerOf } from '../../state/manager.ts';
 import { whereMoved } from '../../state/members/moved.ts';
+import { badPeerSetting, type PeerSetting } from '../../state/members/peer-settings.ts';
 import {
   canVote,
   isBlockedFromStart,
@@ -24,7 +25,7 @@ import {
 } from '../../state/members/startable.ts';
 import { damagedHosts, lacksDatabase, pathsOf, showsBase } from '../../state/members/storage.ts';
 import { changeCommand, RESTORE, RESTORE_A_BACKUP, STATUS, text } from '../../text/command.ts';
-import { count, listed } from '../../text/words.ts';
+import { count, listed, unique } from '../../text/words.ts';
 import { repair, run } from '../remedies.ts';
 import type { Advice, Detection, Rule } from '../rule.ts';
 
@@ -54,6 +55,7 @@ export const noQuorum: Rule = {
       ({ copy }) => !copy?.answer && copy?.running !== false,
     );
     if (running.length === 0 && unheard.length >= needed) return [];
+    const shutOut = shutOutIn(cluster);
     return [
       {
         summary:
@@ -63,7 +65,11 @@ export const noQuorum: Rule = {
         impact: {
           effect: voters.filter(isUnseen).length >= needed ? 'Reads and writes may fail' : FAILING,
           cause:
-            running.length >= needed ? 'the members run, but have elected no leader' : undefined,
+            running.length < needed
+              ? undefined
+              : shutOut.length > 0
+                ? `${flagsOf(shutOut)} keeps the members apart`
+                : 'the members run, but have elected no leader',
         },
         evidence: [
           ...running.flatMap((voter) =>
@@ -72,6 +78,10 @@ export const noQuorum: Rule = {
               detail: `${labelOf(voter)}: ${detail}`,
             })),
           ),
+          ...shutOut.map(({ label, evidence }) => ({
+            ...evidence,
+            detail: `${label}: ${evidence.detail}`,
+          })),
           others.length > 0
             ? { source: 'etcd', detail: `not taking part: ${listed(others.map(labelOf))}` }
             : { source: 'peers', detail: 'all are running, and have elected no leader' },
@@ -82,6 +92,17 @@ export const noQuorum: Rule = {
     ];
   },
 };
+
+type ShutOut = PeerSetting & { readonly label: string };
+
+const shutOutIn = (cluster: ClusterState): ShutOut[] =>
+  cluster.members.filter(isWaiting).flatMap((state) => {
+    const setting = badPeerSetting(state, cluster);
+    return setting ? { ...setting, label: labelOf(state) } : [];
+  });
+
+const flagsOf = (settings: readonly PeerSetting[]): string =>
+  listed(unique(settings.map(({ flag }) => flag)));
 
 const isUnseen = (state: MemberState): boolean =>
   state.condition === 'down' && !state.copy && !reachedHostOf(state);
@@ -111,8 +132,11 @@ function remedyFor(running: number, cluster: ClusterState): Advice {
     return rebuild(
       'They look for each other at old addresses. Move them back, or rebuild at the new.',
     );
+  const shutOut = shutOutIn(cluster);
   if (running >= needed && !inPlace.some(isStartable))
-    return 'Check the network and the certificates between their peer ports.';
+    return shutOut.length > 0
+      ? `Correct ${flagsOf(shutOut)} on ${listed(shutOut.map(({ label }) => label))}, and restart etcd there. The data is intact.`
+      : 'Check the network and the certificates between their peer ports.';
   const bare = members.filter((state) => !state.up && lacksDatabase(state)).map(labelOf);
   const remade =
     bare.length > 0

@@ -12,6 +12,7 @@ import {
 } from '../../state/cluster-state.ts';
 import { managerOf } from '../../state/manager.ts';
 import { isBare } from '../../state/members/orphan.ts';
+import { badPeerSetting, type PeerSetting } from '../../state/members/peer-settings.ts';
 import { isStartable, obstaclesOf } from '../../state/members/startable.ts';
 import { sshFlag } from '../../state/static-pods.ts';
 import { changeCommand, quorate, text } from '../../text/command.ts';
@@ -34,10 +35,15 @@ export const memberDown: Rule = {
       .map((state) => ({
         member: state,
         summary: `${labelOf(state)} ${isStopped(state) ? 'is stopped' : 'does not answer'}`,
-        evidence: state.evidence,
+        evidence: [...state.evidence, ...[settingOf(state, cluster)?.evidence ?? []].flat()],
         remedy: remedyFor(state, cluster),
       })),
 };
+
+const settingOf = (state: MemberState, cluster: ClusterState): PeerSetting | undefined =>
+  reachedHostOf(state)?.facts.process.kind === 'running'
+    ? badPeerSetting(state, cluster)
+    : undefined;
 
 const isStopped = (state: MemberState): boolean =>
   reachedHostOf(state)?.facts.process.kind === 'none' && !hasNoEtcd(state);
@@ -59,8 +65,9 @@ function remedyFor(state: MemberState, cluster: ClusterState): Advice {
   if (process?.kind === 'running') {
     return process.paused
       ? `Let it run again, on ${state.host?.name}: kill -CONT ${process.pid}`
-      : 'If it has just started, check again in 10 s. ' +
-          "Otherwise read etcd's log on that host, and restart it if it is stuck.";
+      : (settingOf(state, cluster)?.cure ??
+          'If it has just started, check again in 10 s. ' +
+            "Otherwise read etcd's log on that host, and restart it if it is stuck.");
   }
   // Its manager has forgotten it, and never starts it again.
   if (process?.kind === 'none' && reachedHostOf(state)?.facts.manager?.record !== undefined)

@@ -1,8 +1,8 @@
-import { liveSettings, listenPeerUrls } from '../../model/settings.ts';
 import { listed, unique } from '../../text/words.ts';
 import { brokenLinks } from '../../state/members/links.ts';
-import { whereMoved, leadsToListener } from '../../state/members/moved.ts';
-import { labelOf, membersIn, reachedHostOf, type MemberState } from '../../state/cluster-state.ts';
+import { whereMoved } from '../../state/members/moved.ts';
+import { badPeerSetting } from '../../state/members/peer-settings.ts';
+import { labelOf, membersIn, type MemberState } from '../../state/cluster-state.ts';
 import type { Rule, Detection } from '../rule.ts';
 
 /** Another finding names the cause of its missing links. */
@@ -31,34 +31,18 @@ export const partialPartition: Rule = {
         .flatMap((pair) => pair.filter((end) => end !== state).map(labelOf));
       const noLink = { source: 'peers', detail: `it has no link with ${listed(peers)}` } as const;
       const urls = state.member.peerUrls.join(', ');
-      const elsewhere = listensElsewhere(state);
+      const setting = badPeerSetting(state, cluster);
       return {
         member: state,
         summary: `${labelOf(state)} is cut off from ${listed(peers) || 'the leader'}`,
         evidence: [
           ...state.evidence,
           ...(peers.length > 0 ? [noLink] : []),
-          ...(elsewhere
-            ? [
-                {
-                  source: 'config',
-                  detail: `it listens on ${elsewhere}, and is called at ${urls}`,
-                } as const,
-              ]
-            : []),
+          ...(setting ? [setting.evidence] : []),
         ],
-        remedy: elsewhere
-          ? `Unless something forwards ${urls} there, set listen-peer-urls to it, and restart etcd.`
-          : `Check the network to and from ${urls}. Do not replace the member.`,
+        remedy:
+          setting?.cure ?? `Check the network to and from ${urls}. Do not replace the member.`,
       };
     });
   },
 };
-
-function listensElsewhere(state: MemberState): string | undefined {
-  const facts = reachedHostOf(state)?.facts;
-  const settings = facts && liveSettings(facts);
-  if (!settings || state.member.peerUrls.some((url) => leadsToListener(url, settings, facts)))
-    return undefined;
-  return listenPeerUrls(settings).join(', ');
-}

@@ -57,7 +57,7 @@ export function servedInstead(
   return { served, file, evidence: { source: 'etcd', detail } };
 }
 
-const covers = ({ names }: Certificate, host: string): boolean =>
+export const covers = ({ names }: Certificate, host: string): boolean =>
   names.some((name) => [host, host.replace(/^[^.]+/, '*')].includes(name.toLowerCase()));
 
 function faultOf(certificate: Certificate, settings: Settings, nowMs: number): string | undefined {

@@ -1,0 +1,73 @@
+import type { Certificate } from '../../model/instance.ts';
+import type { Evidence } from '../../model/report.ts';
+import { filesOf, listenPeerUrls, liveSettings } from '../../model/settings.ts';
+import { listed, unique } from '../../text/words.ts';
+import { labelOf, reachedHostOf, type ClusterState, type MemberState } from '../cluster-state.ts';
+import { covers } from '../hosts/certificates.ts';
+import { leadsToListener, whereMoved } from './moved.ts';
+
+/** A setting with which etcd starts, and which keeps its peers out. */
+export interface PeerSetting {
+  readonly flag: string;
+  readonly evidence: Evidence;
+  readonly cure: string;
+}
+
+export const badPeerSetting = (
+  state: MemberState,
+  cluster: ClusterState,
+): PeerSetting | undefined => listensElsewhere(state) ?? refusesPeers(state, cluster);
+
+function listensElsewhere(state: MemberState): PeerSetting | undefined {
+  const facts = reachedHostOf(state)?.facts;
+  const settings = facts && liveSettings(facts);
+  const { peerUrls } = state.member;
+  if (!settings || whereMoved(state)) return undefined;
+  if (peerUrls.some((url) => leadsToListener(url, settings, facts))) return undefined;
+  const [flag, urls] = ['listen-peer-urls', peerUrls.join(', ')];
+  const detail = `it listens on ${listenPeerUrls(settings).join(', ')}, and is called at ${urls}`;
+  return {
+    flag,
+    evidence: { source: 'config', detail },
+    cure: `Unless something forwards ${urls} there, set ${flag} to it, and restart etcd.`,
+  };
+}
+
+const ALLOWS: Record<string, (certificate: Certificate, allowed: string) => boolean> = {
+  'peer-cert-allowed-cn': ({ commonName }, allowed) => (commonName ?? allowed) === allowed,
+  'peer-cert-allowed-hostname': (certificate, allowed) =>
+    covers(certificate, allowed.toLowerCase()),
+};
+
+function refusesPeers(state: MemberState, { members }: ClusterState): PeerSetting | undefined {
+  const facts = reachedHostOf(state)?.facts;
+  const settings = facts && liveSettings(facts);
+  if (!settings || !state.member.peerUrls.some((url) => url.startsWith('https:'))) return undefined;
+  for (const [flag, allows] of Object.entries(ALLOWS)) {
+    const value = settings[flag];
+    if (!value) continue;
+    const refused = members.flatMap((peer) => {
+      const shown = peer === state ? undefined : certificateOf(peer);
+      return shown && !value.split(',').some((one) => allows(shown, one)) ? { peer, shown } : [];
+    });
+    if (refused.length === 0) continue;
+    const names = refused.flatMap(({ shown }) =>
+      flag.endsWith('-cn') ? (shown.commonName ?? []) : shown.names,
+    );
+    const detail = `its ${flag} is ${value}, so it refuses ${listed(refused.map(({ peer }) => labelOf(peer)))}, with certificates for ${unique(names).join(', ') || 'no name'}`;
+    return {
+      flag,
+      evidence: { source: 'config', detail },
+      cure: `Correct ${flag} in ${filesOf(facts.config, flag)}, and restart etcd.`,
+    };
+  }
+  return undefined;
+}
+
+/** The one with which it calls its peers. */
+function certificateOf(state: MemberState): Certificate | undefined {
+  const usable = reachedHostOf(state)?.facts.certificates.filter(({ fault }) => !fault);
+  return (
+    usable?.find(({ use }) => use === 'peer-client') ?? usable?.find(({ use }) => use === 'peer')
+  );
+}

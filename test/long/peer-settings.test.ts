@@ -1,0 +1,59 @@
+// etcd starts with these settings, and then never meets its peers.
+import { expect, test } from 'vitest';
+import type { LabHost } from '../../src/lab/host.ts';
+import type { Lab } from '../../src/lab/lab.ts';
+import { namesOf } from '../../src/lab/scenarios/steps.ts';
+import { Operator } from '../advice/follow.ts';
+import { whyNotWhole } from '../advice/judge.ts';
+import { withLab } from '../support/lab.ts';
+
+const heavy = { tags: ['heavy'] };
+
+async function restartWith(
+  lab: Lab,
+  names: string[],
+  flag: string,
+  valueOn: (host: LabHost) => string | null,
+) {
+  await lab.stop(...names);
+  for (const name of names) lab.host(name).setConfig({ [flag]: valueOn(lab.host(name)) });
+  await lab.launch(...names);
+}
+
+const eventuallyReported = (lab: Lab) =>
+  expect.poll(async () => (await new Operator(lab).check()).report.replaceAll(/\s+/g, ' '), {
+    timeout: 60_000,
+  });
+
+test.for([
+  ['listen-peer-urls', ({ peerUrl }: LabHost) => peerUrl.replace('127.0.', '127.250.')],
+  ['peer-cert-allowed-cn', () => 'nobody'],
+  ['peer-cert-allowed-hostname', () => 'nobody.invalid'],
+] as const)('a wrong %s on every member is named as the cause', heavy, async ([flag, valueOn]) => {
+  const lab = await withLab();
+  await restartWith(lab, namesOf(lab), flag, valueOn);
+  await eventuallyReported(lab).toContain(`Correct ${flag} on cp1, cp2 and cp3`);
+  expect((await new Operator(lab).check()).report).toContain(`${flag} keeps the members apart`);
+  const right = ({ peerUrl }: LabHost) => (flag === 'listen-peer-urls' ? peerUrl : null);
+  await restartWith(lab, namesOf(lab), flag, right);
+  await Promise.all(namesOf(lab).map((name) => lab.serving(name)));
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test('one member that refuses the names of its peers is not told to restart', async () => {
+  const lab = await withLab();
+  await restartWith(lab, ['cp3'], 'peer-cert-allowed-cn', () => 'nobody');
+  await eventuallyReported(lab).toMatch(
+    /is nobody, so it refuses cp1 and cp2, with certificates for \S+.* Correct peer-cert-allowed-cn in/,
+  );
+});
+
+test('a name that the peers have is not blamed for an outage', heavy, async () => {
+  const lab = await withLab();
+  await restartWith(lab, ['cp3'], 'peer-cert-allowed-hostname', () => '127.0.0.1');
+  await lab.serving('cp3');
+  await lab.stop('cp1', 'cp2');
+  const { codes, report } = await new Operator(lab).check();
+  expect(codes).toContain('no-quorum');
+  expect(report).not.toContain('peer-cert-allowed');
+});
