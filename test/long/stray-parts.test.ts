@@ -1,5 +1,13 @@
 // A part of the data was renamed or moved by hand, and still holds writes that nothing else does.
-import { copyFileSync, cpSync, mkdirSync, renameSync, rmSync, truncateSync } from 'node:fs';
+import {
+  copyFileSync,
+  cpSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  truncateSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
@@ -18,6 +26,11 @@ const inMember = (lab: Lab, path: string, host = 'cp1') =>
   join(lab.host(host).dataDir, 'member', path);
 const rename = (lab: Lab, from: string, to: string, host = 'cp1') =>
   renameSync(inMember(lab, from, host), inMember(lab, to, host));
+
+const segmentsOf = (lab: Lab) =>
+  readdirSync(inMember(lab, 'wal'))
+    .filter((name) => name.endsWith('.wal'))
+    .sort();
 
 /** Its log begins with a restore, so that neither the log nor an old database is enough alone. */
 async function restored({ hasLease = true } = {}) {
@@ -62,6 +75,10 @@ test.for([
       rename(lab, 'wal', 'wal.old');
     },
   ],
+  [
+    'the segments of its WAL are renamed',
+    (lab: Lab) => segmentsOf(lab).map((name) => rename(lab, `wal/${name}`, `wal/${name}.bak`)),
+  ],
   ['its WAL is where a setting once put it', (lab: Lab) => rename(lab, 'wal', '../../etcd-wal')],
 ] as const)('a lone member keeps every write when %s', heavy, async ([, damage]) => {
   const lab = await restored();
@@ -85,6 +102,18 @@ test.for([
       'deadline',
     );
   expect((await mends(lab, 'member-data-corrupt')).commands).toEqual(['quorate recover']);
+});
+
+test('a renamed last segment is known by the one before it', heavy, async () => {
+  const lab = await restored({ hasLease: false });
+  const input = 'x'.repeat(1_400_000);
+  for (let n = 0; n < 60 && segmentsOf(lab).length < 2; n++)
+    await lab.etcdctl(['put', '/large'], { input });
+  await lab.write(5);
+  await cutPower(lab);
+  const [, last] = segmentsOf(lab);
+  rename(lab, `wal/${last}`, `wal/${last}.corrupt`);
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
 });
 
 test('a restored member that has lost its snap folder is not started from its log alone', async () => {

@@ -16,6 +16,7 @@ const SEARCH = `${SAY}
 data=$1 wal=$2
 above=\${data%/*}
 report() { case $2 in *quorate-aside-* | *quorate-work* | */db.tmp.*) ;; *) say "$1" "$2" ;; esac; }
+for file in "$wal"/*.wal?*; do [ ! -f "$file" ] || report log "$wal/*.wal\${file##*.wal}"; done
 for folder in "$data"/member/* "$data"/member/wal/* "$data"/* "$data"/*/* "$wal"?* "$data"?* \\
   "$data"?*/wal "$data"?*/member/wal "$above"/*wal* "$above"/*wal*/*; do
   [ -d "$folder" ] && [ ! "$folder" -ef "$wal" ] || continue

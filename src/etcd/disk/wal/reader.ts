@@ -5,7 +5,7 @@ import { Message } from '../wire.ts';
 import { type Entry, parseEntry } from './entry.ts';
 import { findFrame, follows, frameSize, isZero, RECORD, recordAt } from './frame.ts';
 import type { WalRecord } from './frame.ts';
-import { type Identity, identityIn, KIB, MIB, type Segment, segmentsIn } from './segment.ts';
+import { type Identity, identityIn, KIB, MIB, type Segment, listSegments } from './segment.ts';
 
 const FIRST_READ_BYTES = 64 * KIB;
 const CHUNK_BYTES = 2 * MIB;
@@ -65,7 +65,7 @@ export class WalReader {
    */
   async *read(): AsyncGenerator<WalBatch> {
     const { from = 0, skipDamage, live = !skipDamage } = this.#options;
-    const segments = segmentsIn(this.#folder, (await this.#files.list(this.#folder)) ?? []);
+    const segments = await listSegments(this.#files, this.#folder);
     const known = this.cursor?.sequence;
     const start =
       known === undefined

@@ -72,6 +72,27 @@ export function segmentsIn(folder: string, entries: readonly FileEntry[]): Segme
     .sort((a, b) => a.sequence - b.sequence);
 }
 
+/**
+ * `place` is a folder, or `FOLDER/*.wal.bak` for that folder as it was before segments were given
+ * such an ending. The chain of checksums shows whether they belong between the others.
+ */
+export async function listSegments(files: Files, place: string): Promise<Segment[]> {
+  const [, folder = place, ending] = /^(.*)\/\*\.wal([^/]+)$/.exec(place) ?? [];
+  const entries = (await files.list(folder)) ?? [];
+  const inPlace = segmentsIn(folder, entries);
+  if (ending === undefined) return inPlace;
+  const renamed = segmentsIn(
+    folder,
+    entries
+      .filter(({ name }) => name.endsWith(ending))
+      .map((entry) => ({ ...entry, name: entry.name.slice(0, -ending.length) })),
+  ).map((segment) => ({ ...segment, path: segment.path + ending }));
+  const others = inPlace.filter(
+    (one) => !renamed.some(({ sequence }) => sequence === one.sequence),
+  );
+  return [...renamed, ...others].sort((a, b) => a.sequence - b.sequence);
+}
+
 export function identityIn(metadata: Buffer): Identity {
   const message = new Message(metadata);
   return { memberId: message.id(1), clusterId: message.id(2) };
