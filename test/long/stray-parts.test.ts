@@ -188,3 +188,16 @@ test('a stale survivor is not preferred to the renamed parts of the others', hea
     for (const part of ['snap', 'wal']) rename(lab, part, `old-${part}`, host);
   expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
 });
+
+test("the newest data was moved to another member's host", async () => {
+  const lab = await withLab({ tls: false });
+  await ledBy(lab, 'cp1');
+  await lab.stop('cp2');
+  await lab.write(10);
+  await lab.stop('cp1', 'cp3');
+  rmSync(inMember(lab, '', 'cp3'), { recursive: true });
+  renameSync(inMember(lab, ''), inMember(lab, '', 'cp3'));
+  const ending = await new Operator(lab).follow();
+  expect(ending.commands, ending.transcript).toEqual(['quorate recover', 'quorate member add cp1']);
+  expect(await whyNotWhole(lab), ending.transcript).toBeUndefined();
+});

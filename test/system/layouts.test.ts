@@ -1,5 +1,6 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { connectHost } from '../../src/host/connect.ts';
+import { findStrayParts } from '../../src/instance/data/stray-parts.ts';
 import { instancesOn } from '../support/instances.ts';
 import { useRig } from '../support/rig.ts';
 
@@ -7,11 +8,13 @@ const rig = useRig({ bare: ['debian', 'rhel', 'external'] });
 const hosts = [];
 afterAll(() => Promise.all(hosts.map((host) => host.close())));
 
-async function instancesOf(node, declared = {}, access = {}) {
+async function hostOf(node, access = {}) {
   const host = await connectHost({ ...rig.access(node), ...access });
   hosts.push(host);
-  return instancesOn(host, declared);
+  return host;
 }
+const instancesOf = async (node, declared = {}, access = {}) =>
+  instancesOn(await hostOf(node, access), declared);
 const factsOn = async (...where) => (await instancesOf(...where))[0].facts();
 const eventually = (ask) => expect.poll(ask, { timeout: 180_000, interval: 250 });
 const pidOn = async (node) => Number(await rig.exec(node, 'pgrep -x etcd || true'));
@@ -141,6 +144,25 @@ test('a volume in fstab is missing until it is mounted, also behind a link', asy
     volume: { ...volume, mounted: true },
     freeBytes: 1 << 20,
   });
+});
+
+test('the newest backups that installers left are found, for their data folder alone', async () => {
+  const upgrade = (day) => `/etc/kubernetes/tmp/kubeadm-backup-etcd-2026-01-0${day}-10-00-00/etcd`;
+  const playbook = (day) => `/var/backups/etcd-2026-01-0${day}_10:00:00`;
+  const found = async (node) => {
+    for (const day of [1, 2])
+      await rig.exec(
+        node,
+        `mkdir -p ${upgrade(day)}/member/snap ${upgrade(day)}/member/wal ${playbook(day)}
+        touch ${upgrade(day)}/member/snap/db ${playbook(day)}/snapshot.db`,
+      );
+    return findStrayParts(await hostOf(node), await factsOn(node));
+  };
+  expect(await found('cp3')).toEqual([
+    { wal: `${upgrade(2)}/member/wal`, database: `${upgrade(2)}/member/snap/db` },
+    { database: `${playbook(2)}/snapshot.db` },
+  ]);
+  expect(await found('cp1')).toEqual([]);
 });
 
 test('an edit on a full disk leaves the old file whole', async () => {

@@ -26,6 +26,15 @@ for file in "$data"/member/*/db* "$data"/member/db* "$data"/db* "$data"/*/db "$d
   "$data"/*.db "$data"?*/snap/db "$data"?*/member/snap/db; do
   [ ! -f "$file" ] || [ "$file" -ef "$data/member/snap/db" ] || report database "$file"
 done
+# The newest copy that a kubeadm upgrade has left, and the newest of kubespray's playbooks.
+last() { for path; do :; done; [ -e "$path" ]; }
+if [ "$data" = /var/lib/etcd ]; then
+  if last /etc/kubernetes/tmp/kubeadm-backup-etcd-*/etcd/member/snap/db; then
+    report database "$path"
+    report log "\${path%/snap/db}/wal"
+  fi
+  ! last /var/backups/etcd-*/snapshot.db || report database "$path"
+fi
 exit 0`;
 
 /** The logs and databases that were renamed, moved or copied to near the member's own. */

@@ -17,6 +17,7 @@ import { bestMisplaced } from '../../state/hosts/misplaced.ts';
 import { managerOf } from '../../state/manager.ts';
 import { whereMoved } from '../../state/members/moved.ts';
 import { badPeerSetting, type PeerSetting } from '../../state/members/peer-settings.ts';
+import { occupiedHostOf } from '../../state/members/placement.ts';
 import {
   canVote,
   isBlockedFromStart,
@@ -153,7 +154,7 @@ function remedyFor(running: number, cluster: ClusterState): Advice {
   if (blocked.length > 0 && inPlace.length + blocked.length >= needed)
     return `Fix what keeps ${listed(blocked.map(labelOf))} from starting. ${remade ?? 'The data is intact.'}`;
   const mayReturn = membersIn(cluster, 'down', 'volume-missing', 'bad-certificate', 'unverified')
-    .filter((state) => !isStartable(state))
+    .filter((state) => !isStartable(state) && !occupiedHostOf(state, cluster.observation))
     .map(labelOf);
   return mayReturn.length > 0
     ? rebuild(`Bring back ${listed(mayReturn)} if you can. If not, rebuild from the freshest copy.`)
@@ -196,6 +197,9 @@ function nothingLeft({ observation }: ClusterState): Detection {
     hasLog && (hasKept || strays.length > 0)
       ? text`First, ${changeCommand({ kind: 'recover' }, '--dry-run')} shows whether the logs and an earlier copy on the hosts give all the data back. If not: `
       : '';
+  const withStray = seen.some((host) => host.strays?.some(({ database }) => database))
+    ? ' If you have none newer, copy a database that is out of place to this machine, and restore that.'
+    : '';
   return {
     summary: 'No quorum: nothing serves, and no usable copy of the data was found',
     impact: { effect: FAILING, cause: 'no usable copy of the data was found' },
@@ -207,8 +211,8 @@ function nothingLeft({ observation }: ClusterState): Detection {
       sawAll && isMounted
         ? {
             summary: hasKept
-              ? text`${withKept}${RESTORE_A_BACKUP} ${STATUS} lists the snapshots and data that earlier changes kept.${withLog}`
-              : text`${withKept}${RESTORE_A_BACKUP}${withLog}`,
+              ? text`${withKept}${RESTORE_A_BACKUP}${withStray} ${STATUS} lists the snapshots and data that earlier changes kept.${withLog}`
+              : text`${withKept}${RESTORE_A_BACKUP}${withStray}${withLog}`,
             command: RESTORE,
           }
         : 'Start nothing. First reach the hosts and disks that could not be seen.',

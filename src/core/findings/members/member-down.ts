@@ -13,6 +13,7 @@ import {
 import { managerOf } from '../../state/manager.ts';
 import { isBare } from '../../state/members/orphan.ts';
 import { badPeerSetting, type PeerSetting } from '../../state/members/peer-settings.ts';
+import { occupiedHostOf } from '../../state/members/placement.ts';
 import { isStartable, obstaclesOf } from '../../state/members/startable.ts';
 import { sshFlag } from '../../state/static-pods.ts';
 import { changeCommand, quorate, text } from '../../text/command.ts';
@@ -84,6 +85,9 @@ function remedyFor(state: MemberState, cluster: ClusterState): Advice {
         'Its disk and its manifest tell more, and it can be fixed only there. That takes the host.',
       command: quorate('check', ...sshFlag(cluster, state.host?.name)),
     };
+  const occupied = occupiedHostOf(state, cluster.observation);
+  if (occupied && !cluster.hasQuorum)
+    return `Leave it: its host ${occupied.name} holds the data of another member, and not its own.`;
   if (!cluster.hasQuorum) return 'Bring its machine back.';
   // Not as a command to paste: a machine that is only rebooting looks the same.
   const remove = changeCommand({ kind: 'remove', member: referenceTo(state, cluster) });

@@ -5,7 +5,7 @@ import { whyUnreached, type HostObservation, type ReachedHost } from '../../mode
 import { isRecovery, type Request } from '../../model/request.ts';
 import type { ClusterState, Placement } from '../../state/cluster-state.ts';
 import { isBare } from '../../state/members/orphan.ts';
-import { placeMembers } from '../../state/members/placement.ts';
+import { occupiedHostOf, placeMembers } from '../../state/members/placement.ts';
 import { changeCommand, text, type Command } from '../../text/command.ts';
 import { listed, unique } from '../../text/words.ts';
 import { hostNameFor } from '../find-member.ts';
@@ -106,6 +106,8 @@ export function whyNotAllAccountedFor(
     // A voter that never started is no quorum by itself, and all the others are accounted for.
     const isHarmless = member.learner || (member.name === '' && !host);
     if (isHarmless || gone.hasMember(placement) || (copy && isStaying(copy))) continue;
+    // That host is accounted for with the member whose data it holds, and --gone would give up that data.
+    if (occupiedHostOf(placement, cluster.observation)) continue;
     missing.set(nameOf(placement), whyUnaccounted(host));
   }
   // With no list to go by, any host may hold a voter.

@@ -43,6 +43,16 @@ export function placeMembers(history: History, observation: Observation): Placem
   }));
 }
 
+/** The host that is set up for a member, where another member's data has been put in its place. */
+export function occupiedHostOf(
+  { member, host, copy }: Placement,
+  { hosts }: Observation,
+): HostObservation | undefined {
+  if (host || copy) return undefined;
+  const [own, ...more] = hosts.filter((one) => isConfiguredAs(member, one));
+  return own?.kind === 'reached' && more.length === 0 ? own : undefined;
+}
+
 const isConfiguredAs: Link = (member, host) => {
   const settings = settingsOf(host);
   return settings !== undefined && shareEndpoint(advertisedPeerUrls(settings), member.peerUrls);
