@@ -21,7 +21,6 @@ import { previewChanges } from './change/configure.ts';
 import { readHostPast } from './data/past.ts';
 import { sampledFiles } from './data/sample.ts';
 import { Storage } from './data/storage.ts';
-import { findStrayParts } from './data/stray-parts.ts';
 import { readCpuWaitMs } from './facts/cpu-wait.ts';
 import { credentialsOf, type Credentials } from './facts/credentials.ts';
 import { configuredFolders, type Kept } from './facts/facts.ts';
@@ -143,8 +142,9 @@ export class HostInstance implements Instance {
     return this.#connection?.storage.fingerprints(request, nearby);
   }
 
-  strayParts(): Promise<StrayPart[]> {
-    return findStrayParts(this.files, this.#known().facts);
+  async strayParts(): Promise<StrayPart[]> {
+    const { storage, facts } = this.#known();
+    return storage.strayParts(facts);
   }
 
   operations(folder: 'journal' | 'history'): Promise<Operation[]> {

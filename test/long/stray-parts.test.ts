@@ -201,3 +201,55 @@ test("the newest data was moved to another member's host", async () => {
   expect(ending.commands, ending.transcript).toEqual(['quorate recover', 'quorate member add cp1']);
   expect(await whyNotWhole(lab), ending.transcript).toBeUndefined();
 });
+
+const cutShort = (lab: Lab) => truncateSync(databaseOf(lab), 5000);
+const renameData = (lab: Lab, host = 'cp1') =>
+  renameSync(lab.host(host).dataDir, `${lab.host(host).dataDir}.bak`);
+
+/** Only cp1 has the last writes, and cp3 has all before them. */
+async function newestOnOne() {
+  const lab = await withLab({ tls: false });
+  await ledBy(lab, 'cp1');
+  await lab.stop('cp3');
+  await lab.write(10);
+  await lab.kill('cp1', 'cp2');
+  await lab.wipe('cp2');
+  return lab;
+}
+
+test('a damaged copy with the last writes is not given up for a misplaced one', async () => {
+  const lab = await newestOnOne();
+  cutShort(lab);
+  renameData(lab, 'cp3');
+  expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp3']);
+});
+
+test.for([
+  ['an older copy', async () => {}],
+  ['nothing else', (lab: Lab) => lab.wipe('cp3')],
+] as const)(
+  'a damaged data folder that was renamed is salvaged beside %s',
+  heavy,
+  async ([, rest]) => {
+    const lab = await newestOnOne();
+    cutShort(lab);
+    renameData(lab);
+    await rest(lab);
+    expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
+  },
+);
+
+test(
+  "another cluster's folder with a like name is not taken for the lost data",
+  heavy,
+  async () => {
+    const other = await withLab({ size: 1, tls: false });
+    await other.stop('cp1');
+    const lab = await withLab({ size: 1, tls: false });
+    await lab.wipe('cp1');
+    cpSync(other.host('cp1').dataDir, `${lab.host('cp1').dataDir}-events`, { recursive: true });
+    const { report, command } = await new Operator(lab).check();
+    expect(command, report).toBeUndefined();
+    await change(lab, 2, 'recover', '--yes');
+  },
+);

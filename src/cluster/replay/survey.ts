@@ -7,6 +7,7 @@ import {
 } from '../../core/history/replay/material.ts';
 import { ReachedHost } from '../../core/model/observation.ts';
 import type { Survey, Unsound } from '../../core/plan/recovery/salvage.ts';
+import type { Misplaced } from '../../core/state/hosts/misplaced.ts';
 import { digestOf } from '../../etcd/disk/database/snapshot-digest.ts';
 import { foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readBase, type FoundBase } from '../../etcd/disk/database/bases.ts';
@@ -15,6 +16,7 @@ import { Damage, Moved, orDamage } from '../../etcd/disk/faults.ts';
 import { findPieces } from '../../etcd/disk/wal/pieces.ts';
 import { HostError, type Files } from '../../host/host.ts';
 import { ifAllowed } from '../../host/scripts.ts';
+import { asStray } from '../../instance/data/stray-parts.ts';
 import { statePaths } from '../../instance/state-folder/journal.ts';
 import { loadOperations } from '../apply/journal.ts';
 import type { Observer } from '../observe/observer.ts';
@@ -65,6 +67,15 @@ export async function foldersOn(
     },
   );
   return (await Promise.all(found)).flat();
+}
+
+/** The same folders, with this misplaced copy in the place of what its host uses. */
+export function asPutBack(folders: readonly Folder[], copy: Misplaced): Folder[] {
+  const [host, stray] = [copy.host.name, asStray(copy)];
+  return [
+    { host, dataDir: '', walDir: stray.wal ?? '', inUse: true, live: false, stray },
+    ...folders.filter((one) => one.host !== host || !(one.inUse || one.walDir === stray.wal)),
+  ];
 }
 
 export const isDatabaseName = (name: string): boolean => name === 'db' || name.endsWith('.snap.db');

@@ -26,7 +26,9 @@ export function recoverPlanner(
       const rebuild = await rebuildOptions(observer, options, gone);
       const planned = planRecover(now, { ...rebuild, keep });
       if (wantsSalvage(now, keep, planned))
-        salvaged = await (await import('./salvage.ts')).salvage(change, request, rebuild);
+        salvaged = await (
+          await import('./salvage.ts')
+        ).salvage(change, { ...request, keep }, rebuild);
       return salvaged?.planned ?? planned;
     },
     compare(plan) {

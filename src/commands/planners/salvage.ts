@@ -4,13 +4,14 @@ import type { Observer } from '../../cluster/observe/observer.ts';
 import { withBackups, type Backups } from '../../cluster/replay/backups.ts';
 import { hostToReplayOn, orRefusal, tryRoute } from '../../cluster/replay/recipe.ts';
 import {
+  asPutBack,
   findDatabases,
   foldersOn,
   keptSnapshots,
   openKept,
   surveyLogs,
 } from '../../cluster/replay/survey.ts';
-import { describeLikeness, lastOf } from '../../core/history/replay/material.ts';
+import { describeLikeness, lastOf, type Folder } from '../../core/history/replay/material.ts';
 import { ReachedHost, reachedHosts } from '../../core/model/observation.ts';
 import type { Request } from '../../core/model/request.ts';
 import { refusal, type Planned } from '../../core/plan/plan.ts';
@@ -23,6 +24,7 @@ import {
   type Salvage,
   type Survey,
 } from '../../core/plan/recovery/salvage.ts';
+import { misplacedNamed } from '../../core/state/hosts/misplaced.ts';
 import type { FoundBase } from '../../etcd/disk/database/bases.ts';
 import type { ClusterChange } from '../course/change.ts';
 
@@ -49,16 +51,18 @@ export async function salvage(
   const hosts = reachedHosts(now.observation).filter(
     (host) => !gone.hasHost(host) && !now.retired.some((copy) => copy.host === host),
   );
+  const misplaced = misplacedNamed(now, keep);
   return withBackups(place, identity, async (backups) => {
+    const folders = await foldersOn(observer, hosts);
     const { survey, chosen } = await search(
       observer,
-      hosts,
+      { hosts, folders: misplaced ? asPutBack(folders, misplaced) : folders },
       backups,
       { past: options.past, trustLog },
       (found) => chooseSalvage(now, found, keep),
     );
     if (!chosen)
-      return now.histories.length === 0 || keep !== undefined
+      return !misplaced && (now.histories.length === 0 || keep !== undefined)
         ? { planned: nothingToSalvage(survey, place !== undefined) }
         : undefined;
     if (chosen.kind === 'refused') return { planned: chosen };
@@ -79,12 +83,11 @@ export async function salvage(
 /** Goes back through the backups until one is part of the history, and so as good as any before it. */
 async function search(
   observer: Observer,
-  hosts: readonly ReachedHost[],
+  { hosts, folders }: { hosts: readonly ReachedHost[]; folders: readonly Folder[] },
   backups: Backups | undefined,
   { past, trustLog }: { past: RebuildOptions['past']; trustLog: boolean | undefined },
   choose: (survey: Survey) => Salvage | undefined,
 ): Promise<{ survey: Survey; chosen: Salvage | undefined }> {
-  const folders = await foldersOn(observer, hosts);
   const databases = await findDatabases(observer, folders);
   const faults = [...databases.faults];
   let doubted: { doubt: string; index: number } | undefined;

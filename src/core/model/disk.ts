@@ -110,7 +110,7 @@ export type NearbyCopy = z.infer<typeof NearbyCopy>;
 export const StrayPart = z.object({
   wal: z.optional(z.string()),
   database: z.optional(z.string()),
-  /** It lies among the member's own files, and holds writes that need nothing before them. */
+  /** It was plainly this member's, and holds writes that need nothing before them. */
   isBase: z.optional(z.boolean()),
 });
 export type StrayPart = z.infer<typeof StrayPart>;

@@ -20,7 +20,7 @@ import { deletedFilesOf } from './deleted-files.ts';
 import { findNearbyFolders, readNearby } from './nearby-copies.ts';
 import { readHostPast } from './past.ts';
 import { sampledFiles } from './sample.ts';
-import { findStrayParts, markBases } from './stray-parts.ts';
+import { asStray, findStrayParts, markBases } from './stray-parts.ts';
 
 /** A daemon looks every few seconds, and must not walk a disk as often. */
 const USAGE_MS = 60_000;
@@ -36,6 +36,7 @@ export class Storage {
   /** The same host, with the answers that a look has asked for ahead. */
   readonly #ahead: Host;
   #data: DataDir | undefined;
+  #nearby: readonly NearbyCopy[] = [];
   #traces: HostPast | undefined;
   #usage:
     | { readonly of: string; readonly atMs: number; readonly found: DiskUsage | undefined }
@@ -71,6 +72,7 @@ export class Storage {
     const nearby = await Promise.all(
       folders.map((folder) => readNearby(this.#host, folder, this.#data)),
     );
+    if (isThorough) this.#nearby = nearby;
     const shortage = isThorough ? shortageOn(facts, disk) : undefined;
     return {
       facts,
@@ -107,6 +109,10 @@ export class Storage {
     const data = new DataDir(this.#host, { ...nearby, dataDir: nearby.folder });
     await data.read('bounded', { live: false });
     return data.fingerprints(request);
+  }
+
+  async strayParts(facts: InstanceFacts): Promise<StrayPart[]> {
+    return [...(await findStrayParts(this.#host, facts)), ...this.#nearby.map(asStray)];
   }
 
   async #findStrays(facts: InstanceFacts, reading: Promise<Disk>): Promise<StrayPart[]> {

@@ -1,9 +1,12 @@
 import { posix } from 'node:path';
-import type { StrayPart } from '../../core/model/disk.ts';
+import type { NearbyCopy, StrayPart } from '../../core/model/disk.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
+import type { Member } from '../../core/model/member.ts';
+import { advertisedPeerUrls, liveSettings } from '../../core/model/settings.ts';
+import { shareEndpoint } from '../../core/model/url.ts';
 import { hasWrites } from '../../core/state/members/storage.ts';
 import { unique } from '../../core/text/words.ts';
-import { DataDir } from '../../etcd/disk/data-dir.ts';
+import { DataDir, foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readContents } from '../../etcd/disk/database/database.ts';
 import type { Host } from '../../host/host.ts';
 import { keyedLines, SAY } from '../../host/scripts.ts';
@@ -59,26 +62,51 @@ export async function findStrayParts(
   return [...logs, ...alone.map((database) => ({ database }))];
 }
 
+export function asStray(copy: Omit<NearbyCopy, 'disk'>): StrayPart {
+  const { wal, snap } = foldersOf({ ...copy, dataDir: copy.folder });
+  return { wal, database: posix.join(snap, 'db') };
+}
+
 /** Marks those that were plainly this member's, and from which a replay could start. */
 export function markBases(
   host: Host,
-  { dataDir = '' }: InstanceFacts,
+  facts: InstanceFacts,
   parts: readonly StrayPart[],
 ): Promise<StrayPart[]> {
-  const isOwn = (path: string): boolean => /^(member\/|db)/.test(posix.relative(dataDir, path));
+  const dataDir = posix.resolve(facts.dataDir ?? '');
+  const ownUrls = advertisedPeerUrls(liveSettings(facts) ?? {});
   const isBase = async ({ wal, database }: StrayPart): Promise<boolean> => {
-    if (database !== undefined && isOwn(database)) {
-      const contents = await readContents(host, database, false).catch(() => undefined);
-      return hasWrites(contents?.database);
-    }
-    if (wal === undefined || !isOwn(wal)) return false;
-    const log = new DataDir(host, { dataDir: wal, walDir: wal });
-    const disk = await log.read('bounded', { live: false });
-    return disk.kind === 'corrupt'
-      ? disk.logIsWhole === true && !!disk.lastWriteIndex
-      : disk.kind === 'data' && disk.log?.origin === 'bootstrap' && disk.log.clientWrites;
+    const path = wal ?? database ?? '';
+    const isInside = /^(member|db)/.test(posix.relative(dataDir, path));
+    // A lone database elsewhere is a backup, and only the operator knows whether there is a newer one.
+    if (!isInside && (wal === undefined || !path.startsWith(dataDir))) return false;
+    const members = await membersOfBase(host, { wal, database });
+    // A folder with a like name may be another cluster's, as etcd-events is.
+    return (
+      !!members && (isInside || members.some(({ peerUrls }) => shareEndpoint(peerUrls, ownUrls)))
+    );
   };
   return Promise.all(
     parts.map(async (part) => ((await isBase(part)) ? { ...part, isBase: true } : part)),
   );
+}
+
+/** Undefined unless it is a database with writes, or a log with every write since the founding. */
+async function membersOfBase(
+  host: Host,
+  { wal, database }: StrayPart,
+): Promise<readonly Member[] | undefined> {
+  if (database !== undefined) {
+    const contents = await readContents(host, database, false).catch(() => undefined);
+    if (hasWrites(contents?.database)) return contents?.membership.members;
+  }
+  if (wal === undefined) return undefined;
+  // With no snap folder, it is read as etcd would read the log alone.
+  const disk = await new DataDir(host, { dataDir: wal, walDir: wal }).read('bounded', {
+    live: false,
+  });
+  if (disk.kind === 'corrupt') return disk.logIsWhole && disk.lastWriteIndex ? [] : undefined;
+  return disk.kind === 'data' && disk.log?.origin === 'bootstrap' && disk.log.clientWrites
+    ? disk.members
+    : undefined;
 }

@@ -4,8 +4,8 @@ import { assess } from '../../state/assess.ts';
 import { labelOf, quorumOf, type ClusterState } from '../../state/cluster-state.ts';
 import {
   bestMisplaced,
-  misplacedCopies,
   misplacedNamed,
+  sameClusterAs,
   withDataBack,
   type Misplaced,
 } from '../../state/hosts/misplaced.ts';
@@ -111,9 +111,7 @@ function recoverMisplaced(cluster: ClusterState, options: RecoverOptions): Plann
       )
     );
   }
-  const misplaced = misplacedCopies(cluster).filter(
-    ({ disk }) => disk.clusterId === named.disk.clusterId,
-  );
+  const misplaced = sameClusterAs(named, cluster);
   const after = assess(withDataBack(cluster.observation, misplaced));
   const choice = choose(after, named.host.name);
   return choice.kind === 'refused' ? choice : rebuild(cluster, after, choice, options, misplaced);

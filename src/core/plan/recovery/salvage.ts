@@ -1,9 +1,16 @@
 import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
 import { lastOf, type Folder } from '../../history/replay/material.ts';
 import { gather, routesIn, type Material, type Route } from '../../history/replay/routes.ts';
+import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
 import type { Request } from '../../model/request.ts';
+import { assess } from '../../state/assess.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
-import { bestMisplaced } from '../../state/hosts/misplaced.ts';
+import {
+  bestMisplaced,
+  misplacedNamed,
+  sameClusterAs,
+  withDataBack,
+} from '../../state/hosts/misplaced.ts';
 import { managerOf } from '../../state/manager.ts';
 import { leaderWithLostLog } from '../../state/members/startable.ts';
 import {
@@ -43,7 +50,18 @@ export function wantsSalvage(
   planned: Planned,
 ): boolean {
   const { observation, histories } = cluster;
-  const damaged = damagedHosts(observation).filter(({ name }) => (keep ?? name) === name);
+  const misplaced = misplacedNamed(cluster, keep);
+  // check names a misplaced copy with --keep, so that is no choice against what other disks hold.
+  if (misplaced)
+    return (
+      planned.kind === 'plan' &&
+      withRemains(observation).some(
+        (one) => one !== misplaced.host || (one.strays?.length ?? 0) > 1,
+      )
+    );
+  const damaged = (
+    keep === undefined ? withRemains(observation) : damagedHosts(observation)
+  ).filter(({ name }) => (keep ?? name) === name);
   if (damaged.length === 0 || managerOf(observation) || bestMisplaced(cluster)) return false;
   // It serves, but applies no write, and the log that it lost may still be there.
   const strays = leaderWithLostLog(cluster)?.copy?.host?.strays;
@@ -68,6 +86,26 @@ export function wantsSalvage(
   return histories.length === 1 && (rebuilds || damageAhead(cluster, copies).length > 0);
 }
 
+/** The hosts that etcd cannot start from, and on which something may hold the newest writes. */
+const withRemains = (observation: Observation): ReachedHost[] =>
+  unique([...damagedHosts(observation), ...reachedHosts(observation).filter(hasLogNearby)]);
+
+/** An installer's old backup is not worth reading every disk for. */
+const hasLogNearby = ({ disk, facts: { dataDir }, strays = [] }: ReachedHost): boolean =>
+  disk.kind !== 'data' && strays.some(({ wal }) => dataDir && wal?.startsWith(dataDir));
+
+/** The copies that `recover` would go on from without a salvage. */
+function soundCopies(cluster: ClusterState, keep: string | undefined): readonly Copy[] {
+  const misplaced = misplacedNamed(cluster, keep);
+  if (!misplaced)
+    return keep === undefined ? cluster.histories.flatMap(({ copies }) => copies) : [];
+  const { histories } = assess(
+    withDataBack(cluster.observation, sameClusterAs(misplaced, cluster)),
+  );
+  const isNamed = ({ host }: Copy): boolean => host?.name === misplaced.host.name;
+  return histories.find(({ copies }) => copies.some(isNamed))?.copies ?? [];
+}
+
 /** As far as a look can tell: only `recover` itself reads every page and tries the replay. */
 export const promisesSalvage = (
   cluster: ClusterState,
@@ -88,8 +126,8 @@ export function chooseSalvage(
   survey: Survey,
   keep: string | undefined,
 ): Salvage | undefined {
-  const material = gather(survey, keep);
-  const sound = keep === undefined ? cluster.histories.flatMap(({ copies }) => copies) : [];
+  const material = gather(survey, misplacedNamed(cluster, keep)?.host.name ?? keep);
+  const sound = soundCopies(cluster, keep);
   if (material.kind !== 'one') {
     if (sound.length > 0) return undefined;
     const hosts = listed(material.hosts);

@@ -182,6 +182,10 @@ export const misplacedNamed = (
     ({ host, folder }) => keep === host.name || keep?.replace(/\/+$/, '') === folder,
   );
 
+/** The misplaced copies that are put back with this one, itself included. */
+export const sameClusterAs = ({ disk }: Misplaced, cluster: ClusterState): Misplaced[] =>
+  misplacedCopies(cluster).filter((one) => one.disk.clusterId === disk.clusterId);
+
 /** The furthest misplaced copy, unless one that is in place has come as far. */
 export function bestMisplaced(cluster: ClusterState): Misplaced | undefined {
   return missed(cluster)
