@@ -58,7 +58,7 @@ test('one member restored from a snapshot, with another token', heavy, async () 
   const operator = new Operator(lab);
   const { first, report } = await operator.follow();
   expect(first, operator.transcript).toContain('split-brain');
-  expect(report).toMatch(/with\s+--keep\s+for\s+each/);
+  expect(report, operator.transcript).toMatch(/with\s+--keep\s+for\s+each/);
   await keepSide(lab, operator, 'cp1');
 });
 

@@ -147,9 +147,7 @@ test('an old copy of the data folder is a base for the log', heavy, async () => 
   await lab.write(10);
   await lab.kill('cp1');
   truncateSync(databaseOf(lab), 5000);
-  expect((await new Operator(lab).check()).report).toContain('quorate recover --dry-run');
-  await change(lab, 0, 'recover', '--yes');
-  expect(await whyNotWhole(lab)).toBeUndefined();
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
 });
 
 test('a renamed WAL that only looks like the right one waits for --trust-log', async () => {
