@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { diagnose } from '../../core/report/diagnose.ts';
 import { assess } from '../../core/state/assess.ts';
 import { Scene } from '../../core/testdata/scene.ts';
@@ -74,7 +74,14 @@ test.for([
 /** Three large members with 1,000 keys each, of which `edit` changes cp3's. */
 async function lookAtLarge(
   ifLarge,
-  { edit = (kvs) => kvs, prepare = () => {}, kept = 1, atMs = 0 } = {},
+  {
+    edit = (kvs) => kvs,
+    prepare = () => {},
+    kept = 1,
+    atMs = 0,
+    isCostly = false,
+    onRange = () => {},
+  } = {},
 ) {
   const observation = { ...new Scene().observe(), atMs };
   for (const { result } of observation.clients) {
@@ -90,8 +97,10 @@ async function lookAtLarge(
   const clientOn = ({ host, result }) => {
     const own = host === 'cp3' ? edit(keys) : keys;
     return {
+      isCostly,
       status: async () => ({ kind: 'ok', ...result.first }),
       async range({ key, rangeEnd, limit = 0, keysOnly }) {
+        onRange();
         if (!own) return failed('hung');
         const isBefore = (kv, end) => kv.key.compare(Buffer.from(end)) < 0;
         const rest = own.filter(
@@ -150,6 +159,33 @@ test('the values of every page get their turn', async () => {
   const edit = changing(450, { value: Buffer.from('other') });
   const looks = Array.from({ length: 10 }, (_, atMs) => lookAtLarge('keys', { edit, atMs }));
   expect((await Promise.all(looks)).filter(({ hashed }) => hashed > 0)).toHaveLength(1);
+});
+
+describe('where calls cost, and pages are read together', () => {
+  const prepare = (answer) => (answer.inUseBytes = 80 * 2 ** 20);
+  const inEachTurn = (options) =>
+    Promise.all(
+      Array.from({ length: 10 }, (_, atMs) =>
+        lookAtLarge('keys', { ...options, prepare, isCostly: true, atMs }),
+      ),
+    );
+
+  test('ten pages take four calls to a member at most', async () => {
+    for (let atMs = 0; atMs < 10; atMs++) {
+      let calls = 0;
+      const onRange = () => void calls++;
+      const { hashed } = await lookAtLarge('keys', { prepare, isCostly: true, atMs, onRange });
+      expect(hashed).toBe(0);
+      expect(calls).toBeLessThanOrEqual(1 + 3 * 4);
+    }
+  });
+
+  test.for([0, 99, 100, 799, 800, 999])('key %i is compared, and its value in turn', async (at) => {
+    const found = async (change) =>
+      (await inEachTurn({ edit: changing(at, change) })).filter(({ hashed }) => hashed > 0);
+    expect(await found({ modRevision: 3 })).toHaveLength(10);
+    expect(await found({ value: Buffer.from('other') })).toHaveLength(1);
+  });
 });
 
 test('where calls cost, a hash tells the later revision, but for a member that is behind', async () => {

@@ -11,6 +11,8 @@ const PAGE_BYTES = 8 * 2 ** 20;
 /** etcd counts all the keys in a range, whatever the limit, and its writes do wait for that. */
 const MOST_PAGES = 128;
 const LEAST_KEYS = 100;
+/** Where each call starts a process and makes an audit event, pages without values are read together. */
+const COSTLY_BYTES = 64 * 2 ** 20;
 
 export interface Reader {
   readonly answer: Answer;
@@ -49,20 +51,27 @@ export async function compareKeys(
   const wanted = Math.min(MOST_PAGES, Math.ceil(inUseOf(guide.answer) / PAGE_BYTES));
   const keysEach = Math.max(LEAST_KEYS, Math.ceil(counted.count / wanted));
   const pages = Math.max(1, Math.ceil(counted.count / keysEach));
+  const mostAtOnce = readers.some(({ client }) => client.isCostly)
+    ? Math.max(1, Math.floor((COSTLY_BYTES * pages) / inUseOf(guide.answer)))
+    : 1;
+  const withValues = turn === undefined ? -1 : turn % pages;
   let key: Query['key'] = '\0';
-  for (let at = 0; at < 2 * MOST_PAGES; at++) {
-    const keysOnly = turn === undefined || at !== turn % pages;
-    const query: Query = { key, limit: keysEach + 1, keysOnly };
+  for (let at = 0; at < 2 * MOST_PAGES;) {
+    const keysOnly = at !== withValues;
+    const atOnce =
+      at > withValues ? mostAtOnce : keysOnly ? Math.min(mostAtOnce, withValues - at) : 1;
+    const keys = atOnce * keysEach;
+    const query: Query = { key, limit: keys + 1, keysOnly };
     const page = await read(guide, query);
     if (!page) return undefined;
-    const next = page.kvs[keysEach]?.key;
-    const ours = page.kvs.slice(0, keysEach);
+    const next = page.kvs[keys]?.key;
+    const ours = page.kvs.slice(0, keys);
     const theirs = await Promise.all(
       others.map((one) => read(one, { ...query, rangeEnd: next ?? '\0' })),
     );
     if (!theirs.every((one) => one && areAlike(ours, one.kvs))) return undefined;
     if (!next) return { withAllValues: at === 0 && !keysOnly };
-    key = next;
+    [key, at] = [next, at + atOnce];
     // The newest that all have reached, so that no compaction overtakes the reading.
     revision = Math.min(...[page, ...theirs].map((one) => one?.revision ?? revision));
   }
