@@ -100,7 +100,11 @@ export async function askMember(
   const readMs = clock.steadyMs();
   // After the read, so that the list is as current as the read was.
   const [list, second] = early
-    ? [listIsRead && !mayServe ? undefined : await fromSame(early, status), undefined]
+    ? await Promise.all([
+        listIsRead && !mayServe ? undefined : fromSame(early, status),
+        // Under load, one sample never shows that a learner has caught up.
+        learner ? client.status(options) : undefined,
+      ])
     : await Promise.all([learner ? undefined : client.memberList(options), client.status(options)]);
   const readLagMs = early ? 0 : Math.max(0, readMs - askedMs - (clock.steadyMs() - readMs));
   const now = second?.kind === 'ok' ? second : status;
