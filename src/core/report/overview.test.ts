@@ -28,6 +28,19 @@ test.for<[string, Scene]>([
   expect(of(scene).headline).toBe(headline);
 });
 
+test.for([
+  ['pods', new Scene().observePods()],
+  ['endpoints', new Scene().endpointsAlone().observe()],
+] as const)('with %s alone, what hides the health is named, and is next', ([, seen]) => {
+  const gaps = [
+    { what: 'Metrics could not be read', why: 'refused', advice: 'Open the port.' },
+    { what: 'etcd could not be asked', why: 'no pods/exec', advice: 'Grant it.', decisive: true },
+  ];
+  const overview = overviewOf(diagnose(assess({ ...seen, gaps })));
+  expect(overview.headline).toBe('Its health is not known: etcd could not be asked');
+  expect(nextOf(overview).summary).toBe('Grant it.');
+});
+
 test('the three faults that init and two joins leave are one entry, with one remedy', () => {
   const { report, entries } = of(
     unhardened(new Scene())

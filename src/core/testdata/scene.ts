@@ -225,6 +225,22 @@ export class Scene {
     return this;
   }
 
+  /** As seen with a kubeconfig alone, where each machine is a static pod. */
+  observePods(): Observation {
+    const { clients, ...rest } = this.endpointsAlone().observe();
+    const pod = { namespace: 'kube-system', container: 'etcd', state: 'running', restarts: 0, isStatic: true } as const;
+    return {
+      ...rest,
+      clients: clients.map((probe, at) => ({ ...probe, host: this.machines[at]?.name })),
+      hosts: this.machines.map(({ name, settings }) => ({
+        kind: 'pod',
+        name,
+        access: `pod kube-system/etcd-${name}`,
+        pod: { ...pod, name: `etcd-${name}`, config: { kind: 'read', path: `pod/etcd-${name}`, settings, unresolved: [], problems: [] } },
+      })),
+    };
+  }
+
   observe(): Observation {
     const own = ({ name, reach }: Machine) => (reach === 'reached' ? name : undefined);
     const observation: Observation = {

@@ -1,4 +1,4 @@
-import type { HostObservation } from '../../model/observation.ts';
+import type { Gap, HostObservation } from '../../model/observation.ts';
 import type { Evidence } from '../../model/report.ts';
 import { ownerOf } from '../../owners/detect.ts';
 import { labelOf, memberOn, membersIn, type ClusterState } from '../../state/cluster-state.ts';
@@ -18,16 +18,20 @@ export const evidenceMissing: Rule = {
   check: (cluster) => [
     ...ofUnverified(cluster),
     ...cluster.observation.hosts.flatMap((host) => ofHost(host, cluster)),
+    // The headline names the first, so what hides the cluster's health goes before what never does.
+    ...cluster.observation.gaps.filter(({ decisive }) => decisive).map(ofGap),
     ...withoutHosts(cluster),
     ...ofStaticPods(cluster),
     ...ofNodes(cluster),
-    ...cluster.observation.gaps.map(({ what, why, advice, source = 'host' }): Detection => ({
-      summary: what,
-      evidence: [{ source, detail: why }],
-      remedy: advice,
-    })),
+    ...cluster.observation.gaps.filter(({ decisive }) => !decisive).map(ofGap),
   ],
 };
+
+const ofGap = ({ what, why, advice, source = 'host' }: Gap): Detection => ({
+  summary: what,
+  evidence: [{ source, detail: why }],
+  remedy: advice,
+});
 
 /** Where it is quorate's own path that failed, a gap names that path. */
 const ofUnverified = (cluster: ClusterState): Detection[] =>
@@ -101,7 +105,7 @@ function ofStaticPods(cluster: ClusterState): Detection[] {
     {
       summary: 'The pods were looked at, but not their hosts',
       evidence: [{ source: 'host', detail }],
-      remedy: { summary: 'To see those too:', command: quorate('check', ...sshFlag(cluster)) },
+      remedy: { summary: 'Look at the hosts too.', command: quorate('check', ...sshFlag(cluster)) },
     },
   ];
 }
