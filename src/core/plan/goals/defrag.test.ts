@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { Answer } from '../../model/observation.ts';
+import type { Answer, Observation } from '../../model/observation.ts';
 import type { Request } from '../../model/request.ts';
 import { diagnose } from '../../report/diagnose.ts';
 import { assess } from '../../state/assess.ts';
@@ -62,6 +62,16 @@ test('their near misses are planned', () => {
   const facts = { freeBytes: 2 * GIB, livenessMs: 85_000 };
   expect(plan(new Scene().set('cp2', { answer, facts })).kind).toBe('plan');
   expect(plan(new Scene(1), DEFRAG, true).kind).toBe('plan');
+});
+
+test('with no host in reach, it says what was not checked', () => {
+  const options = { request: DEFRAG, graceMs: 0, allowDowntime: false, snapshot: false } as const;
+  const notesOf = (observation: Observation) => {
+    const planned = planRequest(assess(observation), options);
+    return planned.kind === 'plan' ? planned.plan.notes.join() : planned.reason;
+  };
+  expect(notesOf(new Scene().endpointsAlone().observe())).toContain('nor a liveness probe');
+  expect(notesOf(new Scene().observePods())).toContain('so free disk space was not checked');
 });
 
 test('each step looks at the others, the room and the leader again', () => {

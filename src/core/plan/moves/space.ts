@@ -68,9 +68,14 @@ export function giveSpaceBack(builder: PlanBuilder, compacts: boolean): void {
       `Only voters that serve are defragmented, so not ${listed(left)}. A member that comes back over its quota raises NOSPACE.`,
     );
   const unseen = targets.filter(({ host }) => !builder.hosts.some(({ name }) => name === host));
+  // A pod tells of its probe.
+  const arePods = unseen.every((one) => stateOf(builder, one)?.host?.kind === 'pod');
+  const unchecked = arePods
+    ? 'free disk space was not'
+    : 'neither free disk space nor a liveness probe was';
   if (unseen.length > 0)
     builder.note(
-      `No host is in reach for ${listed(unseen.map(nameOf))}, so neither free disk space nor a liveness probe was checked there. A member needs room for a second copy of its data.`,
+      `No host is in reach for ${listed(unseen.map(nameOf))}, so ${unchecked} checked there. A member needs room for a second copy of its data.`,
     );
 }
 
