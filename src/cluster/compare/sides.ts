@@ -2,6 +2,7 @@ import { commitIndexOf, revisionOf } from '../../core/history/copy.ts';
 import type { Copy } from '../../core/history/copy.ts';
 import type { History } from '../../core/history/histories.ts';
 import { hex } from '../../core/model/id.ts';
+import type { HostObservation } from '../../core/model/observation.ts';
 import { judgeHistory } from '../../core/plan/recovery/sides.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
 import { countKeys, keyNamesOf } from './key-names.ts';
@@ -137,8 +138,15 @@ function onlyIn(
 }
 
 function withoutHistory({ observation, histories, retired }: ClusterState): Comparison['others'] {
+  const copies = histories.flatMap((history) => history.copies);
+  // A pod's copy has no host, and is known by its answer.
+  const isShown = (host: HostObservation): boolean =>
+    copies.some((copy) => copy.host === host) ||
+    observation.clients.some(
+      (probe) => probe.host === host.name && copies.some(({ answer }) => answer === probe.result),
+    );
   return observation.hosts
-    .filter((host) => !histories.some(({ copies }) => copies.some((copy) => copy.host === host)))
+    .filter((host) => !isShown(host))
     .map((host) => {
       const says = (holds: string): Comparison['others'][number] => ({ host: host.name, holds });
       if (host.kind !== 'reached') return says('unknown data: it cannot be reached');
