@@ -49,7 +49,7 @@ export async function withUnreachedMembers(
       return { ...probe, result: { ...result, metrics: { ...result.metrics, activePeers } } };
     }
     const isAlive = alive.some(({ member }) => shareEndpoint(member.clientUrls, [url]));
-    if (!isAlive || result.fault === 'path') return probe;
+    if (!isAlive || result.fault === 'path' || result.fault === 'hung') return probe;
     const reason = `${result.reason} from here, while its peers are linked to it`;
     return { ...probe, result: { kind: 'failed', fault: 'path', reason } };
   });
@@ -58,9 +58,11 @@ export async function withUnreachedMembers(
 
 function isLinkedButUnreached(state: MemberState, { observation, members }: ClusterState): boolean {
   const fault = failureOf(state, observation)?.failure.fault;
+  // etcdctl does not tell a machine that is silent from a member that hangs.
+  const mayBeSilent = fault === 'hung' && answersOf(observation).some(({ byEtcdctl }) => byEtcdctl);
   return (
     !state.copy?.answer &&
-    (fault === 'refused' || fault === 'no-connection' || fault === 'path') &&
+    (fault === 'refused' || fault === 'no-connection' || fault === 'path' || mayBeSilent) &&
     !reachedHostOf(state) &&
     peersOn(state, members).heardBy.length > 0
   );
