@@ -73,7 +73,10 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
   }
 
   for (const host of blocked) builder.note(whyBlocked(host));
+  const noted = builder.notes.length;
   if (cluster.hasQuorum) takeSnapshot(builder);
+  // With nothing to do, none is taken.
+  const ofSnapshot = builder.notes.slice(noted);
   stopBlanks(builder);
   const opening = builder.steps.length;
   renewDue(builder, 'expired');
@@ -109,7 +112,10 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
   if (mending > 0 || disarms) return planned;
   const last = planFasterLeader(cluster, options);
   if (last && last.kind !== 'nothing') return last;
-  const notes = [...builder.notes, ...(last ? [last.reason] : [])];
+  const notes = [
+    ...builder.notes.filter((note) => !ofSnapshot.includes(note)),
+    ...(last ? [last.reason] : []),
+  ];
   return {
     kind: 'nothing',
     reason: notes.length > 0 ? joined(notes) : 'There is nothing that repair can fix.',
