@@ -6,7 +6,7 @@ import { askMember } from './ask-member.ts';
 
 const at = (index: number) => ({ revision: 21, commitIndex: index, appliedIndex: index });
 
-test.for([
+test.for<[string, number[], string]>([
   ['keeps up with the writes', [27, 33], 'act'],
   ['has stopped applying', [27, 27], 'wait'],
 ])('where calls cost, a learner that %s', async ([, applied, kind]) => {

@@ -173,7 +173,7 @@ describe('where calls cost, and pages are read together', () => {
   test('ten pages take four calls to a member at most', async () => {
     for (let atMs = 0; atMs < 10; atMs++) {
       let calls = 0;
-      const onRange = () => void calls++;
+      const onRange = () => calls++;
       const { hashed } = await lookAtLarge('keys', { prepare, isCostly: true, atMs, onRange });
       expect(hashed).toBe(0);
       expect(calls).toBeLessThanOrEqual(1 + 3 * 4);

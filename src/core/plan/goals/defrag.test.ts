@@ -68,7 +68,7 @@ test('with no host in reach, it says what was not checked', () => {
   const options = { request: DEFRAG, graceMs: 0, allowDowntime: false, snapshot: false } as const;
   const notesOf = (observation: Observation) => {
     const planned = planRequest(assess(observation), options);
-    return planned.kind === 'plan' ? planned.plan.notes.join() : planned.reason;
+    return planned.kind === 'plan' ? JSON.stringify(planned.plan.notes) : planned.reason;
   };
   expect(notesOf(new Scene().endpointsAlone().observe())).toContain('nor a liveness probe');
   expect(notesOf(new Scene().observePods())).toContain('so free disk space was not checked');
