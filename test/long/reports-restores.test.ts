@@ -12,6 +12,7 @@ import {
 import { Operator } from '../advice/follow.ts';
 import { addVoter, listOf, restoreOn, saveSnapshot, startUntil } from '../reports/by-hand.ts';
 import { followToWhole, keepSide } from '../reports/outcome.ts';
+import { mends } from '../advice/mends.ts';
 import { withLab } from '../support/lab.ts';
 
 const heavy = { tags: ['heavy'] };
@@ -72,11 +73,8 @@ test('a snapshot restored on one host of three, while the others start empty', h
   await restoreOn(lab, 'cp1', snapshot);
   await lab.start('cp1');
 
-  const operator = new Operator(lab);
-  const { first, report } = await operator.follow();
-  expect(first, operator.transcript).toContain('data-diverged');
-  expect(report).toMatch(/with\s+--keep\s+for\s+each/);
-  await keepSide(lab, operator, 'cp1');
+  // No client has written to the other side, so there is nothing to choose.
+  expect((await mends(lab, 'data-diverged')).commands).toEqual(['quorate recover --keep cp1']);
 });
 
 // https://github.com/rancher/rancher/issues/18419

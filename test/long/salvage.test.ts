@@ -118,10 +118,12 @@ test.for([
   HEAVY,
   async ([, damage, note]) => {
     const lab = await lone();
-    const keys = await lab.write(10);
+    // The keys of one call are logged in any order, and this one must not be the last.
+    const [key] = await lab.write(5);
+    await lab.write(5);
     const before = await stateOf(lab);
     await lab.stop('cp1');
-    damage(lab, keys[5]!);
+    damage(lab, key!);
     const { step, notes } = await expectSalvaged(lab, before);
     expect(step.base.kind).toBe('database');
     expect(notes.join('\n')).toMatch(note);
