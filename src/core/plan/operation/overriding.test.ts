@@ -17,3 +17,10 @@ test('a plan does not go on in a cluster that was founded again under the same I
     reason: expect.stringMatching(/no record of cp2 and cp3/),
   });
 });
+
+test('a plan goes on where the disks do not yet list the member that was added last', () => {
+  const { plan } = planRequest(assess(new Scene().observe()), options);
+  const observation = new Scene().observe();
+  for (const { disk } of observation.hosts) disk.members = disk.members.slice(0, 2);
+  expect(overriding(plan, plan.steps[0].step, assess(observation))).toBeUndefined();
+});
