@@ -251,3 +251,54 @@ test(
     await change(lab, 2, 'recover', '--yes');
   },
 );
+
+/** Its log is longer than that of a cluster restored from `snapshot`. */
+async function copiedBeforeRestore() {
+  const lab = await withLab({ size: 1, tls: false, keys: 100 });
+  const { dataDir } = lab.host('cp1');
+  const [snapshot, copy] = [join(lab.folder, 'backup.db'), `${dataDir}.bak`];
+  await lab.etcdctl(['snapshot', 'save', snapshot]);
+  await lab.stop('cp1');
+  cpSync(dataDir, copy, { recursive: true });
+  return { lab, snapshot, copy };
+}
+
+async function writeAndRenameBoth(lab: Lab) {
+  await lab.write(10);
+  await lab.stop('cp1');
+  rename(lab, 'snap', 'old-snap');
+  rename(lab, 'wal', 'wal.old');
+}
+
+test('a copy of the cluster that a restore replaced is not taken for the data', heavy, async () => {
+  const { lab, snapshot } = await copiedBeforeRestore();
+  await change(lab, 0, 'restore', snapshot, '--yes');
+  await writeAndRenameBoth(lab);
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
+});
+
+test('the longer log does not decide between stray parts of two histories', heavy, async () => {
+  const { lab, snapshot, copy } = await copiedBeforeRestore();
+  truncateSync(join(copy, 'member/snap/db'), 5000);
+  await restoreByHand(lab, 'cp1', snapshot);
+  await lab.start('cp1');
+  await writeAndRenameBoth(lab);
+  const { reason } = await change(lab, 2, 'recover', '--yes');
+  expect(reason).toMatch(/more than one history.*data\.bak.*old-snap/);
+  rmSync(copy, { recursive: true });
+  await change(lab, 0, 'recover', '--yes');
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test('a renamed WAL adds its writes to an older copy elsewhere on its host', heavy, async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  const host = lab.host('cp1');
+  await lab.stop('cp1');
+  cpSync(host.dataDir, host.path('etcd-copy'), { recursive: true });
+  await lab.start('cp1');
+  await lab.write(10);
+  await lab.kill('cp1');
+  rmSync(inMember(lab, 'snap'), { recursive: true });
+  rename(lab, 'wal', 'wal.old');
+  expect((await mends(lab, 'data-misplaced')).commands).toEqual(['quorate recover --keep cp1']);
+});

@@ -60,13 +60,14 @@ export class Storage {
       process.kind === 'none' ? ofStopped : isThorough ? 'bounded' : 'identity',
     );
     const past = (depth === 'brief' && this.#traces) || readHostPast(this.#ahead, facts);
+    const recorded = readRecords(this.#ahead, facts, this.#name, ownHolder);
     const [disk, records, traces, deletedFiles, folders, strays] = await Promise.all([
       reading,
-      readRecords(this.#ahead, facts, this.#name, ownHolder),
+      recorded,
       past,
       isThorough && process.kind === 'running' ? deletedFilesOf(this.#ahead, process.pid) : [],
       isThorough ? findNearbyFolders(this.#ahead, facts, past, reading) : [],
-      isThorough ? this.#findStrays(facts, reading) : [],
+      isThorough ? this.#findStrays(facts, reading, recorded) : [],
     ]);
     this.#traces = traces;
     const nearby = await Promise.all(
@@ -115,13 +116,18 @@ export class Storage {
     return [...(await findStrayParts(this.#host, facts)), ...this.#nearby.map(asStray)];
   }
 
-  async #findStrays(facts: InstanceFacts, reading: Promise<Disk>): Promise<StrayPart[]> {
+  async #findStrays(
+    facts: InstanceFacts,
+    reading: Promise<Disk>,
+    recorded: Promise<Pick<ReachedHost, 'journal'>>,
+  ): Promise<StrayPart[]> {
     // Where etcd is down, the search goes with the first reads and costs no round trip.
     const early = facts.process.kind === 'none' ? findStrayParts(this.#ahead, facts) : undefined;
     early?.catch(() => {});
     const disk = await reading;
     if (disk.kind === 'unreadable' || (disk.kind === 'data' && !hasNewLog(disk))) return [];
-    return markBases(this.#host, facts, await (early ?? findStrayParts(this.#host, facts)));
+    const parts = await (early ?? findStrayParts(this.#host, facts));
+    return markBases(this.#host, facts, parts, (await recorded).journal.superseded);
   }
 
   async #readUsage(facts: InstanceFacts, shortage: Shortage): Promise<DiskUsage | undefined> {

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { NearbyCopy, StrayPart } from '../../core/model/disk.ts';
+import type { Disk, NearbyCopy, StrayPart } from '../../core/model/disk.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
 import type { Member } from '../../core/model/member.ts';
 import { advertisedPeerUrls, liveSettings } from '../../core/model/settings.ts';
@@ -72,6 +72,7 @@ export function markBases(
   host: Host,
   facts: InstanceFacts,
   parts: readonly StrayPart[],
+  superseded: readonly bigint[],
 ): Promise<StrayPart[]> {
   const dataDir = posix.resolve(facts.dataDir ?? '');
   const ownUrls = advertisedPeerUrls(liveSettings(facts) ?? {});
@@ -80,6 +81,7 @@ export function markBases(
     const isInside = /^(member|db)/.test(posix.relative(dataDir, path));
     // A lone database elsewhere is a backup, and only the operator knows whether there is a newer one.
     if (!isInside && (wal === undefined || !path.startsWith(dataDir))) return false;
+    if (wal !== undefined && (await isSuperseded(host, wal, superseded))) return false;
     const members = await membersOfBase(host, { wal, database });
     // A folder with a like name may be another cluster's, as etcd-events is.
     return (
@@ -89,6 +91,21 @@ export function markBases(
   return Promise.all(
     parts.map(async (part) => ((await isBase(part)) ? { ...part, isBase: true } : part)),
   );
+}
+
+/** With no snap folder, it is read as etcd would read the log alone. */
+const readLog = (host: Host, wal: string): Promise<Disk> =>
+  new DataDir(host, { dataDir: wal, walDir: wal }).read('bounded', { live: false });
+
+/** A recovery has replaced its cluster, so it lacks every write since. */
+async function isSuperseded(
+  host: Host,
+  wal: string,
+  superseded: readonly bigint[],
+): Promise<boolean> {
+  if (superseded.length === 0) return false;
+  const disk = await readLog(host, wal);
+  return 'clusterId' in disk && superseded.some((id) => id === disk.clusterId);
 }
 
 /** Undefined unless it is a database with writes, or a log with every write since the founding. */
@@ -101,10 +118,7 @@ async function membersOfBase(
     if (hasWrites(contents?.database)) return contents?.membership.members;
   }
   if (wal === undefined) return undefined;
-  // With no snap folder, it is read as etcd would read the log alone.
-  const disk = await new DataDir(host, { dataDir: wal, walDir: wal }).read('bounded', {
-    live: false,
-  });
+  const disk = await readLog(host, wal);
   if (disk.kind === 'corrupt') return disk.logIsWhole && disk.lastWriteIndex ? [] : undefined;
   return disk.kind === 'data' && disk.log?.origin === 'bootstrap' && disk.log.clientWrites
     ? disk.members

@@ -123,7 +123,9 @@ type Holder = Folder | Base | Piece;
 
 type Gathered =
   | ({ readonly kind: 'one' } & Material)
-  | { readonly kind: Exclude<Relation, 'same'>; readonly hosts: readonly string[] };
+  | { readonly kind: Exclude<Relation, 'same'>; readonly hosts: readonly string[] }
+  /** Stray parts are all that is left, and these are of another history than `furthest`. */
+  | { readonly kind: 'rivals'; readonly furthest: Folder; readonly others: readonly Folder[] };
 
 /**
  * All that is proven to be one history with the data folders in use, or with that of `keep`.
@@ -168,6 +170,17 @@ export function gather(all: Material, keep: string | undefined): Gathered {
   );
   if (clashing.length > 0) return { kind: 'different', hosts: clashing.map(({ host }) => host) };
   if (apart.length > 0) return { kind: 'unproven', hosts: required.map(({ host }) => host) };
+  const [furthest] = current.some(isKept) ? [] : required;
+  // A restore begins its log anew, so the history that it replaced often reaches further.
+  const others = unique(
+    items.flatMap(({ folder }) => (folder?.stray?.isBase ? folder : [])),
+  ).filter(
+    (one) =>
+      isKept(one) &&
+      !joined.has(one) &&
+      [...joined].some((known) => relations(known, one).includes('different')),
+  );
+  if (furthest && others.length > 0) return { kind: 'rivals', furthest, others };
   const isJoined = (item: Base | Piece): boolean => joined.has(holderOf(item));
   return { kind: 'one', bases: all.bases.filter(isJoined), pieces: pieces.filter(isJoined) };
 }

@@ -10,6 +10,7 @@ import {
   misplacedNamed,
   sameClusterAs,
   withDataBack,
+  type Misplaced,
 } from '../../state/hosts/misplaced.ts';
 import { managerOf } from '../../state/manager.ts';
 import { leaderWithLostLog } from '../../state/members/startable.ts';
@@ -17,6 +18,7 @@ import {
   damageAhead,
   damagedHosts,
   lossWhileRunning,
+  pathsOf,
   showsBase,
 } from '../../state/members/storage.ts';
 import { keeping, oneOf, RESTORE, RESTORE_A_BACKUP, text } from '../../text/command.ts';
@@ -55,9 +57,7 @@ export function wantsSalvage(
   if (misplaced)
     return (
       planned.kind === 'plan' &&
-      withRemains(observation).some(
-        (one) => one !== misplaced.host || (one.strays?.length ?? 0) > 1,
-      )
+      withRemains(observation).some((one) => one !== misplaced.host || hasOtherStrays(misplaced))
     );
   const damaged = (
     keep === undefined ? withRemains(observation) : damagedHosts(observation)
@@ -85,6 +85,10 @@ export function wantsSalvage(
     planned.kind === 'plan' && planned.plan.steps.some(({ step }) => step.kind === 'salvage');
   return histories.length === 1 && (rebuilds || damageAhead(cluster, copies).length > 0);
 }
+
+/** A misplaced copy is itself among the stray parts only where it lies near the data folder. */
+const hasOtherStrays = ({ host: { strays = [] }, folder }: Misplaced): boolean =>
+  strays.length > 1 || strays.flatMap(pathsOf).some((path) => !path.startsWith(`${folder}/`));
 
 /** The hosts that etcd cannot start from, and on which something may hold the newest writes. */
 const withRemains = (observation: Observation): ReachedHost[] =>
@@ -130,6 +134,12 @@ export function chooseSalvage(
   const sound = soundCopies(cluster, keep);
   if (material.kind !== 'one') {
     if (sound.length > 0) return undefined;
+    if (material.kind === 'rivals')
+      return refusal(
+        `what is out of place is of more than one history: ${whereIs(material.furthest)}, and unlike that, ${listed(material.others.map(whereIs))}`,
+        'Move what does not belong far from the data folder, and run this again. A higher index does not show which is newer.',
+        survey.faults,
+      );
     const hosts = listed(material.hosts);
     if (material.hosts.length === 1)
       return refusal(
@@ -163,6 +173,8 @@ export function chooseSalvage(
   );
   return route && lastWrite > end ? { kind: 'route', route, material } : undefined;
 }
+
+const whereIs = ({ host, stray = {} }: Folder): string => `${listed(pathsOf(stray))} on ${host}`;
 
 /** Rebuilds from a replay that has been tried. */
 export function planSalvage(
