@@ -138,6 +138,14 @@ test('a whole log that was renamed is enough without a database', heavy, async (
   expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
 });
 
+test('so is a whole log whose segments were renamed', heavy, async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await lab.kill('cp1');
+  rmSync(inMember(lab, 'snap'), { recursive: true });
+  for (const name of segmentsOf(lab)) rename(lab, `wal/${name}`, `wal/${name}.bak`);
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
+});
+
 test('an old copy of the data folder is a base for the log', heavy, async () => {
   const lab = await restored({ hasLease: false });
   const { dataDir } = lab.host('cp1');

@@ -22,7 +22,7 @@ import {
   type StartUp,
   checkLogCovers,
 } from './start-up.ts';
-import { MIB, segmentsIn } from './wal/segment.ts';
+import { MIB, folderOf, segmentsAt } from './wal/segment.ts';
 import { Wal } from './wal/wal.ts';
 
 const ATTEMPTS = 3;
@@ -95,14 +95,14 @@ export class DataDir {
     const files = this.#files;
     const { wal: walFolder, snap } = this.#folders;
     const [walEntries = [], entries = []] = await Promise.all([
-      files.list(walFolder),
+      files.list(folderOf(walFolder)),
       files.list(snap),
     ]);
     // After the listing, so that the database is no older than any snapshot listed.
     const readDatabase = (): Promise<Contents | Damage | undefined> =>
       orDamage(readContents(files, posix.join(snap, 'db'), live));
 
-    const [first, ...others] = segmentsIn(walFolder, walEntries);
+    const [first, ...others] = segmentsAt(walFolder, walEntries);
     if (!first) {
       if (walEntries.some(({ name }) => name.endsWith('.wal'))) {
         return { kind: 'corrupt', reason: `no .wal file in ${walFolder} is named as a segment` };

@@ -72,13 +72,17 @@ export function segmentsIn(folder: string, entries: readonly FileEntry[]): Segme
     .sort((a, b) => a.sequence - b.sequence);
 }
 
+const RENAMED = /^(.*)\/\*\.wal([^/]+)$/;
+
+/** The folder to list for `segmentsAt`. */
+export const folderOf = (place: string): string => RENAMED.exec(place)?.[1] ?? place;
+
 /**
  * `place` is a folder, or `FOLDER/*.wal.bak` for that folder as it was before segments were given
  * such an ending. The chain of checksums shows whether they belong between the others.
  */
-export async function listSegments(files: Files, place: string): Promise<Segment[]> {
-  const [, folder = place, ending] = /^(.*)\/\*\.wal([^/]+)$/.exec(place) ?? [];
-  const entries = (await files.list(folder)) ?? [];
+export function segmentsAt(place: string, entries: readonly FileEntry[]): Segment[] {
+  const [, folder = place, ending] = RENAMED.exec(place) ?? [];
   const inPlace = segmentsIn(folder, entries);
   if (ending === undefined) return inPlace;
   const renamed = segmentsIn(
@@ -92,6 +96,9 @@ export async function listSegments(files: Files, place: string): Promise<Segment
   );
   return [...renamed, ...others].sort((a, b) => a.sequence - b.sequence);
 }
+
+export const listSegments = async (files: Files, place: string): Promise<Segment[]> =>
+  segmentsAt(place, (await files.list(folderOf(place))) ?? []);
 
 export function identityIn(metadata: Buffer): Identity {
   const message = new Message(metadata);
