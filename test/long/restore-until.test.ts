@@ -1,12 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import {
-  copyFileSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  truncateSync,
-  writeFileSync,
-} from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { listArchive, spansOf } from '../../src/backup/archive/chains.ts';
@@ -167,11 +160,14 @@ test('so is a restore to a revision, which no other point takes up', HEAVY, asyn
   expectOneOperation(lab);
 });
 
-test("a journal cannot make a replay read a file outside the member's data", HEAVY, async () => {
-  const lab = await withLab({ size: 1 });
-  await lab.stop('cp1');
-  const other = join(lab.folder, 'other.db');
-  copyFileSync(databaseOf(lab), other);
+test.for([
+  ["a file outside the member's data", 'other.db'],
+  ['the database of another cluster beside it', 'hosts/cp1/data-events/member/snap/db'],
+])('a journal cannot make a replay read %s', HEAVY, async ([, place]) => {
+  const [lab, neighbour] = [await withLab({ size: 1 }), await withLab({ size: 1 })];
+  await Promise.all([lab, neighbour].map((one) => one.stop('cp1')));
+  const other = join(lab.folder, place);
+  cpSync(databaseOf(place === 'other.db' ? lab : neighbour), other);
   rmSync(join(lab.host('cp1').dataDir, 'member/wal'), { recursive: true });
   const run = spawnQuorate(argsFor(lab, ['recover', '--yes']));
   await run.printed(MOMENTS[0]!);

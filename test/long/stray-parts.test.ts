@@ -101,7 +101,10 @@ test.for([
     await expect(lab.etcdctl(['put', '/late', 'x'], { timeoutMs: 300 })).rejects.toThrow(
       'deadline',
     );
-  expect((await mends(lab, 'member-data-corrupt')).commands).toEqual(['quorate recover']);
+  const { commands, transcript } = await mends(lab, 'member-data-corrupt');
+  expect(commands).toEqual(['quorate recover']);
+  // Once its new log has passed the database, it acknowledges writes again.
+  expect(transcript).toMatch(/\] fence cp1[^]*\] make a snapshot/);
 });
 
 test('a renamed last segment is known by the one before it', heavy, async () => {

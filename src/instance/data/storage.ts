@@ -20,7 +20,7 @@ import { deletedFilesOf } from './deleted-files.ts';
 import { findNearbyFolders, readNearby } from './nearby-copies.ts';
 import { readHostPast } from './past.ts';
 import { sampledFiles } from './sample.ts';
-import { asStray, findStrayParts, markBases } from './stray-parts.ts';
+import { asStray, findStrayParts, markBases, withoutForeign } from './stray-parts.ts';
 
 /** A daemon looks every few seconds, and must not walk a disk as often. */
 const USAGE_MS = 60_000;
@@ -113,7 +113,8 @@ export class Storage {
   }
 
   async strayParts(facts: InstanceFacts): Promise<StrayPart[]> {
-    return [...(await findStrayParts(this.#host, facts)), ...this.#nearby.map(asStray)];
+    const found = await findStrayParts(this.#host, facts);
+    return withoutForeign(this.#host, facts, [...found, ...this.#nearby.map(asStray)]);
   }
 
   async #findStrays(
@@ -126,7 +127,8 @@ export class Storage {
     early?.catch(() => {});
     const disk = await reading;
     if (disk.kind === 'unreadable' || (disk.kind === 'data' && !hasNewLog(disk))) return [];
-    const parts = await (early ?? findStrayParts(this.#host, facts));
+    const found = await (early ?? findStrayParts(this.#host, facts));
+    const parts = await withoutForeign(this.#host, facts, found);
     return markBases(this.#host, facts, parts, (await recorded).journal.superseded);
   }
 

@@ -3,13 +3,14 @@ import type { Disk, NearbyCopy, StrayPart } from '../../core/model/disk.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
 import type { Member } from '../../core/model/member.ts';
 import { advertisedPeerUrls, liveSettings } from '../../core/model/settings.ts';
-import { shareEndpoint } from '../../core/model/url.ts';
+import { addressOf, shareEndpoint } from '../../core/model/url.ts';
 import { hasWrites } from '../../core/state/members/storage.ts';
 import { unique } from '../../core/text/words.ts';
 import { DataDir, foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readContents } from '../../etcd/disk/database/database.ts';
 import type { Host } from '../../host/host.ts';
 import { keyedLines, SAY } from '../../host/scripts.ts';
+import { isWithin } from '../machine/mounts.ts';
 
 /** Of logs, and of databases: a salvage reads each whole. */
 const MAX_OF_A_KIND = 4;
@@ -60,6 +61,25 @@ export async function findStrayParts(
   }));
   const alone = databases.filter((path) => !logs.some(({ database }) => database === path));
   return [...logs, ...alone.map((database) => ({ database }))];
+}
+
+/** Without those whose database shows them to be of another cluster on this host, which has ports of its own. */
+export async function withoutForeign(
+  host: Host,
+  facts: InstanceFacts,
+  parts: readonly StrayPart[],
+): Promise<StrayPart[]> {
+  const portOf = (url: string): number | undefined => addressOf(url)?.port;
+  const own = advertisedPeerUrls(liveSettings(facts) ?? {}).map(portOf);
+  const isForeign = async ({ database }: StrayPart): Promise<boolean> => {
+    if (database === undefined || isWithin(database, posix.resolve(facts.dataDir ?? '')))
+      return false;
+    const contents = await readContents(host, database, true).catch(() => undefined);
+    const urls = contents?.membership.members.flatMap(({ peerUrls }) => peerUrls) ?? [];
+    return urls.length > 0 && !urls.some((url) => own.includes(portOf(url)));
+  };
+  const foreign = await Promise.all(parts.map(isForeign));
+  return parts.filter((_, at) => !foreign[at]);
 }
 
 export function asStray(copy: Omit<NearbyCopy, 'disk'>): StrayPart {

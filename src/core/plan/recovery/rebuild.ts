@@ -43,6 +43,8 @@ export interface Source {
   readonly misplaced?: readonly Misplaced[];
   /** The clusters that it comes from, where no sound copy names them. */
   readonly supersedes?: readonly bigint[];
+  /** It is replayed from the files of a member that serves, and so may yet take a write. */
+  readonly isInUse?: boolean;
   readonly sizeBytes: number;
   readonly revision: number;
   readonly notes: readonly string[];
@@ -77,9 +79,10 @@ export function planRebuild(
     clusterId,
     revision: Math.max(...seen) + BUMP,
   };
-  const isReadyEarly = source.step.kind === 'upload' || source.step.kind === 'replay';
+  const isFromFiles = source.step.kind === 'upload' || source.step.kind === 'replay';
+  const isReadyEarly = isFromFiles && !source.isInUse;
+  if (isFromFiles && cluster.histories.length === 1 && cluster.hasQuorum) takeSnapshot(builder);
   if (isReadyEarly) {
-    if (cluster.histories.length === 1 && cluster.hasQuorum) takeSnapshot(builder);
     // Whatever is wrong with the file or the tools shows while the old cluster still runs.
     builder.add({ host: lead.host, ...source.step });
     builder.add(stage);
@@ -103,6 +106,7 @@ export function planRebuild(
     });
   }
   if (source.step.kind === 'salvage') builder.add(source.step);
+  if (source.step.kind === 'replay' && source.isInUse) builder.add(source.step);
   if (source.rollForward) builder.add(source.rollForward);
   if (!isReadyEarly) builder.add(stage);
   // Before the swap, so that a reboot just after it can neither force nor found a cluster.

@@ -4,7 +4,7 @@ import { gather, routesIn, type Material, type Route } from '../../history/repla
 import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
 import type { Request } from '../../model/request.ts';
 import { assess } from '../../state/assess.ts';
-import type { ClusterState } from '../../state/cluster-state.ts';
+import { labelOf, type ClusterState } from '../../state/cluster-state.ts';
 import {
   bestMisplaced,
   misplacedNamed,
@@ -63,7 +63,7 @@ export function wantsSalvage(
     keep === undefined ? withRemains(observation) : damagedHosts(observation)
   ).filter(({ name }) => (keep ?? name) === name);
   if (damaged.length === 0 || managerOf(observation) || bestMisplaced(cluster)) return false;
-  // It serves, but applies no write, and the log that it lost may still be there.
+  // It serves, but applies no write for now, and the log that it lost may still be there.
   const strays = leaderWithLostLog(cluster)?.copy?.host?.strays;
   if (histories.length === 1 && strays?.some(({ wal }) => wal)) return true;
   const copies = histories.flatMap((history) => history.copies);
@@ -200,9 +200,15 @@ export function planSalvage(
       text`Keep the files. Add --backups with the folder or bucket of your backups. Failing that: ${RESTORE_A_BACKUP}`,
       survey.faults,
     );
+  const serving = leaderWithLostLog(cluster);
   const notes = [
     `The data is salvaged up to revision ${recipe.revision} (log index ${recipe.index}). The damaged files are kept, in the data that is set aside.`,
     ...lossOf(cluster, route, material, survey, witnesses),
+    ...(serving
+      ? [
+          `${labelOf(serving)} serves on a new log, and has applied none of it. Any write that it acknowledges before it is fenced is lost, and stays in the data that is set aside.`,
+        ]
+      : []),
     ...noteUnconfirmed(route.legs),
     ...noteUnproven(survey, material, route.index),
     ...survey.faults.map((fault) => `Not used: ${fault}.`),
@@ -213,6 +219,7 @@ export function planSalvage(
     step: { kind: 'replay', ...recipe },
     copies: [],
     supersedes,
+    isInUse: serving !== undefined,
     sizeBytes,
     revision,
     notes,
