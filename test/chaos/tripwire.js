@@ -1,5 +1,6 @@
 // Loaded into the CLI with --import, so that a test can signal it at an exact point of a plan.
 // TRIPWIRE is a signal and patterns, a line each; the signal is raised as each in turn is shown.
+import { subscribe } from 'node:diagnostics_channel';
 import { writeSync } from 'node:fs';
 
 const [, signal, lines] = /^(\w+) ([^]*)$/.exec(process.env.TRIPWIRE);
@@ -19,3 +20,10 @@ process.stderr.write = (text) => {
   }
   return true;
 };
+
+// Progress is shown by the clock, so a point inside a step is named by an answered request, as "POST /path".
+subscribe('http.client.response.finish', ({ request: { method, path } }) => {
+  const line = `${method} ${path}`;
+  if (patterns[0]?.startsWith(`^${method} `) && new RegExp(patterns[0]).test(line))
+    process.stderr.write(line);
+});

@@ -85,10 +85,11 @@ test(
     const words = ['undelete', 'namespace/half', '--yes', '--no-snapshot', ...TARGET];
     const env = {
       NODE_OPTIONS: `--import=${TRIPWIRE.href}`,
-      TRIPWIRE: 'SIGKILL \\b[2-9] of \\d+ are back',
+      TRIPWIRE: 'SIGKILL ^POST /api/v1/namespaces/half/configmaps(?!.*dryRun)',
     };
     const killed = await rig.quorate([...words, ...PATIENT], { env });
     expect(killed.stderr).toContain('tripped');
+    expect((await contents()).length).toBeGreaterThan(0);
     expect((await contents()).length).toBeLessThan(before.length);
     await eventually(async () => (await check(TARGET)).found.join()).toContain(
       'repair-interrupted',
