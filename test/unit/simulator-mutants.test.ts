@@ -26,8 +26,8 @@ const WITHOUT_A_GUARD: Mutant[] = [
     from: 8,
     breaks: 'learner-first',
     module: 'cluster/apply/actions/cluster-call.ts',
-    code: `export const callCluster = (client, action) =>
-      action.kind === 'add-learner' ? client.add(action.peerUrls, false) : original.callCluster(client, action)`,
+    code: `export const callCluster = (clientOf, action) =>
+      action.kind === 'add-learner' ? clientOf(action.via).add(action.peerUrls, false) : original.callCluster(clientOf, action)`,
   },
   {
     bug: 'no wait for a learner to catch up',

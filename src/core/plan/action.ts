@@ -31,7 +31,13 @@ export type Action =
     }
   | { readonly kind: 'move-leader'; readonly via: Via; readonly to: bigint }
   | { readonly kind: 'remove'; readonly via: Via; readonly id: bigint }
-  | { readonly kind: 'add-learner'; readonly via: Via; readonly peerUrls: readonly string[] }
+  | {
+      readonly kind: 'add-learner';
+      readonly via: Via;
+      readonly peerUrls: readonly string[];
+      /** Asked in turn, while each refuses for want of links. */
+      readonly others?: readonly Via[];
+    }
   | { readonly kind: 'promote'; readonly via: Via; readonly id: bigint }
   | {
       readonly kind: 'set-url';

@@ -39,9 +39,18 @@ export const noConnectionTo = ({ memberId }: Via): ActionResult => ({
   reason: `member ${hex(memberId)} has stopped answering`,
 });
 
-export async function callCluster(client: EtcdClient, action: ClusterCall): Promise<ActionResult> {
+export async function callCluster(
+  clientOf: (via: Via) => EtcdClient | undefined,
+  action: ClusterCall,
+): Promise<ActionResult> {
+  const client = clientOf(action.via);
+  if (!client) return noConnectionTo(action.via);
   const reply = await send(client, action, { timeoutMs: CALL_TIMEOUT_MS, expect: action.via });
-  return reply.kind === 'ok' ? { kind: 'done' } : resultOf(reply);
+  if (reply.kind === 'ok') return { kind: 'done' };
+  if (action.kind !== 'add-learner' || !reply.reason.includes('unhealthy cluster'))
+    return resultOf(reply);
+  const [via, ...others] = action.others ?? [];
+  return via ? callCluster(clientOf, { ...action, via, others }) : resultOf(reply);
 }
 
 function send(

@@ -5,7 +5,7 @@ import { Moved } from '../../../etcd/disk/faults.ts';
 import { HostError } from '../../../host/host.ts';
 import { Observer } from '../../observe/observer.ts';
 import { readyApiServer } from './api-server.ts';
-import { callCluster, noConnectionTo } from './cluster-call.ts';
+import { callCluster } from './cluster-call.ts';
 import type { ActionContext, ActionResult } from './result.ts';
 import { takeSnapshot } from './snapshot.ts';
 
@@ -66,10 +66,7 @@ async function dispatch(
       return (await import('./rebuild.ts')).swapAll(observer, action, context);
     default:
   }
-  if ('via' in action) {
-    const client = observer.clients.clientOf(action.via);
-    return client ? callCluster(client, action) : noConnectionTo(action.via);
-  }
+  if ('via' in action) return callCluster((via) => observer.clients.clientOf(via), action);
   const instance = observer.reached(action.host);
   if (!instance) return { kind: 'later', reason: `${action.host} cannot be reached` };
   switch (action.kind) {
