@@ -24,3 +24,14 @@ test('a plan goes on where the disks do not yet list the member that was added l
   for (const { disk } of observation.hosts) disk.members = disk.members.slice(0, 2);
   expect(overriding(plan, plan.steps[0].step, assess(observation))).toBeUndefined();
 });
+
+test('a plan goes on where a member that never started is removed, and no disk shows either', () => {
+  const { plan } = planRequest(assess(new Scene().observe()), options);
+  const unstarted = {
+    ...plan.basis.facts.find(({ kind }) => kind === 'member'),
+    id: 99n,
+    name: '',
+  };
+  const withIt = { ...plan, basis: { ...plan.basis, facts: [...plan.basis.facts, unstarted] } };
+  expect(overriding(withIt, plan.steps[0].step, assess(new Scene().observe()))).toBeUndefined();
+});

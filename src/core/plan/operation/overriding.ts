@@ -47,14 +47,14 @@ function unlessFoundedAgain(
   const disks = copies.flatMap(({ host }) => (host?.disk.kind === 'data' ? [host.disk] : []));
   const hasServingDisk = copies.some(({ serving, removedIds }) => serving && removedIds);
   if (recovery || !hasServingDisk || disks.length < copies.length) return undefined;
-  // A WAL marks an entry as committed only with the next, so an idle disk lacks the newest member.
   const known = [
     ...[...disks, ...copies].flatMap(({ members }) => members.map(({ id }) => id)),
     ...disks.flatMap(({ removedIds }) => removedIds),
   ];
+  // A WAL marks an entry as committed only with the next, so disks may lack a member that never started.
   const unknown = basis.facts.flatMap((fact) =>
-    fact.kind === 'member' && fact.clusterId === clusterId && !known.includes(fact.id)
-      ? [fact.name || hex(fact.id)]
+    fact.kind === 'member' && fact.clusterId === clusterId && fact.name && !known.includes(fact.id)
+      ? [fact.name]
       : [],
   );
   if (unknown.length === 0) return undefined;
