@@ -9,7 +9,7 @@ const NONE = Buffer.alloc(0);
 
 export class WalBuilder {
   readonly #frames: Buffer[] = [];
-  #crc = 0;
+  crc = 0;
   size = 0;
 
   constructor() {
@@ -17,7 +17,7 @@ export class WalBuilder {
   }
 
   record(type: number, data: Uint8Array) {
-    this.#frames.push(frame(encode(type, (this.#crc = crc32c(data, this.#crc)), data)));
+    this.#frames.push(frame(encode(type, (this.crc = crc32c(data, this.crc)), data)));
     this.size += this.#frames.at(-1)!.length;
     return this;
   }

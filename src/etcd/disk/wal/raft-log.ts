@@ -1,10 +1,11 @@
 import type { Log } from '../../../core/model/disk.ts';
 import { minorOf } from '../../../core/model/version.ts';
 import { EntryDigests } from './entry-digests.ts';
-import { meaningOf, parseEntry, type Entry } from './entry.ts';
+import { ENTRY, meaningOf, parseEntry, type Entry } from './entry.ts';
 import { Damage } from '../faults.ts';
 import type { Change } from '../membership.ts';
 import { RECORD, type WalRecord } from './frame.ts';
+import { plainRunAt, type PlainRun } from './plain-run.ts';
 import { identityIn, type Identity } from './segment.ts';
 import { Message } from '../wire.ts';
 
@@ -93,6 +94,29 @@ export class RaftLog {
       }
     }
   }
+
+  /** As `add` for each record of the plain run at `from`. */
+  readonly skim = (bytes: Buffer, from: number, to: number, crc: number): PlainRun | undefined => {
+    const { index, term } = this.last;
+    if (!this.knowsEnd || this.#unsettledSnapshot || this.state.term !== term) return undefined;
+    if (this.#terms.at(-1)?.term !== term) return undefined;
+    const { vote, commit } = this.state;
+    const run = plainRunAt(bytes, from, to, crc, { index, term, commit, hasVoted: vote !== 0n });
+    const count = run.requests.length / 2;
+    const entryAt = (nth: number): Entry => ({
+      type: ENTRY.normal,
+      term,
+      index: index + 1 + nth,
+      data: bytes.subarray(run.requests[2 * nth], run.requests[2 * nth + 1]),
+    });
+    this.state = { term, vote, commit: run.commit };
+    this.last = { index: index + count, term };
+    for (let nth = 0; nth < count; nth++) this.digests.add(entryAt(nth), true, run.commit);
+    let last = count - 1;
+    while (last >= 0 && !meaningOf(entryAt(last)).clientWrite) last--;
+    if (last >= 0) [this.clientWrites, this.lastWriteIndex] = [true, index + 1 + last];
+    return run;
+  };
 
   #addState(state: Message): void {
     const commit = state.number(3);

@@ -11,6 +11,7 @@ import {
   recordAt,
   type WalRecord,
 } from './frame.ts';
+import type { PlainRun } from './plain-run.ts';
 import { Message } from '../wire.ts';
 
 export const KIB = 1024;
@@ -51,6 +52,8 @@ export interface Scan {
   readonly stopAt?: number;
   /** Given for the last segment alone, which is the only one that may end torn. */
   readonly extent?: Extent | undefined;
+  /** Takes in what it can from `from` on, which `visit` then does not get. */
+  readonly skim?: (bytes: Buffer, from: number, to: number, crc: number) => PlainRun | undefined;
 }
 
 export interface ScanEnd {
@@ -146,6 +149,7 @@ export async function scanSegment(
 ): Promise<ScanEnd> {
   const { extent, stopAt = Infinity } = scan;
   let { offset, crc, bytes = Buffer.alloc(0) } = scan;
+  const limit = Math.min(stopAt, segment.sizeBytes);
   let start = offset;
   let exhausted = false;
   const lacks = (length: number): boolean => !exhausted && offset + length > start + bytes.length;
@@ -160,6 +164,8 @@ export async function scanSegment(
   };
 
   for (;;) {
+    const run = scan.skim?.(bytes, offset - start, Math.min(bytes.length, limit - start), crc);
+    if (run) [offset, crc] = [start + run.end, run.crc];
     if (offset + 8 > stopAt) return { offset, crc, torn: false };
     if (lacks(8)) await fetch(8);
     const left = start + bytes.length - offset;

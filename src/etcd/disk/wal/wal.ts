@@ -41,12 +41,12 @@ export class Wal {
   readonly #last: Segment;
   readonly #files: Files;
   readonly #segments: readonly Segment[];
-  readonly #onRecord: (record: WalRecord) => void;
+  readonly #onRecord: ((record: WalRecord) => void) | undefined;
 
   constructor(
     files: Files,
     segments: readonly [Segment, ...Segment[]],
-    onRecord: (record: WalRecord) => void = () => {},
+    onRecord?: (record: WalRecord) => void,
   ) {
     this.#files = files;
     this.#segments = segments;
@@ -80,7 +80,9 @@ export class Wal {
       if (!tail) continue;
       const log = begin();
       const scan = { ...head, stopAt: HEAD_BYTES, extent: this.#extentOf(this.first, extent) };
-      await scanSegment(this.#files, this.first, scan, (record) => log.add(record));
+      await scanSegment(this.#files, this.first, { ...scan, skim: log.skim }, (one) =>
+        log.add(one),
+      );
       log.skip();
       const end = await orDamage(this.#scanFrom(tail, extent, log));
       if (end instanceof Damage) {
@@ -133,13 +135,14 @@ export class Wal {
   }
 
   async #scanFrom(start: Start, extent: Extent, log: RaftLog): Promise<WalReading['end']> {
+    const skim = this.#onRecord ? undefined : log.skim;
     let scan: Scan = start;
     let end: ScanEnd = { ...start, torn: false };
     for (const segment of this.#segments.slice(start.nth)) {
-      const bounds = { ...scan, extent: this.#extentOf(segment, extent) };
+      const bounds = { ...scan, skim, extent: this.#extentOf(segment, extent) };
       end = await scanSegment(this.#files, segment, bounds, (record) => {
         log.add(record);
-        this.#onRecord(record);
+        this.#onRecord?.(record);
       });
       scan = { offset: 0, crc: end.crc };
     }
