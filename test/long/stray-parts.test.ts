@@ -301,6 +301,48 @@ test('the longer log does not decide between stray parts of two histories', heav
   expect(await whyNotWhole(lab)).toBeUndefined();
 });
 
+/** Stops etcd and copies its database, which lacks the revisions at which other copies end. */
+async function copyCompacted(lab: Lab, to: string, puts: number) {
+  for (let nth = 0; nth < puts; nth++) await lab.etcdctl(['put', '/compacted', to]);
+  const [{ Status }] = JSON.parse(await lab.etcdctl(['endpoint', 'status', '-w', 'json']));
+  await lab.etcdctl(['compact', '--physical', String(Status.header.revision)]);
+  await lab.stop('cp1');
+  copyFileSync(databaseOf(lab), to);
+}
+
+test('nor does the higher index, between databases that cannot be compared', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  const snapshot = join(lab.folder, 'snapshot.db');
+  await lab.etcdctl(['snapshot', 'save', snapshot], { on: 'cp1' });
+  await copyCompacted(lab, join(lab.folder, 'before.db'), 30);
+  await restoreByHand(lab, 'cp1', snapshot);
+  await lab.start('cp1');
+  await lab.write(5);
+  await copyCompacted(lab, inMember(lab, 'db.after'), 2);
+  copyFileSync(join(lab.folder, 'before.db'), inMember(lab, 'db.before'));
+  for (const part of ['snap', 'wal']) rmSync(inMember(lab, part), { recursive: true });
+  const { reason } = await change(lab, 2, 'recover', '--yes');
+  expect(reason).toMatch(/nothing proves.*db\.before.*db\.after/);
+  rmSync(inMember(lab, 'db.before'));
+  await change(lab, 0, 'recover', '--yes');
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test('a stale database in place is not preferred to a later one beside it', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await copyCompacted(lab, inMember(lab, 'db.old'), 2);
+  await lab.start('cp1');
+  await lab.write(5);
+  await copyCompacted(lab, inMember(lab, 'db.bak'), 2);
+  renameSync(inMember(lab, 'db.old'), databaseOf(lab));
+  rmSync(inMember(lab, 'wal'), { recursive: true });
+  const { reason } = await change(lab, 2, 'recover', '--yes');
+  expect(reason).toMatch(/nothing proves.*db\.bak/);
+  rmSync(databaseOf(lab));
+  await change(lab, 0, 'recover', '--yes');
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
 test('a renamed WAL adds its writes to an older copy elsewhere on its host', heavy, async () => {
   const lab = await withLab({ size: 1, tls: false });
   const host = lab.host('cp1');

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { gather } from './gather.ts';
 import type { Base, Folder, Piece } from './material.ts';
-import { gather, onwardFrom, routesIn } from './routes.ts';
+import { onwardFrom, routesIn } from './routes.ts';
 
 const folderOn = (host: string, inUse = true): Folder => ({
   host,

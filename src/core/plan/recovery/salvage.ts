@@ -1,6 +1,7 @@
 import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
+import { gather } from '../../history/replay/gather.ts';
 import { lastOf, type Folder } from '../../history/replay/material.ts';
-import { gather, routesIn, type Material, type Route } from '../../history/replay/routes.ts';
+import { routesIn, type Material, type Route } from '../../history/replay/routes.ts';
 import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
 import type { Request } from '../../model/request.ts';
 import { assess } from '../../state/assess.ts';
@@ -28,6 +29,7 @@ import { refusal, type Planned, type Refusal } from '../plan.ts';
 import { resolveGone, whyNotAllAccountedFor } from './gone.ts';
 import { planRebuild, type RebuildOptions } from './rebuild.ts';
 import { noteUnconfirmed, type Tried } from './replayed.ts';
+import { whyRivalled } from './rivals.ts';
 import { noteUnproven, whyDoubted } from './unproven.ts';
 
 /** A database that cannot be a base, and how far it says that it had come. */
@@ -130,16 +132,11 @@ export function chooseSalvage(
   survey: Survey,
   keep: string | undefined,
 ): Salvage | undefined {
-  const material = gather(survey, misplacedNamed(cluster, keep)?.host.name ?? keep);
+  const kept = misplacedNamed(cluster, keep)?.host.name ?? keep;
+  const material = gather(survey, kept);
   const sound = soundCopies(cluster, keep);
   if (material.kind !== 'one') {
     if (sound.length > 0) return undefined;
-    if (material.kind === 'rivals')
-      return refusal(
-        `what is out of place is of more than one history: ${whereIs(material.furthest)}, and unlike that, ${listed(material.others.map(whereIs))}`,
-        'Move what does not belong far from the data folder, and run this again. A higher index does not show which is newer.',
-        survey.faults,
-      );
     const hosts = listed(material.hosts);
     if (material.hosts.length === 1)
       return refusal(
@@ -156,25 +153,24 @@ export function chooseSalvage(
     );
   }
   const [route] = routesIn(material);
-  if (sound.length === 0)
-    return (
-      route && (whyDoubted(survey, material, route.index) ?? { kind: 'route', route, material })
-    );
+  if (!route) return undefined;
+  const chosen: Salvage = whyRivalled(survey, material, route.index, kept) ?? {
+    kind: 'route',
+    route,
+    material,
+  };
+  if (sound.length === 0) return whyDoubted(survey, material, route.index) ?? chosen;
   const end = Math.max(
     ...sound.map((copy) => Math.max(copy.log?.lastIndex ?? 0, commitIndexOf(copy))),
   );
   const lastWrite = Math.max(
-    (route?.base?.revision ?? 1) > Math.max(...sound.map((copy) => revisionOf(copy) ?? 1))
-      ? (route?.base?.index ?? 0)
+    (route.base?.revision ?? 1) > Math.max(...sound.map((copy) => revisionOf(copy) ?? 1))
+      ? (route.base?.index ?? 0)
       : 0,
-    ...(route?.legs ?? []).map(
-      ({ piece, last }) => piece.writes.findLast((index) => index <= last) ?? 0,
-    ),
+    ...route.legs.map(({ piece, last }) => piece.writes.findLast((index) => index <= last) ?? 0),
   );
-  return route && lastWrite > end ? { kind: 'route', route, material } : undefined;
+  return lastWrite > end ? chosen : undefined;
 }
-
-const whereIs = ({ host, stray = {} }: Folder): string => `${listed(pathsOf(stray))} on ${host}`;
 
 /** Rebuilds from a replay that has been tried. */
 export function planSalvage(
