@@ -11,7 +11,7 @@ import {
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
-import { ledBy, restoreByHand } from '../../src/lab/scenarios/steps.ts';
+import { ledBy, namesOf, restoreByHand } from '../../src/lab/scenarios/steps.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
@@ -131,6 +131,63 @@ test('a restored member that has lost its snap folder is not started from its lo
   await change(lab, 2, 'repair', '--yes');
   await change(lab, 0, 'recover', '--yes', '--backups', backup);
   expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test.for([
+  ['serves', {}],
+  ['has taken snapshots since', { 'snapshot-count': '12' }],
+  ['is stopped again', {}],
+] as const)(
+  'a restored member was started without its snap folder, and %s',
+  async ([how, flags]) => {
+    const lab = await restored();
+    await lab.stop('cp1');
+    rename(lab, 'snap', 'snap.bak');
+    lab.host('cp1').setConfig(flags);
+    await lab.start('cp1');
+    await lab.write(5);
+    if (how === 'is stopped again') await lab.stop('cp1');
+    expect((await mends(lab, 'member-data-corrupt')).commands).toEqual(['quorate recover']);
+  },
+);
+
+test('with that folder deleted, the rest is not made a new cluster without a backup', async () => {
+  const lab = await restored();
+  const backup = join(lab.folder, 'backup.db');
+  await lab.etcdctl(['snapshot', 'save', backup]);
+  await lab.stop('cp1');
+  rmSync(inMember(lab, 'snap'), { recursive: true });
+  await lab.start('cp1');
+  await lab.write(5);
+  expect((await change(lab, 2, 'recover', '--yes')).next).toContain('--backups');
+  await change(lab, 0, 'recover', '--yes', '--backups', backup);
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test('three restored members were each started without it', heavy, async () => {
+  const lab = await withLab({ tls: false });
+  const snapshot = join(lab.folder, 'first.db');
+  await lab.etcdctl(['snapshot', 'save', snapshot], { on: 'cp1' });
+  await lab.stop(...namesOf(lab));
+  for (const name of namesOf(lab)) await restoreByHand(lab, name, snapshot, namesOf(lab));
+  await lab.start(...namesOf(lab));
+  await lab.etcdctl(['put', '/leased', 'x', '--lease', await grant(lab)]);
+  await lab.write(10);
+  await lab.stop(...namesOf(lab));
+  for (const name of namesOf(lab)) rename(lab, 'snap', 'snap.bak', name);
+  await lab.start(...namesOf(lab));
+  await lab.write(5);
+  const { transcript } = await mends(lab, 'member-data-corrupt');
+  expect(transcript).toContain('CRITICAL  Clients see the wrong data');
+});
+
+test('a restored member that has lost only its .snap files is sound', async () => {
+  const lab = await restored();
+  await lab.stop('cp1');
+  for (const name of readdirSync(inMember(lab, 'snap')))
+    if (name.endsWith('.snap')) rmSync(inMember(lab, `snap/${name}`));
+  await lab.start('cp1');
+  expect((await new Operator(lab).check()).report).not.toContain('member-data-corrupt');
 });
 
 test('a whole log that was renamed is enough without a database', heavy, async () => {

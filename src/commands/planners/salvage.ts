@@ -25,6 +25,8 @@ import {
   type Survey,
 } from '../../core/plan/recovery/salvage.ts';
 import { misplacedNamed } from '../../core/state/hosts/misplaced.ts';
+import { leaderWithoutRestoredData } from '../../core/state/members/startable.ts';
+import { lacksRestoredData } from '../../core/state/members/storage.ts';
 import type { FoundBase } from '../../etcd/disk/database/bases.ts';
 import type { ClusterChange } from '../course/change.ts';
 
@@ -62,7 +64,8 @@ export async function salvage(
       (found) => chooseSalvage(now, found, keep),
     );
     if (!chosen)
-      return !misplaced && (now.histories.length === 0 || keep !== undefined)
+      return !misplaced &&
+        (now.histories.length === 0 || keep !== undefined || leaderWithoutRestoredData(now))
         ? { planned: nothingToSalvage(survey, place !== undefined) }
         : undefined;
     if (chosen.kind === 'refused') return { planned: chosen };
@@ -88,7 +91,14 @@ async function search(
   { past, trustLog }: { past: RebuildOptions['past']; trustLog: boolean | undefined },
   choose: (survey: Survey) => Salvage | undefined,
 ): Promise<{ survey: Survey; chosen: Salvage | undefined }> {
-  const databases = await findDatabases(observer, folders);
+  const isMadeAnew = (folder: Folder): boolean =>
+    folder.inUse &&
+    !folder.stray &&
+    lacksRestoredData(hosts.find(({ name }) => name === folder.host));
+  const databases = await findDatabases(
+    observer,
+    folders.filter((folder) => !isMadeAnew(folder)),
+  );
   const faults = [...databases.faults];
   let doubted: { doubt: string; index: number } | undefined;
   // Only the operator may settle for less than a backup would give.

@@ -54,6 +54,8 @@ export const Disk = z.discriminatedUnion('kind', [
     lastWriteIndex: z.optional(z.number()),
     /** The log can be read, and goes back to the founding of an empty cluster. */
     logIsWhole: z.optional(z.boolean()),
+    /** etcd has made the database anew from a log that begins with a restore, and runs on it. */
+    lacksRestoredData: z.optional(z.boolean()),
   }),
   z.object({
     kind: z.literal('data'),

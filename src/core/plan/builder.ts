@@ -5,7 +5,7 @@ import type { Request } from '../model/request.ts';
 import { reachedHost, type ClusterState, type Tally } from '../state/cluster-state.ts';
 import { bestMisplaced } from '../state/hosts/misplaced.ts';
 import { quarantinedHosts } from '../state/manager.ts';
-import { leaderWithLostLog } from '../state/members/startable.ts';
+import { leaderWithoutRestoredData, leaderWithLostLog } from '../state/members/startable.ts';
 import { CHECK, COMPARE_SIDES, keeping, RECOVER, text, type Text } from '../text/command.ts';
 import { basisOf } from './basis.ts';
 import { tallyOf, type Standing } from './guards/margin.ts';
@@ -68,6 +68,11 @@ export class PlanBuilder {
     } else if (leaderWithLostLog(cluster)) {
       this.refuse(
         'the leader has lost the end of its log, so the cluster drops what it commits',
+        text`Run ${RECOVER}.`,
+      );
+    } else if (leaderWithoutRestoredData(cluster)) {
+      this.refuse(
+        'what serves lacks the data that the cluster was restored from',
         text`Run ${RECOVER}.`,
       );
     } else if (!main) {

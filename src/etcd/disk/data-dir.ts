@@ -21,6 +21,7 @@ import {
   type SnapFolder,
   type StartUp,
   checkLogCovers,
+  lacksRestoredData,
 } from './start-up.ts';
 import { MIB, folderOf, segmentsAt } from './wal/segment.ts';
 import { Wal } from './wal/wal.ts';
@@ -59,12 +60,16 @@ export class DataDir {
     this.#databasePath = posix.join(this.#folders.snap, 'db');
   }
 
-  async read(depth: Depth, { live }: { readonly live: boolean }): Promise<Disk> {
+  /** `keptSnapshots` is etcd's `max-snapshots`, where that is known. */
+  async read(
+    depth: Depth,
+    { live, keptSnapshots = 1 }: { readonly live: boolean; readonly keptSnapshots?: number },
+  ): Promise<Disk> {
     this.#live = live;
     const reasons: string[] = [];
     while (reasons.length < ATTEMPTS) {
       try {
-        const disk = await this.#readOnce(depth, live);
+        const disk = await this.#readOnce(depth, live, keptSnapshots);
         if (disk.kind !== 'corrupt' || !live) return disk;
         // Files that move look damaged in passing; real damage stays where it is.
         reasons.push(disk.reason);
@@ -91,7 +96,7 @@ export class DataDir {
     return { spans: digested, records: records ?? [] };
   }
 
-  async #readOnce(depth: Depth, live: boolean): Promise<Disk> {
+  async #readOnce(depth: Depth, live: boolean, keptSnapshots: number): Promise<Disk> {
     const files = this.#files;
     const { wal: walFolder, snap } = this.#folders;
     const [walEntries = [], entries = []] = await Promise.all([
@@ -126,6 +131,15 @@ export class DataDir {
       }
       const { clusterId, memberId, ...read } = reading ?? (await wal.read('bounded'));
       const start = await startUp(files, first, read, folder);
+      if (contents && lacksRestoredData(read, folder, keptSnapshots))
+        return {
+          kind: 'corrupt',
+          reason: `${start.databasePath} was made anew from the log, which lacks the data that was restored into it`,
+          clusterId,
+          memberId,
+          lastWriteIndex: read.log.lastWriteIndex,
+          lacksRestoredData: true,
+        };
       if (!live) await checkForHole(files, start, depth === 'full' ? Infinity : 4 * MIB);
       if (!live) checkLogCovers(start);
       if (depth === 'full') await verify(files, start.databasePath, live);

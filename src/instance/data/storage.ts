@@ -9,6 +9,7 @@ import {
 } from '../../core/model/disk.ts';
 import type { InstanceFacts } from '../../core/model/instance.ts';
 import type { ReachedHost } from '../../core/model/observation.ts';
+import { liveSettings } from '../../core/model/settings.ts';
 import type { HostPast } from '../../core/model/past.ts';
 import type { DiskUsage } from '../../core/model/start.ts';
 import { shortageOn, type Shortage } from '../../core/state/hosts/room.ts';
@@ -143,11 +144,8 @@ export class Storage {
     return this.#usage.found;
   }
 
-  async #read(
-    ahead: Host,
-    { dataDir, walDir, config, process }: InstanceFacts,
-    depth: Depth,
-  ): Promise<Disk> {
+  async #read(ahead: Host, facts: InstanceFacts, depth: Depth): Promise<Disk> {
+    const { dataDir, walDir, config, process } = facts;
     if (dataDir === undefined) {
       const isVacant = config.kind === 'absent' && process.kind === 'none';
       return isVacant
@@ -160,7 +158,9 @@ export class Storage {
       await sampledFiles(this.#host, ahead, paths, depth !== 'identity'),
       paths,
     );
-    const disk = await data.read(depth, { live: process.kind !== 'none' });
+    // 0 keeps them all.
+    const keptSnapshots = Number(liveSettings(facts)?.['max-snapshots'] ?? 5) || Infinity;
+    const disk = await data.read(depth, { live: process.kind !== 'none', keptSnapshots });
     this.#data = data;
     return disk;
   }

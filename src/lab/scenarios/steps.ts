@@ -73,7 +73,12 @@ export async function stopFollower(lab: Lab): Promise<void> {
 }
 
 /** Replaces a stopped member's data with a snapshot, as a cluster of its own. */
-export async function restoreByHand(lab: Lab, name: string, snapshot: string): Promise<void> {
+export async function restoreByHand(
+  lab: Lab,
+  name: string,
+  snapshot: string,
+  members = [name],
+): Promise<void> {
   const { dataDir, peerUrl } = lab.host(name);
   rmSync(dataDir, { recursive: true });
   // 3.4 has no etcdutl, and from 3.6 on etcdctl cannot restore.
@@ -82,7 +87,7 @@ export async function restoreByHand(lab: Lab, name: string, snapshot: string): P
   const flags = [
     `--name=${name}`,
     `--data-dir=${dataDir}`,
-    `--initial-cluster=${name}=${peerUrl}`,
+    `--initial-cluster=${members.map((one) => `${one}=${lab.host(one).peerUrl}`).join()}`,
     `--initial-advertise-peer-urls=${peerUrl}`,
     '--initial-cluster-token=restored',
   ];

@@ -1,7 +1,7 @@
 import { reachedHosts } from '../../model/observation.ts';
 import { labelOf, membersIn, type ClusterState } from '../../state/cluster-state.ts';
 import { runsWithoutFiles } from '../../state/members/startable.ts';
-import { damageOn } from '../../state/members/storage.ts';
+import { damageOn, lacksRestoredData } from '../../state/members/storage.ts';
 import { REJOIN_BY_HAND, rejoinRemedy, keepFiles } from '../remedies.ts';
 import type { Rule, Detection } from '../rule.ts';
 
@@ -18,6 +18,13 @@ export const memberDataCorrupt: Rule = {
     return membersIn(cluster, 'data-corrupt').map((state) => ({
       member: state,
       summary: `The data of ${labelOf(state)} is damaged${runsWithoutFiles(state) ? '' : ', and etcd cannot start from it'}`,
+      ...(state.up &&
+        lacksRestoredData(state.copy?.host) && {
+          impact: {
+            effect: 'Clients see the wrong data',
+            cause: 'what was restored into the cluster is missing',
+          },
+        }),
       evidence: state.evidence,
       remedy: rejoinRemedy(state, cluster),
     }));

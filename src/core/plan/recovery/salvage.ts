@@ -14,10 +14,11 @@ import {
   type Misplaced,
 } from '../../state/hosts/misplaced.ts';
 import { managerOf } from '../../state/manager.ts';
-import { leaderWithLostLog } from '../../state/members/startable.ts';
+import { leaderWithLostLog, leaderWithoutRestoredData } from '../../state/members/startable.ts';
 import {
   damageAhead,
   damagedHosts,
+  lacksRestoredData,
   lossWhileRunning,
   pathsOf,
   showsBase,
@@ -68,6 +69,7 @@ export function wantsSalvage(
   // It serves, but applies no write for now, and the log that it lost may still be there.
   const strays = leaderWithLostLog(cluster)?.copy?.host?.strays;
   if (histories.length === 1 && strays?.some(({ wal }) => wal)) return true;
+  if (histories.length === 1 && leaderWithoutRestoredData(cluster)) return true;
   const copies = histories.flatMap((history) => history.copies);
   // What serves may take writes after the replay, and what runs without its files holds more than they do.
   const isOurs = ({ clusterId }: Copy): boolean =>
@@ -104,7 +106,11 @@ const hasLogNearby = ({ disk, facts: { dataDir }, strays = [] }: ReachedHost): b
 function soundCopies(cluster: ClusterState, keep: string | undefined): readonly Copy[] {
   const misplaced = misplacedNamed(cluster, keep);
   if (!misplaced)
-    return keep === undefined ? cluster.histories.flatMap(({ copies }) => copies) : [];
+    return keep === undefined
+      ? cluster.histories.flatMap(({ copies }) =>
+          copies.filter(({ host }) => !lacksRestoredData(host)),
+        )
+      : [];
   const { histories } = assess(
     withDataBack(cluster.observation, sameClusterAs(misplaced, cluster)),
   );
@@ -196,13 +202,14 @@ export function planSalvage(
       text`Keep the files. Add --backups with the folder or bucket of your backups. Failing that: ${RESTORE_A_BACKUP}`,
       survey.faults,
     );
-  const serving = leaderWithLostLog(cluster);
+  const onNewLog = leaderWithLostLog(cluster);
+  const serving = onNewLog ?? leaderWithoutRestoredData(cluster);
   const notes = [
     `The data is salvaged up to revision ${recipe.revision} (log index ${recipe.index}). The damaged files are kept, in the data that is set aside.`,
     ...lossOf(cluster, route, material, survey, witnesses),
     ...(serving
       ? [
-          `${labelOf(serving)} serves on a new log, and has applied none of it. Any write that it acknowledges before it is fenced is lost, and stays in the data that is set aside.`,
+          `${labelOf(serving)} serves ${onNewLog ? 'on a new log, and has applied none of it' : 'only a part of the data'}. Any write that it acknowledges from now until it is fenced is lost, and stays in the data that is set aside.`,
         ]
       : []),
     ...noteUnconfirmed(route.legs),

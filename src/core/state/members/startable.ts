@@ -8,6 +8,7 @@ import {
   type Obstacle,
 } from '../hosts/obstacles.ts';
 import { whereMoved } from './moved.ts';
+import { lacksRestoredData } from './storage.ts';
 
 /** Stopped with its data in order, on a host where quorate can start it. */
 export function isStartable(state: MemberState): boolean {
@@ -92,8 +93,15 @@ export function leaderWithLostLog({ leader }: ClusterState): MemberState | undef
   return answer && (applied ?? 0) > latest(answer).commitIndex ? leader : undefined;
 }
 
+/** No member that answers has the data that the cluster was restored from. */
+export const leaderWithoutRestoredData = ({
+  leader,
+  members,
+}: ClusterState): MemberState | undefined =>
+  members.every(({ copy }) => !copy?.answer || lacksRestoredData(copy.host)) ? leader : undefined;
+
 /** It serves, and yet no rejoin can fix it. */
 export const needsRebuild = (cluster: ClusterState): boolean =>
-  leaderWithLostLog(cluster) !== undefined ||
+  (leaderWithLostLog(cluster) ?? leaderWithoutRestoredData(cluster)) !== undefined ||
   (cluster.tally.voters === 1 &&
     cluster.members.some((state) => !state.member.learner && runsWithoutFiles(state)));

@@ -122,6 +122,9 @@ export const showsBase = ({ disk, strays = [] }: ReachedHost): boolean =>
   ((disk.kind === 'corrupt' || disk.kind === 'no-log') && hasWrites(disk.database)) ||
   (disk.kind === 'corrupt' && disk.logIsWhole === true && !!disk.lastWriteIndex);
 
+export const lacksRestoredData = (host: ReachedHost | undefined): boolean =>
+  host?.disk.kind === 'corrupt' && host.disk.lacksRestoredData === true;
+
 export const pathsOf = ({ wal, database }: StrayPart): string[] =>
   [database, wal].filter((path) => path !== undefined);
 
