@@ -9,6 +9,7 @@ import type { Via } from '../core/plan/action.ts';
 import type { Backup } from '../core/plan/goals/restore.ts';
 import type { ActionResult } from './apply/actions/result.ts';
 import type { upload } from './apply/actions/upload.ts';
+import { storedDivergences, type Divergences } from './memory/divergences.ts';
 import { Memories } from './memory/memories.ts';
 
 /** What a cluster is observed and changed through, beside its instances. The simulator has its own. */
@@ -17,6 +18,7 @@ export interface Adapters {
   readonly randomHex: (bytes: number) => string;
   /** What earlier runs on this machine saw. */
   readonly memories: () => Promise<Pick<Memories, 'of' | 'write'>>;
+  readonly divergences: Divergences;
   openClient(options: ConstructorParameters<typeof EtcdClient>[0]): EtcdClient;
   readonly fetchMetrics: typeof fetchMetrics;
   readonly fetchProgress: typeof fetchProgress;
@@ -33,6 +35,7 @@ export const REAL_ADAPTERS: Adapters = {
   clock: systemClock,
   randomHex: (bytes) => randomBytes(bytes).toString('hex'),
   memories: () => Memories.read(),
+  divergences: storedDivergences,
   openClient: (options) => new EtcdClient(options),
   fetchMetrics,
   fetchProgress,

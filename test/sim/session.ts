@@ -47,6 +47,7 @@ function adaptersOf(run: Run): Adapters {
     randomHex: (bytes) => (run.number * 16 + drawn++).toString(16).padStart(2 * bytes, '0'),
     // Each run is from a machine that has never seen the cluster.
     memories: async () => ({ of: () => undefined, write: async () => {} }),
+    divergences: { read: async () => [], add: async () => {}, forget: async () => {} },
     openClient: ({ url }) => new ModelClient(run, url) as unknown as EtcdClient,
     ...httpPorts(run),
     snapshots: {

@@ -1,9 +1,11 @@
+import { allHashAlike, divergenceIn, gapAfter, wasSeenIn } from '../../core/history/divergence.ts';
 import {
   reachedHosts,
   type Gap,
   type HostObservation,
   type Observation,
 } from '../../core/model/observation.ts';
+import type { Divergence } from '../../core/model/past.ts';
 import { isLoopback } from '../../core/model/url.ts';
 import { assess } from '../../core/state/assess.ts';
 import { candidatesOf, type HostCandidate } from '../../core/state/hosts/candidates.ts';
@@ -181,7 +183,11 @@ export class Observer {
     observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs, ifLarge));
     observation = await withLogs(observation, reading);
     observation = (await recall?.onto(observation)) ?? observation;
+    const divergence = quick ? undefined : divergenceIn(observation);
+    if (divergence) await this.adapters.divergences.add(divergence);
+    const doubt = quick ? undefined : gapAfter(await this.#divergences(observation), observation);
     const gaps = [
+      ...(doubt ? [doubt] : []),
       ...(this.#rejected ? [this.#rejected] : []),
       ...this.apiServers.gaps,
       ...(this.#pods?.gaps(observation) ?? []),
@@ -331,6 +337,21 @@ export class Observer {
     ifLarge: IfLarge,
   ): Promise<Observation> {
     if (hashMs === 0) return observation;
-    return withHashes(observation, (probe) => this.clients.clientOn(probe), hashMs, ifLarge);
+    const known = await this.#divergences(observation);
+    // What only a hash may have shown, only a hash can show to be over.
+    const how = known.length > 0 && ifLarge === 'keys' ? 'keys-first' : ifLarge;
+    const hashed = await withHashes(
+      observation,
+      (probe) => this.clients.clientOn(probe),
+      hashMs,
+      how,
+    );
+    if (known.length > 0 && allHashAlike(hashed))
+      for (const sides of known) await this.adapters.divergences.forget(sides);
+    return hashed;
+  }
+
+  async #divergences(observation: Observation): Promise<Divergence[]> {
+    return (await this.adapters.divergences.read()).filter((one) => wasSeenIn(one, observation));
   }
 }

@@ -63,6 +63,10 @@ export const Memory = z.extend(HistorySummary, {
 });
 export type Memory = z.infer<typeof Memory>;
 
+/** The sides of a divergence, each with the members that held it. */
+export const Divergence = z.array(z.extend(HistorySummary, { holders: z.array(Id) }));
+export type Divergence = z.infer<typeof Divergence>;
+
 /** What this machine remembers of a cluster, and what was asked of etcd to hold against that. */
 export const Past = z.object({
   /** When the look began. What a host recorded after that may be ahead of the answers. */
