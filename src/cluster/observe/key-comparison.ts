@@ -3,15 +3,15 @@
 import type { Answer } from '../../core/model/observation.ts';
 import { inUseOf } from '../../core/state/space.ts';
 import type { EtcdClient } from '../../etcd/client/client.ts';
-import type { CallOptions } from '../../etcd/client/outcome.ts';
+import type { CallOptions, Reply } from '../../etcd/client/outcome.ts';
 import type { KeyValue, Range } from '../../etcd/client/replies.ts';
 
 /** About what etcd has to hold in memory for one page. */
 const PAGE_BYTES = 8 * 2 ** 20;
 /** etcd counts all the keys in a range, whatever the limit, and its writes do wait for that. */
 const MOST_PAGES = 128;
-const LEAST_KEYS = 100;
-/** Where each call starts a process and makes an audit event, pages without values are read together. */
+const LEAST_VALUES = 100;
+/** Where each call starts a process and makes an audit event, pages are read together. */
 const COSTLY_BYTES = 64 * 2 ** 20;
 
 export interface Reader {
@@ -20,6 +20,7 @@ export interface Reader {
 }
 
 type Query = Parameters<EtcdClient['range']>[0];
+type Read = (reader: Reader, query: Query) => Promise<Reply<Range>>;
 
 const optionsFor = ({ clusterId, memberId }: Answer, timeoutMs: number): CallOptions => ({
   timeoutMs,
@@ -27,7 +28,7 @@ const optionsFor = ({ clusterId, memberId }: Answer, timeoutMs: number): CallOpt
 });
 
 /**
- * Holds every key's name and revisions against the other members', and the values of the page
+ * Holds every key's name and revisions against the other members', and the values of the keys
  * that `turn` picks. Undefined if they differ or cannot be read, which is for a hash to settle.
  */
 export async function compareKeys(
@@ -40,46 +41,85 @@ export async function compareKeys(
   if (!guide) return undefined;
   const others = readers.filter((reader) => reader !== guide);
   let revision = Math.min(...readers.map(({ answer }) => answer.first.revision));
-  const read = async ({ answer, client }: Reader, query: Query): Promise<Range | undefined> => {
-    const whole = { rangeEnd: '\0', revision, serializable: true, ...query };
-    const reply = await client.range(whole, optionsFor(answer, timeoutMs));
-    return reply.kind === 'ok' ? reply : undefined;
-  };
+  const read: Read = ({ answer, client }, query) =>
+    client.range(
+      { rangeEnd: '\0', revision, serializable: true, ...query },
+      optionsFor(answer, timeoutMs),
+    );
 
   const counted = await read(guide, { key: '\0', countOnly: true });
-  if (!counted) return undefined;
-  const wanted = Math.min(MOST_PAGES, Math.ceil(inUseOf(guide.answer) / PAGE_BYTES));
-  const keysEach = Math.max(LEAST_KEYS, Math.ceil(counted.count / wanted));
-  const pages = Math.max(1, Math.ceil(counted.count / keysEach));
-  const mostAtOnce = readers.some(({ client }) => client.isCostly)
-    ? Math.max(1, Math.floor((COSTLY_BYTES * pages) / inUseOf(guide.answer)))
-    : 1;
-  const withValues = turn === undefined ? -1 : turn % pages;
+  if (counted.kind === 'failed') return undefined;
+  const count = Math.max(1, counted.count);
+  // etcd loads the values even for a page without them, and tells no size but the whole one.
+  const fitting = Math.ceil(count / Math.ceil(inUseOf(guide.answer) / PAGE_BYTES));
+  const atOnce = readers.some(({ client }) => client.isCostly) ? COSTLY_BYTES / PAGE_BYTES : 1;
+  const least = Math.ceil(count / MOST_PAGES);
+  const keys = Math.max(least, atOnce * fitting);
+  const values = turn === undefined ? 0 : Math.max(LEAST_VALUES, least, fitting);
+  const first = turn === undefined ? 0 : (turn % Math.ceil(count / values)) * values;
   let key: Query['key'] = '\0';
-  for (let at = 0; at < 2 * MOST_PAGES;) {
-    const keysOnly = at !== withValues;
-    const atOnce =
-      at > withValues ? mostAtOnce : keysOnly ? Math.min(mostAtOnce, withValues - at) : 1;
-    const keys = atOnce * keysEach;
-    const query: Query = { key, limit: keys + 1, keysOnly };
+  for (let seen = 0; seen < 2 * MOST_PAGES * keys; seen += keys) {
+    const query: Query = { key, limit: keys + 1, keysOnly: true };
     const page = await read(guide, query);
-    if (!page) return undefined;
+    if (page.kind === 'failed') return undefined;
     const next = page.kvs[keys]?.key;
     const ours = page.kvs.slice(0, keys);
     const theirs = await Promise.all(
       others.map((one) => read(one, { ...query, rangeEnd: next ?? '\0' })),
     );
-    if (!theirs.every((one) => one && areAlike(ours, one.kvs))) return undefined;
-    if (!next) return { withAllValues: at === 0 && !keysOnly };
-    [key, at] = [next, at + atOnce];
+    if (!theirs.every((one) => holds(one, ours))) return undefined;
+    const from = Math.max(0, first - seen);
+    const to = Math.max(0, Math.min(keys, first + values - seen));
+    const end = page.kvs[to]?.key ?? '\0';
+    if (!(await valuesAgree(ours.slice(from, to), end, fitting, { read, guide, others })))
+      return undefined;
+    if (!next) return { withAllValues: values > 0 && first === 0 && seen + ours.length <= values };
+    key = next;
     // The newest that all have reached, so that no compaction overtakes the reading.
-    revision = Math.min(...[page, ...theirs].map((one) => one?.revision ?? revision));
+    revision = Math.min(page.revision, ...theirs.map((one) => one.revision));
   }
   return undefined;
 }
 
-const areAlike = (a: readonly KeyValue[], b: readonly KeyValue[]): boolean =>
-  a.length === b.length && a.every((kv, at) => isSameKey(kv, b[at]));
+/** A range has no limit in bytes, so a part that proves too large is left unread, and split. */
+async function valuesAgree(
+  kvs: readonly KeyValue[],
+  end: Query['key'],
+  keysEach: number,
+  asking: { readonly read: Read; readonly guide: Reader; readonly others: readonly Reader[] },
+): Promise<boolean> {
+  const { read, guide, others } = asking;
+  for (let at = 0; at < kvs.length; at += keysEach) {
+    const part = kvs.slice(at, at + keysEach);
+    const rangeEnd = kvs[at + keysEach]?.key ?? end;
+    const query: Query = {
+      key: part[0]?.key ?? rangeEnd,
+      rangeEnd,
+      limit: part.length,
+      maxBytes: part.length > 1 ? 2 * PAGE_BYTES : undefined,
+    };
+    const ours = await read(guide, query);
+    const agree =
+      ours.kind === 'ok'
+        ? (await Promise.all(others.map((one) => read(one, query)))).every((one) =>
+            holds(one, ours.kvs),
+          )
+        : ours.sizeBytes !== undefined &&
+          (await valuesAgree(
+            part,
+            rangeEnd,
+            Math.ceil((part.length * PAGE_BYTES) / ours.sizeBytes),
+            asking,
+          ));
+    if (!agree) return false;
+  }
+  return true;
+}
+
+const holds = (reply: Reply<Range>, kvs: readonly KeyValue[]): reply is Reply<Range> & Range =>
+  reply.kind === 'ok' &&
+  reply.kvs.length === kvs.length &&
+  kvs.every((kv, at) => isSameKey(kv, reply.kvs[at]));
 
 /** Not by its lease, which 3.7 leaves out where it leaves out the value. */
 const isSameKey = (a: KeyValue, b: KeyValue | undefined): boolean =>

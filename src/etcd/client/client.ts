@@ -47,6 +47,8 @@ export interface RangeQuery {
   readonly keysOnly?: boolean;
   readonly countOnly?: boolean;
   readonly limit?: number;
+  /** A larger answer fails unread, and tells its size. etcd has built it all the same, and etcdctl reads it. */
+  readonly maxBytes?: number | undefined;
   readonly revision?: number;
 }
 
@@ -106,7 +108,7 @@ export class EtcdClient {
       countOnly,
     );
     const headers = query.requireLeader ? { hasleader: 'true' } : undefined;
-    return this.#read(options, unary('KV/Range', request, headers), toRange);
+    return this.#read(options, unary('KV/Range', request, headers, query.maxBytes), toRange);
   }
 
   /** Visits the writes and deletions of past revisions, in order. */

@@ -23,6 +23,7 @@ const ETCD_FAULTS: readonly (readonly [RegExp, EtcdFault])[] = [
 interface RpcOptions {
   readonly signal?: AbortSignal;
   readonly headers?: Record<string, string>;
+  readonly maxBytes?: number | undefined;
 }
 
 /** Throws an EtcdError for a fault that the server stated, and any other if the connection broke. */
@@ -30,9 +31,14 @@ export type Rpc<T> = (connection: Connection, options: RpcOptions) => Promise<T>
 
 /** `method` is `Service/Method`, as in etcd's `rpc.proto`, which also has the field numbers. */
 export const unary =
-  (method: string, request?: Buffer, headers?: Record<string, string>): Rpc<Message> =>
+  (
+    method: string,
+    request?: Buffer,
+    headers?: Record<string, string>,
+    maxBytes?: number,
+  ): Rpc<Message> =>
   async (connection, options) => {
-    const all = { ...options, headers: { ...options.headers, ...headers } };
+    const all = { ...options, maxBytes, headers: { ...options.headers, ...headers } };
     let reply: Message | undefined;
     for await (const batch of replies(connection, all, method, request)) reply ??= batch[0];
     if (!reply) throw new EtcdError('not-etcd', 'its answer is empty');
@@ -42,7 +48,7 @@ export const unary =
 /** The answers to one request, as many at a time as have arrived. */
 export async function* replies(
   connection: Connection,
-  { signal, headers }: RpcOptions,
+  { signal, headers, maxBytes = Infinity }: RpcOptions,
   method: string,
   request: Buffer = Buffer.alloc(0),
 ): AsyncGenerator<Message[], void> {
@@ -54,7 +60,10 @@ export async function* replies(
   try {
     // Once the caller has been told that time is up, nothing more may be sent.
     signal?.throwIfAborted();
-    yield* read(session.request({ ...path, ...grpc, ...headers }, { signal }).end(framed));
+    yield* read(
+      session.request({ ...path, ...grpc, ...headers }, { signal }).end(framed),
+      maxBytes,
+    );
   } catch (error) {
     // If the server never spoke HTTP/2, that is the cause.
     await connection.greeted;
@@ -63,7 +72,7 @@ export async function* replies(
 }
 
 /** By events, since a stream's own iterator drops an answer that came with the last bytes. */
-async function* read(stream: ClientHttp2Stream): AsyncGenerator<Message[], void> {
+async function* read(stream: ClientHttp2Stream, maxBytes: number): AsyncGenerator<Message[], void> {
   let parts: Buffer[] = [];
   let [heldBytes, neededBytes] = [0, PREFIX_BYTES];
   let said: IncomingHttpHeaders = {};
@@ -97,7 +106,11 @@ async function* read(stream: ClientHttp2Stream): AsyncGenerator<Message[], void>
       if (heldBytes < neededBytes) break;
       const batch: Message[] = [];
       let rest = Buffer.concat(parts);
-      for (; rest.length >= (neededBytes = frameBytes(rest)); rest = rest.subarray(neededBytes))
+      for (
+        ;
+        rest.length >= (neededBytes = frameBytes(rest, maxBytes));
+        rest = rest.subarray(neededBytes)
+      )
         batch.push(new Message(rest.subarray(PREFIX_BYTES, neededBytes)));
       [parts, heldBytes] = [[rest], rest.length];
       stream.resume();
@@ -111,9 +124,11 @@ async function* read(stream: ClientHttp2Stream): AsyncGenerator<Message[], void>
   if (!status || heldBytes + stream.readableLength > 0) throw failure ?? new Error('it was closed');
 }
 
-function frameBytes(bytes: Buffer): number {
+function frameBytes(bytes: Buffer, maxBytes: number): number {
   if (bytes.length < PREFIX_BYTES) return PREFIX_BYTES;
   const length = bytes.readUInt32BE(1);
+  if (length > maxBytes)
+    throw new EtcdError('rejected', 'its answer is too large', { sizeBytes: length });
   if (bytes[0] === 0 && length <= MAX_MESSAGE_BYTES) return PREFIX_BYTES + length;
   throw new EtcdError(
     'not-etcd',

@@ -42,6 +42,8 @@ export interface Failed {
   readonly responder?: Responder;
   /** An HTTP request was sent, and the connection then stayed open and silent. */
   readonly isIgnored?: boolean;
+  /** Of an answer that was left unread, since it is over the call's `maxBytes`. */
+  readonly sizeBytes?: number;
 }
 
 export type Outcome<T> = ({ readonly kind: 'ok' } & T) | Failed;
@@ -57,10 +59,10 @@ export interface CallOptions {
 export class EtcdError extends Error {
   readonly failed: Failed;
 
-  constructor(fault: EtcdFault, reason: string, responder?: Responder) {
+  constructor(fault: EtcdFault, reason: string, more?: Pick<Failed, 'responder' | 'sizeBytes'>) {
     super(reason);
     this.name = 'EtcdError';
-    this.failed = { kind: 'failed', fault, reason, ...(responder && { responder }) };
+    this.failed = { kind: 'failed', fault, reason, ...more };
   }
 }
 
@@ -77,5 +79,5 @@ export function checkResponder(header: Responder | undefined, { expect }: CallOp
       ? `member ${hex(wanted.memberId)}`
       : `a member of cluster ${hex(wanted.clusterId)}`;
   const reason = `answered by member ${hex(memberId)} of cluster ${hex(clusterId)}, not ${instead}`;
-  throw new EtcdError('wrong-responder', reason, { clusterId, memberId });
+  throw new EtcdError('wrong-responder', reason, { responder: { clusterId, memberId } });
 }

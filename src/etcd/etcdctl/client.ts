@@ -301,7 +301,7 @@ export class EtcdctlClient extends EtcdClient {
     throw new EtcdError(
       status.fault === 'path-lost' ? 'no-path' : status.fault,
       status.reason,
-      status.responder,
+      status.responder && { responder: status.responder },
     );
   }
 }
