@@ -5,6 +5,7 @@ import { hex } from '../core/model/id.ts';
 import { InputError } from '../core/model/input-error.ts';
 import { toKeepASide } from '../core/plan/recovery/choose.ts';
 import type { ClusterState } from '../core/state/cluster-state.ts';
+import { withHosts } from '../core/state/static-pods.ts';
 import { quorate, text, type Text } from '../core/text/command.ts';
 import { listed } from '../core/text/words.ts';
 import type { Clusters } from './course/change.ts';
@@ -42,7 +43,7 @@ async function acceptOne(observer: Observer, now: ClusterState): Promise<Outcome
     return unchanged(
       'refused',
       'there is more than one history',
-      text`Choose one with ${toKeepASide(now)}.`,
+      text`Choose one with ${withHosts(toKeepASide(now), now)}.`,
     );
   if (!now.hasQuorum)
     return unchanged('refused', 'nothing is seen to serve', text`${quorate('check')} says why.`);

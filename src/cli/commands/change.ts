@@ -2,6 +2,7 @@ import { setFlagsFromString } from 'node:v8';
 import { Session } from '../../cluster/session.ts';
 import type { ChangeOptions, ChangeRequest } from '../../commands/course/change.ts';
 import { changeAll, type ChangePreview, type ChangeResult } from '../../commands/course/course.ts';
+import { withDryNotes } from '../../commands/course/own-flags.ts';
 import type { Caller } from '../../commands/outcome.ts';
 import { PLAN_FILE } from '../../commands/planners/saved.ts';
 import { handContext } from '../../commands/status.ts';
@@ -61,7 +62,7 @@ export async function makeChange(request: ChangeRequest, flags: ChangeFlags): Pr
       }
     },
     text: (result, target, paint) => renderResult(result, flags, target, paint),
-    json: resultJson,
+    json: (result, target) => resultJson(result, flags, target),
   });
   // `repair` is asked for a sound cluster, not for one change.
   return request.kind === 'repair' && isCritical ? Math.max(code, 2) : code;
@@ -71,7 +72,7 @@ type Reported = ChangeResult & { readonly report: ClusterReport | undefined };
 
 function renderPreview(
   { change: { observer, now }, proposal, comparison, edits }: ChangePreview,
-  { verbose }: ChangeFlags,
+  flags: ChangeFlags,
   target: TargetWords,
   paint: Paint,
 ): string[] {
@@ -83,14 +84,14 @@ function renderPreview(
       `${verb} "${commandLine(changeCommand(plan.request))}", begun by ${by} at ${timeOf(startedAtMs)}.`,
       '',
     );
-  const hand = verbose ? handContext(observer, now) : undefined;
+  const hand = flags.verbose ? handContext(observer, now) : undefined;
   return [
     sides,
     edits.map((edit) => renderDiff(`Edit of ${edit.path}`, edit, paint)).join('\n'),
     renderSources(now.observation, paint),
     resumes ? begun('Resuming', resumes) : '',
     ...abandons.map((one) => begun('Giving up', one)),
-    renderPlan(plan, { next: resumes?.next, hand, target }, paint),
+    renderPlan(withDryNotes(plan, flags), { next: resumes?.next, hand, target }, paint),
   ];
 }
 
@@ -156,6 +157,7 @@ function renderResult(
 
 const resultJson = (
   { resume, command: steps, plan, run, sequel, kept = [], comparison, report }: Reported,
+  flags: ChangeFlags,
   target: TargetWords,
 ): object => ({
   resume: resume && commandLine(resume, target),
@@ -166,7 +168,7 @@ const resultJson = (
       ...one,
       text: plan.steps[at] && describeStep(plan.steps[at].step),
     })),
-  notes: plan?.notes.map((note) => render(note, target)),
+  notes: plan && withDryNotes(plan, flags).notes.map((note) => render(note, target)),
   remarks: run?.remarks.length ? run.remarks : undefined,
   sequel: sequel?.map((one) => ({ ...one, text: render(one.text, target) })),
   kept,

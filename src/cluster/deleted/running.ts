@@ -1,5 +1,6 @@
 import { InputError } from '../../core/model/input-error.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
+import { withHosts } from '../../core/state/static-pods.ts';
 import { AdvisedError, CHECK, COMPARE_SIDES, text } from '../../core/text/command.ts';
 import type { EtcdClient } from '../../etcd/client/client.ts';
 import type { CallOptions, Outcome } from '../../etcd/client/outcome.ts';
@@ -48,7 +49,7 @@ export class RunningMember implements Revisions {
     if (now.histories.length > 1)
       throw new AdvisedError(
         'there is more than one history, and so no one log',
-        text`Run ${COMPARE_SIDES} to see the sides.`,
+        text`Run ${withHosts([COMPARE_SIDES], now)} to see the sides.`,
       );
     // A follower, since a long read holds up the member's own writes.
     const [copy] = now.members

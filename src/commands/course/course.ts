@@ -1,12 +1,18 @@
 import type { RunResult } from '../../cluster/apply/run.ts';
 import type { Comparison } from '../../cluster/compare/sides.ts';
-import type { Request } from '../../core/model/request.ts';
 import type { Artifact } from '../../core/plan/operation/operation.ts';
 import type { Plan } from '../../core/plan/plan.ts';
 import { describeStep } from '../../core/plan/steps/all.ts';
 import { assess } from '../../core/state/assess.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
-import { changeCommand, text, type Command, type Text } from '../../core/text/command.ts';
+import { withHosts } from '../../core/state/static-pods.ts';
+import {
+  AdvisedError,
+  changeCommand,
+  text,
+  type Command,
+  type Text,
+} from '../../core/text/command.ts';
 import type { TextEdit } from '../../etcd/config/types.ts';
 import { unlessAborted } from '../abort.ts';
 import { inTurn, LOOKING, refused, type Caller, type Outcome } from '../outcome.ts';
@@ -15,6 +21,7 @@ import { PLAN_FILE, planFile } from '../planners/saved.ts';
 import { writeStored } from '../stored.ts';
 import { applyPlan } from './apply.ts';
 import type { ChangeOptions, ChangeRequest, ClusterChange, Clusters } from './change.ts';
+import { keptDry, withOwnFlags } from './own-flags.ts';
 import { planChange, type Proposal } from './plan.ts';
 import { observeFor } from './resolve.ts';
 
@@ -49,9 +56,15 @@ export async function* changeAll(
   options: ChangeOptions,
   caller: Caller<ChangePreview>,
 ): AsyncGenerator<ChangeResult> {
-  // All are observed first, so that bad input for one is found before another is changed.
-  const changes = await awaited(caller, LOOKING, observeFor(session, request, options));
-  yield* inTurn(changes, (change) => changeCluster(change, caller));
+  try {
+    // All are observed first, so that bad input for one is found before another is changed.
+    const changes = await awaited(caller, LOOKING, observeFor(session, request, options));
+    yield* inTurn(changes, (change) => changeCluster(change, caller));
+  } catch (error) {
+    throw error instanceof AdvisedError
+      ? new AdvisedError(error.message, keptDry(error.advice, options))
+      : error;
+  }
 }
 
 const shown = <T>(
@@ -71,8 +84,9 @@ export async function changeCluster(
   const { name } = observer;
   const planner = await plannerFor(change);
   const planned = await awaited(caller, 'making the plan', planChange(change, planner));
+  const fitted = (prose: Text): Text => keptDry(withHosts(prose, now), options);
   if (planned.kind === 'nothing')
-    return { name, outcome: 'nothing-to-do', changed: false, reason: planned.reason, now };
+    return { name, outcome: 'nothing-to-do', changed: false, reason: fitted(planned.reason), now };
 
   const proposal = planned.kind === 'proposal' ? planned : undefined;
   // Half-way through an operation, copies and files are no longer those that it was approved for.
@@ -82,7 +96,7 @@ export async function changeCluster(
   caller.show?.({ change, proposal, comparison, edits });
   if (planned.kind === 'refused')
     return {
-      ...refused(name, { ...planned, next: withOwnFlags(planned.next, change) }),
+      ...refused(name, { ...planned, next: fitted(withOwnFlags(planned.next, change)) }),
       now,
       comparison,
     };
@@ -148,42 +162,6 @@ function endOf({ operation, halt, changed }: RunResult): Omit<ChangeResult, 'nam
     ),
   };
 }
-
-/** Where a refusal gives the command again, amended, it is still to be done in the way that was asked. */
-function withOwnFlags(next: Text, { request, options }: ClusterChange): Text {
-  const { snapshot, snapshotTo, identity, allowDowntime, again, trustLog, abandon } = options;
-  const flags = [
-    snapshotTo === undefined ? [] : [['--snapshot-to', snapshotTo]],
-    identity === undefined ? [] : [['--identity', identity]],
-    Object.entries({
-      '--no-snapshot': !snapshot,
-      '--allow-downtime': allowDowntime,
-      '--again': again,
-      '--trust-log': trustLog,
-      '--abandon': abandon,
-    }).flatMap(([flag, isSet]) => (isSet ? [[flag]] : [])),
-  ].flat();
-  return typeof next === 'string'
-    ? next
-    : next.map((part) =>
-        typeof part !== 'string' && part.kind === 'change' && part.request.kind === request.kind
-          ? {
-              ...part,
-              request: withOwnInputs(part.request, request),
-              flags: [
-                ...part.flags,
-                ...flags.filter(([flag = '']) => !part.flags.includes(flag)).flat(),
-              ],
-            }
-          : part,
-      );
-}
-
-/** A choice of the side to keep changes nothing else that was asked. */
-const withOwnInputs = (given: Request, asked: Request): Request =>
-  given.kind === 'recover' && asked.kind === 'recover' && given.keep !== undefined
-    ? { ...asked, ...given }
-    : given;
 
 /** A move of leadership leaves the disk as slow as it was, and the last report has to say so. */
 function withMeasurement(after: ClusterState, before: ClusterState, { steps }: Plan): ClusterState {

@@ -8,10 +8,10 @@ import { hasWrites } from '../state/members/storage.ts';
 import { hasNoSpace } from '../state/space.ts';
 import {
   changeCommand,
+  COMPARE_SIDES,
   HARDEN,
   keeping,
   program,
-  quorate,
   REPAIR,
   text,
   type Text,
@@ -36,7 +36,7 @@ export function chooseSide(histories: readonly History[], caution: string): Advi
     };
   return {
     summary: `${caution} Compare the sides. That changes nothing, and prints a command with --keep for each.`,
-    command: quorate('recover', '--dry-run'),
+    command: COMPARE_SIDES,
   };
 }
 

@@ -14,13 +14,14 @@ import { inWords, refusal, type Planned } from '../plan/plan.ts';
 import type { RebuildOptions } from '../plan/recovery/rebuild.ts';
 import { promisesSalvage } from '../plan/recovery/salvage.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { needsHosts, sshFlag } from '../state/static-pods.ts';
+import { needsHosts, sshFlag, withHosts } from '../state/static-pods.ts';
 import {
   changeCommand,
   nextAfter,
   requestIn,
   RESTORE,
   text,
+  withFlags,
   type Instruction,
 } from '../text/command.ts';
 
@@ -34,9 +35,12 @@ export function remedyOf(
   cluster: ClusterState,
 ): Instruction {
   const remedy = fitted(detection, code, cluster);
+  const summary = withHosts(remedy.summary, cluster, hostOf(detection));
   // It cannot be pasted, and the summary says what it lacks.
-  return remedy.command === RESTORE ? { summary: remedy.summary } : remedy;
+  return remedy.command === RESTORE ? { summary } : { ...remedy, summary };
 }
+
+const hostOf = ({ host, member }: Detection): string | undefined => host ?? member?.host?.name;
 
 function fitted(detection: Detection, code: FindingCode, cluster: ClusterState): Instruction {
   const remedy = remedyAsGiven(detection);
@@ -48,16 +52,16 @@ function fitted(detection: Detection, code: FindingCode, cluster: ClusterState):
     );
   const owner = ownerOf(cluster.observation);
   if (owner) return underOwner({ ...detection, code, remedy }, owner, cluster);
-  const request = requestIn(remedy);
-  const ssh = sshFlag(cluster, detection.host ?? detection.member?.host?.name);
-  if (request && ssh.length > 0 && (needsHosts(request) || detection.needsHost))
+  const { command } = remedy;
+  const ssh = sshFlag(cluster, hostOf(detection));
+  if (
+    command?.kind === 'change' &&
+    ssh.length > 0 &&
+    (needsHosts(command.request) || detection.needsHost)
+  )
     return {
       summary: text`${remedy.summary} That takes the host.`,
-      command: changeCommand(
-        request,
-        ...(remedy.command?.kind === 'change' ? remedy.command.flags : []),
-        ...ssh,
-      ),
+      command: withFlags(command, [ssh]),
     };
   // An unfinished change is resumed, and not planned anew.
   return underManager(

@@ -1,5 +1,6 @@
 import { podHosts, type PodHost } from '../model/observation.ts';
 import type { Request } from '../model/request.ts';
+import { mapChanges, withFlags, type Text } from '../text/command.ts';
 import type { ClusterState } from './cluster-state.ts';
 
 export const staticPods = ({ observation }: ClusterState): PodHost[] =>
@@ -26,3 +27,9 @@ const BY_API_ALONE: readonly Request['kind'][] = [
 ];
 
 export const needsHosts = ({ kind }: Request): boolean => !BY_API_ALONE.includes(kind);
+
+/** Gives the way to the hosts to each command in it that would be refused without them. */
+export const withHosts = (prose: Text, cluster: ClusterState, host?: string): Text =>
+  mapChanges(prose, (command) =>
+    needsHosts(command.request) ? withFlags(command, [sshFlag(cluster, host)]) : command,
+  );

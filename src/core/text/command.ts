@@ -67,6 +67,24 @@ export function joined(parts: readonly (Text | Command)[], between = ' '): Text 
   return all.every((part) => typeof part === 'string') ? all.join('') : all.filter(Boolean);
 }
 
+export type ChangeCommand = Extract<Command, { kind: 'change' }>;
+
+/** Adds each flag, with its value, that the command lacks. */
+export const withFlags = (
+  command: ChangeCommand,
+  more: readonly (readonly string[])[],
+): ChangeCommand => ({
+  ...command,
+  flags: [...command.flags, ...more.filter(([flag = '']) => !command.flags.includes(flag)).flat()],
+});
+
+export const mapChanges = (prose: Text, amend: (command: ChangeCommand) => Command): Text =>
+  typeof prose === 'string'
+    ? prose
+    : prose.map((part) =>
+        typeof part !== 'string' && part.kind === 'change' ? amend(part) : part,
+      );
+
 /** For a choice that only a person can make. */
 export const oneOf = (commands: readonly Command[]): Text => joined(commands, ' or ');
 
@@ -84,8 +102,9 @@ export interface Instruction {
   readonly command?: Command | undefined;
 }
 
+/** The change that it asks for. A dry run asks for none. */
 export const requestIn = ({ command }: Instruction): Request | undefined =>
-  command?.kind === 'change' ? command.request : undefined;
+  command?.kind === 'change' && !command.flags.includes('--dry-run') ? command.request : undefined;
 
 /** An `InputError` whose next step names a command. Its `next` has that without the target. */
 export class AdvisedError extends InputError {

@@ -3,6 +3,7 @@ import { holdersOf } from '../history/describe.ts';
 import { replacementIn } from '../history/memory.ts';
 import { refusal, type Refusal } from '../plan/plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
+import { withHosts } from '../state/static-pods.ts';
 import { CHECK, COMPARE_SIDES, RECOVER, REPAIR, RESTORE, text } from '../text/command.ts';
 import { count, listed } from '../text/words.ts';
 
@@ -18,7 +19,7 @@ export function backupSources(now: ClusterState): Refusal | BackupSource[] {
   if (histories.length > 1) {
     return refusal(
       `there are ${count(histories.length, 'history', 'histories')} (${histories.map(holdersOf).join('; ')}), and a backup of the wrong one would pass for a good one`,
-      text`${COMPARE_SIDES} shows them side by side. To save one side as it is, run \`etcdctl snapshot save\` against one of its members.`,
+      text`${withHosts([COMPARE_SIDES], now)} shows them side by side. To save one side as it is, run \`etcdctl snapshot save\` against one of its members.`,
     );
   }
   const copies = main?.copies ?? [];
@@ -36,8 +37,8 @@ export function backupSources(now: ClusterState): Refusal | BackupSource[] {
   return refusal(
     'no member answers, and only a running member can give a snapshot',
     main
-      ? text`${REPAIR} starts what is only stopped; if that gives no quorum, use ${RECOVER}. To keep the data as it is, copy the whole data directory of a stopped member.`
-      : text`${CHECK} says what is left. If all data is lost, ${RESTORE} brings back an earlier backup, where SNAPSHOT is its path.`,
+      ? text`${REPAIR} starts what is only stopped; if that gives no quorum, use ${withHosts([RECOVER], now)}. To keep the data as it is, copy the whole data directory of a stopped member.`
+      : text`${CHECK} says what is left. If all data is lost, ${withHosts([RESTORE], now)} brings back an earlier backup, where SNAPSHOT is its path.`,
   );
 }
 
