@@ -48,6 +48,28 @@ test('one member that refuses the names of its peers is not told to restart', as
   );
 });
 
+test('TLS versions that exclude each other are named, with their hosts', async () => {
+  const lab = await withLab();
+  await restartWith(lab, ['cp1'], 'tls-min-version', () => 'TLS1.3');
+  await lab.serving('cp1');
+  await restartWith(lab, ['cp3'], 'tls-max-version', () => 'TLS1.2');
+  await eventuallyReported(lab).toMatch(
+    /\[partial-partition\].* tls-max-version is TLS1.2 on cp3; tls-min-version is TLS1.3 on cp1 .* Correct tls-m\S+ on cp\d, or /,
+  );
+  await restartWith(lab, ['cp2'], 'tls-max-version', () => 'TLS1.2');
+  await restartWith(lab, ['cp1'], 'tls-min-version', () => 'TLS1.3');
+  await eventuallyReported(lab).toMatch(
+    /\[member-down\].* Correct tls-min-version on cp1, or tls-max-version on cp2 and cp3,/,
+  );
+});
+
+test('cipher-suites that do not suit the keys are named', async () => {
+  const lab = await withLab();
+  lab.host('cp3').setConfig({ 'tls-max-version': 'TLS1.2' });
+  await restartWith(lab, ['cp3'], 'cipher-suites', () => 'TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256');
+  await eventuallyReported(lab).toMatch(/cp3 has an EC key .* Correct cipher-suites on cp3, and/);
+});
+
 test('a name that the peers have is not blamed for an outage', heavy, async () => {
   const lab = await withLab();
   await restartWith(lab, ['cp3'], 'peer-cert-allowed-hostname', () => '127.0.0.1');

@@ -121,6 +121,8 @@ export const Certificate = z.object({
   names: z.array(z.string()),
   /** Of a peer's alone. */
   commonName: z.optional(z.string()),
+  /** Of a peer's alone, as in "rsa" or "ec". */
+  keyType: z.optional(z.string()),
   /** Why it cannot work whatever the date: missing, not its key's, not signed by the CA. */
   fault: z.optional(z.string()),
 });

@@ -139,6 +139,7 @@ export function describe(
     ...(use === 'server' && { fingerprint: certificate.fingerprint256 }),
     ...((use === 'peer' || use === 'peer-client') && {
       commonName: [certificate.toLegacyObject().subject?.CN ?? ''].flat().at(-1),
+      keyType: tryParse(() => certificate.publicKey.asymmetricKeyType),
     }),
     notBeforeMs: Date.parse(certificate.validFrom),
     notAfterMs: Date.parse(certificate.validTo),

@@ -69,7 +69,7 @@ export const noQuorum: Rule = {
             running.length < needed
               ? undefined
               : shutOut.length > 0
-                ? `${flagsOf(shutOut)} keeps the members apart`
+                ? `${listed(flagsOf(shutOut))} ${flagsOf(shutOut).length > 1 ? 'keep' : 'keeps'} the members apart`
                 : 'the members run, but have elected no leader',
         },
         evidence: [
@@ -79,9 +79,9 @@ export const noQuorum: Rule = {
               detail: `${labelOf(voter)}: ${detail}`,
             })),
           ),
-          ...shutOut.map(({ label, evidence }) => ({
+          ...shutOut.map(({ state, evidence }) => ({
             ...evidence,
-            detail: `${label}: ${evidence.detail}`,
+            detail: `${labelOf(state)}: ${evidence.detail}`,
           })),
           others.length > 0
             ? { source: 'etcd', detail: `not taking part: ${listed(others.map(labelOf))}` }
@@ -94,16 +94,22 @@ export const noQuorum: Rule = {
   },
 };
 
-type ShutOut = PeerSetting & { readonly label: string };
+type ShutOut = PeerSetting & { readonly state: MemberState };
 
 const shutOutIn = (cluster: ClusterState): ShutOut[] =>
   cluster.members.filter(isWaiting).flatMap((state) => {
     const setting = badPeerSetting(state, cluster);
-    return setting ? { ...setting, label: labelOf(state) } : [];
+    return setting ? { ...setting, state } : [];
   });
 
-const flagsOf = (settings: readonly PeerSetting[]): string =>
-  listed(unique(settings.map(({ flag }) => flag)));
+const flagsOf = (settings: readonly PeerSetting[]): string[] =>
+  unique(settings.map(({ flag }) => flag));
+
+const placesOf = (settings: readonly PeerSetting[]): string[] =>
+  flagsOf(settings).map((flag) => {
+    const labels = settings.flatMap((one) => (one.flag === flag ? one.label : []));
+    return `${flag} on ${listed(unique(labels))}`;
+  });
 
 const isUnseen = (state: MemberState): boolean =>
   state.condition === 'down' && !state.copy && !reachedHostOf(state);
@@ -136,7 +142,7 @@ function remedyFor(running: number, cluster: ClusterState): Advice {
   const shutOut = shutOutIn(cluster);
   if (running >= needed && !inPlace.some(isStartable))
     return shutOut.length > 0
-      ? `Correct ${flagsOf(shutOut)} on ${listed(shutOut.map(({ label }) => label))}, and restart etcd there. The data is intact.`
+      ? `Correct ${placesOf(shutOut).join(', ')}, and restart etcd there. The data is intact.`
       : 'Check the network and the certificates between their peer ports.';
   const bare = members.filter((state) => !state.up && lacksDatabase(state)).map(labelOf);
   const remade =

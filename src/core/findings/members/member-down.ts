@@ -42,7 +42,7 @@ export const memberDown: Rule = {
 };
 
 const settingOf = (state: MemberState, cluster: ClusterState): PeerSetting | undefined =>
-  reachedHostOf(state)?.facts.process.kind === 'running'
+  reachedHostOf(state)?.facts.process.kind === 'running' || podOf(state)?.state === 'running'
     ? badPeerSetting(state, cluster)
     : undefined;
 
@@ -78,6 +78,8 @@ function remedyFor(state: MemberState, cluster: ClusterState): Advice {
   }
   if (managerOf(cluster.observation))
     return `If its machine is up, give access to it: its volume may be empty. If not, let ${MANAGER.installer} replace it. The member follows its volume, so do not remove it.`;
+  const setting = settingOf(state, cluster);
+  if (setting) return setting.cure;
   const pod = podOf(state);
   if (pod?.isStatic && pod.state !== 'running')
     return {

@@ -5,10 +5,13 @@ import { listed, unique } from '../../text/words.ts';
 import { labelOf, reachedHostOf, type ClusterState, type MemberState } from '../cluster-state.ts';
 import { covers } from '../hosts/certificates.ts';
 import { leadsToListener, whereMoved } from './moved.ts';
+import { tlsClash } from './peer-tls.ts';
 
 /** A setting with which etcd starts, and which keeps its peers out. */
 export interface PeerSetting {
   readonly flag: string;
+  /** The member to correct it on. */
+  readonly label: string;
   readonly evidence: Evidence;
   readonly cure: string;
 }
@@ -16,7 +19,8 @@ export interface PeerSetting {
 export const badPeerSetting = (
   state: MemberState,
   cluster: ClusterState,
-): PeerSetting | undefined => listensElsewhere(state) ?? refusesPeers(state, cluster);
+): PeerSetting | undefined =>
+  listensElsewhere(state) ?? refusesPeers(state, cluster) ?? sharesNoTls(state, cluster);
 
 function listensElsewhere(state: MemberState): PeerSetting | undefined {
   const facts = reachedHostOf(state)?.facts;
@@ -28,6 +32,7 @@ function listensElsewhere(state: MemberState): PeerSetting | undefined {
   const detail = `it listens on ${listenPeerUrls(settings).join(', ')}, and is called at ${urls}`;
   return {
     flag,
+    label: labelOf(state),
     evidence: { source: 'config', detail },
     cure: `Unless something forwards ${urls} there, set ${flag} to it, and restart etcd.`,
   };
@@ -57,11 +62,36 @@ function refusesPeers(state: MemberState, { members }: ClusterState): PeerSettin
     const detail = `its ${flag} is ${value}, so it refuses ${listed(refused.map(({ peer }) => labelOf(peer)))}, with certificates for ${unique(names).join(', ') || 'no name'}`;
     return {
       flag,
+      label: labelOf(state),
       evidence: { source: 'config', detail },
       cure: `Correct ${flag} in ${filesOf(facts.config, flag)}, and restart etcd.`,
     };
   }
   return undefined;
+}
+
+function sharesNoTls(state: MemberState, { members }: ClusterState): PeerSetting | undefined {
+  const peers = members.filter((peer) => peer !== state && tlsClash(state, peer).length > 0);
+  const limits = peers.flatMap((peer) => tlsClash(state, peer));
+  // Its own come first: one change there ends the clash with all.
+  const settings = limits
+    .toSorted((a, b) => Number(b.on === state) - Number(a.on === state))
+    .flatMap(({ on, flag }) => (flag ? { flag, label: labelOf(on) } : []));
+  const [first] = settings;
+  if (!first) return undefined;
+  const own = settings.filter(({ label }) => label === labelOf(state));
+  const choices = [own, settings.filter((one) => !own.includes(one))]
+    .filter((some) => some.length > 0)
+    .map(
+      (some) =>
+        `${listed(unique(some.map(({ flag }) => flag)))} on ${listed(unique(some.map(({ label }) => label)))}`,
+    );
+  const detail = `no TLS handshake with ${listed(peers.map(labelOf))} can work: ${unique(limits.map((limit) => limit.detail)).join('; ')}`;
+  return {
+    ...first,
+    evidence: { source: 'config', detail },
+    cure: `Correct ${choices.join(', or ')}, and restart etcd there.`,
+  };
 }
 
 /** The one with which it calls its peers. */
