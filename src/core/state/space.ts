@@ -42,6 +42,18 @@ function takesLargestRequest(state: MemberState): boolean {
   return (state.copy?.answer?.sizeBytes ?? 0) + (setting || 1.5 * MIB) < (quotaOf(state) ?? 0);
 }
 
+/** The full members, where another has a quota that would give them room. */
+export function underLowerQuota(
+  cluster: ClusterState,
+): { members: MemberState[]; quota: number } | undefined {
+  const members = fullMembers(cluster);
+  const quota = Math.max(...serving(cluster).map((state) => quotaOf(state) ?? 0));
+  const fits = ({ copy }: MemberState): boolean => (copy?.answer?.sizeBytes ?? 0) < FULL * quota;
+  return members.length > 0 && quota < Infinity && members.every(fits)
+    ? { members, quota }
+    : undefined;
+}
+
 /** The newest revision, and the last compaction where anything tells it. */
 export function revisionsOf({ members }: ClusterState): { newest: number; compacted?: number } {
   const answers = members.flatMap(({ copy }) => copy?.answer ?? []);

@@ -8,12 +8,17 @@ import {
   howToRaiseQuota,
   isFullOfLiveData,
   quotaOf,
+  underLowerQuota,
 } from '../../state/space.ts';
+import { CHECK, text } from '../../text/command.ts';
 import { bytes, listed } from '../../text/words.ts';
 import { alarmsOf, allHashAlike } from '../../state/alarms.ts';
 import { labelOf, memberById, type ClusterState } from '../../state/cluster-state.ts';
 import { repair, run } from '../remedies.ts';
 import type { Rule, Detection, Advice } from '../rule.ts';
+
+/** The four pages with which bbolt begins. */
+const EMPTY_BYTES = 16_384;
 
 export const MAKE_SPACE =
   '`etcdctl compact REVISION`, then `etcdctl defrag` on one member at a time, or raise ' +
@@ -75,6 +80,13 @@ function remedyFor(type: Alarm['type'], isLeftOver: boolean, cluster: ClusterSta
 }
 
 function makeRoom(cluster: ClusterState): Advice {
+  const tiny = fullMembers(cluster).filter((state) => (quotaOf(state) ?? 0) < EMPTY_BYTES);
+  if (tiny.length > 0)
+    return text`Not even an empty database fits. On ${listed(tiny.map(labelOf))}, raise or remove quota-backend-bytes, which counts bytes, and restart etcd. Then run ${CHECK} again.`;
+  const lower = underLowerQuota(cluster);
+  // That works for certain, and discards no history.
+  if (lower)
+    return text`The quotas differ. On ${listed(lower.members.map(labelOf))}, set quota-backend-bytes to ${String(lower.quota)} (${bytes(lower.quota)}) too, and restart etcd, one member at a time. Then run ${CHECK} again.`;
   const isRoomy = hasRoom(cluster);
   const summary = isRoomy
     ? 'There is room again, so disarm it.'

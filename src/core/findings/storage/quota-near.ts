@@ -16,7 +16,7 @@ export const quotaNear: Rule = {
   check(cluster) {
     if (hasNoSpace(cluster)) return [];
     const growth = cluster.observation.watched?.growthBytesPerHour ?? 0;
-    let isOver = false;
+    let [isOver, isFull] = [false, false];
     const evidence = cluster.members.flatMap((state): Evidence[] => {
       const size = state.copy?.answer?.sizeBytes ?? 0;
       const quota = state.copy?.answer?.metrics?.quotaBytes ?? 0;
@@ -24,6 +24,7 @@ export const quotaNear: Rule = {
       const isSoon = hoursLeft < 24;
       if (quota <= 0 || (size <= quota * 0.8 && !isSoon)) return [];
       isOver ||= size > quota * 0.8;
+      isFull ||= size >= quota;
       const trend = isSoon
         ? `, and at ${bytes(growth)} an hour is full in ${duration(hoursLeft * 3_600_000)}`
         : '';
@@ -39,6 +40,17 @@ export const quotaNear: Rule = {
       kind: 'defrag',
       compact: true,
     });
+    // etcd raises the alarm only at a write, as after a rebuild from a full database.
+    if (isFull)
+      return [
+        {
+          severity: 'critical',
+          summary: 'The database is over its quota, and the next write raises NOSPACE',
+          impact: { effect: 'Writes are refused', cause: 'the database is over its quota' },
+          evidence,
+          remedy,
+        },
+      ];
     const summary = isOver
       ? 'The database is over 80% of its quota'
       : 'The database is growing, and would reach its quota within a day';

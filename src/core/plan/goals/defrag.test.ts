@@ -125,6 +125,34 @@ test.for<[Record<string, string>, number, boolean]>([
   },
 );
 
+test('one repair ends both alarms, and defragments only once the hashes have agreed', () => {
+  const alarms = (['NOSPACE', 'CORRUPT'] as const).map((type) => ({
+    memberId: memberOf(1).id,
+    type,
+  }));
+  expect(outline(full({ alarms }), REPAIR)).toMatch(/^snapshot disarm compact .* disarm-nospace/);
+  expect(plan(full({ alarms })).kind).toBe('refused');
+});
+
+test.for<[string, number, RegExp]>([
+  ['cp1 cp2', 8 * GIB, /The quotas differ\. On cp3, set quota-backend-bytes to 8589934592/],
+  ['cp1 cp2 cp3', 8, /Not even an empty database fits/],
+])('a quota on %s of %i is named as the cause of NOSPACE', ([names, quota, words]) => {
+  const scene = full();
+  for (const name of names.split(' '))
+    scene.configure(name, { 'quota-backend-bytes': String(quota) });
+  const [finding] = diagnose(assess(scene.observe())).findings;
+  expect(finding?.remedy.summary).toMatch(words);
+  expect(finding?.remedy.command).toBeUndefined();
+});
+
+test('a database over its quota is critical before a write has raised the alarm', () => {
+  const scene = full({ alarms: [], metrics: { quotaBytes: GIB, activePeers: [] } });
+  expect(diagnose(assess(scene.observe())).findings).toContainEqual(
+    expect.objectContaining({ code: 'quota-near', severity: 'critical' }),
+  );
+});
+
 test('under an owner, the remedy for NOSPACE is defrag', () => {
   const scene = full().set('cp1 cp2 cp3', { facts: { layout: 'k3s' } });
   const { findings } = diagnose(assess(scene.observe()));

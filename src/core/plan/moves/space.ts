@@ -28,8 +28,10 @@ function hasHistory({ cluster }: PlanBuilder): boolean {
 
 /** How much there is to copy is known only after a compaction, so then each step checks the host. */
 export function whyNoDefrag(builder: PlanBuilder, compacts: boolean): string | undefined {
-  if (alarmsOf(builder.cluster).some(({ type }) => type === 'CORRUPT'))
-    return 'the CORRUPT alarm is raised; end that first';
+  const isRaised = alarmsOf(builder.cluster).some(({ type }) => type === 'CORRUPT');
+  // That step comes first, and stops the plan unless the hashes agree.
+  const isEnded = builder.steps.some((step) => step.kind === 'disarm' && step.onEqualHashes);
+  if (isRaised && !isEnded) return 'the CORRUPT alarm is raised; end that first';
   const isSizeKnown = !compacts || !hasHistory(builder);
   return targetsOf(builder)
     .flatMap((one) => stateOf(builder, one) ?? [])
