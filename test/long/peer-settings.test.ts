@@ -1,6 +1,9 @@
 // etcd starts with these settings, and then never meets its peers.
+import { copyFileSync, mkdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { createAuthority } from '../../src/lab/certificates.ts';
 import type { LabHost } from '../../src/lab/host.ts';
+import { certify } from '../../src/lab/install.ts';
 import type { Lab } from '../../src/lab/lab.ts';
 import { namesOf } from '../../src/lab/scenarios/steps.ts';
 import { Operator } from '../advice/follow.ts';
@@ -56,4 +59,24 @@ test('a name that the peers have is not blamed for an outage', heavy, async () =
   const { codes, report } = await new Operator(lab).check();
   expect(codes).toContain('no-quorum');
   expect(report).not.toContain('peer-cert-allowed');
+});
+
+test('a member whose installer made a new CA is told to take that of its peers', async () => {
+  const lab = await withLab();
+  const host = lab.host('cp3');
+  const restartFrom = async (pki: string) => {
+    await lab.stop('cp3');
+    await certify(host, pki);
+    copyFileSync(`${pki}/ca.crt`, host.path('pki/ca.crt'));
+    await lab.launch('cp3');
+  };
+  mkdirSync(host.path('new'));
+  await createAuthority(host.path('new'));
+  await restartFrom(host.path('new'));
+  await eventuallyReported(lab).toContain(
+    `Put the CA of cp1 and cp2 in ${host.path('pki/ca.crt')}`,
+  );
+  await restartFrom(lab.pki);
+  await lab.serving('cp3');
+  expect(await whyNotWhole(lab)).toBeUndefined();
 });

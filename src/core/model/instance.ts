@@ -121,6 +121,8 @@ export const Certificate = z.object({
   names: z.array(z.string()),
   /** Of a peer's alone. */
   commonName: z.optional(z.string()),
+  /** Digests of CA keys: all in a peer CA file, or those there that signed a peer's certificate. */
+  authorities: z.optional(z.array(z.string())),
   /** Why it cannot work whatever the date: missing, not its key's, not signed by the CA. */
   fault: z.optional(z.string()),
 });

@@ -1,4 +1,4 @@
-import { X509Certificate } from 'node:crypto';
+import { createHash, X509Certificate } from 'node:crypto';
 import type { Certificate, Settings } from '../../core/model/instance.ts';
 import { memoize, memoizeText } from '../../core/model/memoize.ts';
 import { tryParse } from '../../core/text/try-parse.ts';
@@ -63,7 +63,7 @@ export async function readCertificates(host: Host, setup: Setup): Promise<Certif
   return [
     ...leaves,
     clientCa && describeCa('client-ca', clientCa, server),
-    peerCa && describeCa('peer-ca', peerCa, peer),
+    peerCa && { ...describeCa('peer-ca', peerCa, peer), authorities: peerCa.chain.map(keyOf) },
   ].filter((certificate) => certificate !== undefined);
 }
 
@@ -96,8 +96,18 @@ export async function describeLeaf(
   if (ca && ca.chain.length > 0 && anchorsOf(pem, ca).length === 0) {
     return { ...described, fault: `it is not signed by ${ca.path}` };
   }
-  return described;
+  // Through an intermediate, another host may reach a CA that this one does not hold.
+  const isDirect = ca && use.startsWith('peer') && pem.chain.length === 1;
+  return isDirect ? { ...described, authorities: anchorsOf(pem, ca).map(keyOf) } : described;
 }
+
+/** A CA that was renewed keeps its key. */
+const keyOf = memoize(({ publicKey }: X509Certificate) =>
+  createHash('sha256')
+    .update(publicKey.export({ type: 'spki', format: 'der' }))
+    .digest('hex')
+    .slice(0, 16),
+);
 
 /** Of a bundle, the one that matters: the longest-lived of those that vouch for this member. */
 export function describeCa(use: Certificate['use'], ca: Pem, leaf: Pem | undefined): Certificate {

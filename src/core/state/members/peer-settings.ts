@@ -16,7 +16,8 @@ export interface PeerSetting {
 export const badPeerSetting = (
   state: MemberState,
   cluster: ClusterState,
-): PeerSetting | undefined => listensElsewhere(state) ?? refusesPeers(state, cluster);
+): PeerSetting | undefined =>
+  listensElsewhere(state) ?? refusesPeers(state, cluster) ?? hasOtherCa(state, cluster);
 
 function listensElsewhere(state: MemberState): PeerSetting | undefined {
   const facts = reachedHostOf(state)?.facts;
@@ -63,6 +64,32 @@ function refusesPeers(state: MemberState, { members }: ClusterState): PeerSettin
   }
   return undefined;
 }
+
+/** Each host's files may fit together, as when an installer has made a new CA on one of them. */
+function hasOtherCa(state: MemberState, { members }: ClusterState): PeerSetting | undefined {
+  const strangers = members.filter((peer) => distrusts(state, peer) || distrusts(peer, state));
+  const path = authorityOf(state)?.path;
+  if (!path || strangers.length === 0) return undefined;
+  if (!state.member.peerUrls.some((url) => url.startsWith('https:'))) return undefined;
+  const peers = listed(strangers.map(labelOf));
+  return {
+    flag: 'peer-trusted-ca-file',
+    evidence: {
+      source: 'host',
+      detail: `its peer certificate is from another CA than on ${peers}`,
+    },
+    cure: `Put the CA of ${peers} in ${path}, give it certificates from that CA, and restart etcd.`,
+  };
+}
+
+function distrusts(state: MemberState, peer: MemberState): boolean {
+  const trusted = authorityOf(state)?.authorities ?? [];
+  const signers = certificateOf(peer)?.authorities ?? [];
+  return trusted.length > 0 && signers.length > 0 && !signers.some((one) => trusted.includes(one));
+}
+
+const authorityOf = (state: MemberState): Certificate | undefined =>
+  reachedHostOf(state)?.facts.certificates.find(({ use }) => use === 'peer-ca');
 
 /** The one with which it calls its peers. */
 function certificateOf(state: MemberState): Certificate | undefined {
