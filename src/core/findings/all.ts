@@ -3,6 +3,7 @@ import { memberQuarantined } from '../owners/kops/member-quarantined.ts';
 import { podNotReady } from '../owners/kubeadm/pod-not-ready.ts';
 import { amnesiaPossible } from './config/amnesia-possible.ts';
 import { cannotStart } from './config/cannot-start.ts';
+import { clientsRefused } from './config/clients-refused.ts';
 import { configDrift } from './config/config-drift.ts';
 import { forceNewClusterSet } from './config/force-new-cluster-set.ts';
 import { initialClusterStale } from './config/initial-cluster-stale.ts';
@@ -58,6 +59,7 @@ export const RULES: Readonly<Record<FindingCode, Rule>> = {
   'cannot-start': cannotStart,
   'cert-expiring': certExpiring,
   'cert-invalid': certInvalid,
+  'clients-refused': clientsRefused,
   'clock-skew': clockSkew,
   'config-drift': configDrift,
   'data-diverged': dataDiverged,

@@ -20,6 +20,7 @@ export const FINDING_CODES = [
   'member-orphaned',
   'member-down',
   'alarm',
+  'clients-refused',
   'apiserver-down',
   'repair-interrupted',
   'duplicate-identity',

@@ -188,6 +188,8 @@ export const InstanceFacts = z.object({
       line: z.string().check(z.overwrite((line) => hideSecrets(line))),
       /** The library whose own code crashed, by the stack. In bbolt, that is a damaged database. */
       crashedIn: z.optional(z.literal('bbolt')),
+      /** It refused its data as another version's: the release that said so, and the one it named. */
+      wrongVersion: z.optional(z.object({ ran: z.string(), needed: z.string() })),
       /** Roughly, and by the host's clock. It tells one exit from the next. */
       atMs: z.optional(z.number()),
     }),

@@ -117,3 +117,33 @@ test.for([
     'fatal error: out of memory',
   ],
 ])('%s', ([, lines, line]) => expect(lastWordsIn(lines.join('\n'))?.line).toBe(line));
+
+const OLDER = json(
+  'fatal',
+  'invalid downgrade; server version is lower than determined cluster version',
+  {
+    'current-server-version': '3.5.30',
+    'determined-cluster-version': '3.6',
+  },
+);
+test.for([
+  [
+    '2026-01-01 00:00:00.000000 C | etcdserver/membership: cluster cannot be downgraded (current version: 3.4.23 is lower than determined cluster version: 3.5).',
+    { ran: '3.4.23', needed: '3.5' },
+  ],
+  [OLDER, { ran: '3.5.30', needed: '3.6' }],
+  [JSON.stringify({ log: OLDER }), { ran: '3.5.30', needed: '3.6' }],
+  [
+    json(
+      'fatal',
+      'invalid downgrade; server version is not allowed to join when downgrade is enabled',
+      {
+        'current-server-version': '3.5.30',
+        'target-cluster-version': '3.4.0',
+      },
+    ),
+    { ran: '3.5.30', needed: '3.4' },
+  ],
+] as const)('a refused downgrade gives both versions: %#', ([line, versions]) => {
+  expect(lastWordsIn(line)?.wrongVersion).toEqual(versions);
+});

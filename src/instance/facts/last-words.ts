@@ -23,6 +23,11 @@ const FATAL = /^(?:panic|fatal error): |^\S+\.service: Failed (?:at step|to load
 const KILLED = /^\S+\.service: (?:.* killed by the OOM killer|Failed with result 'oom-kill')/;
 const SIGNALLED = /received (?:\w+ )?signal[;,] shutting down/;
 
+const DOWNGRADE = /^(?:cluster cannot be downgraded|invalid downgrade;)/;
+/** 3.4 has them in its sentence, and zap in fields, whose quotes Docker escapes. */
+const VERSIONS =
+  /current[ -](?:server-)?version[\\": ]+(3\.[\w.-]+).*?cluster[ -]version[\\": ]+(3\.\d+)/g;
+
 const STACK_BEGINS = /^goroutine \d+ .*\[running.*\]:$/;
 /** Go's runtime reports a bad address so, whatever led to it. */
 const FAULT = 'fatal error: fault';
@@ -38,7 +43,7 @@ interface Entry {
   readonly atMs?: number | undefined;
 }
 
-type LastWords = Pick<NonNullable<InstanceFacts['lastWords']>, 'line' | 'crashedIn'>;
+type LastWords = Omit<NonNullable<InstanceFacts['lastWords']>, 'source' | 'atMs'>;
 
 /** The line that says why the log's last run of etcd ended, if one does. */
 export function lastWordsIn(log: string, secrets: readonly string[] = []): LastWords | undefined {
@@ -53,6 +58,8 @@ export function lastWordsIn(log: string, secrets: readonly string[] = []): LastW
     entries.find(({ text }) => SIGNALLED.test(text));
   if (!deciding) return undefined;
   const line = hideSecrets(deciding.text, secrets).slice(0, MAX_LENGTH);
+  const [, ran, needed] = (DOWNGRADE.test(line) && [...whole.matchAll(VERSIONS)].at(-1)) || [];
+  if (ran && needed) return { line, wrongVersion: { ran, needed } };
   // A damaged page can make bbolt fail in any way, and only the stack tells that it did.
   const isCrash = deciding.text === FAULT || deciding.text.startsWith('panic: ');
   const after = entries.slice(entries.indexOf(deciding));

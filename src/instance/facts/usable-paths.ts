@@ -137,6 +137,7 @@ function needsOf(file: EtcdConfig, { dataDir, walDir }: Folders): Need[] {
   const logFolders = splitUrls(settings['log-outputs'])
     .filter((to) => to.startsWith('/') && !to.startsWith('/dev/'))
     .map((to) => file.hostPath(posix.dirname(to)));
+  const signingKeys = [...(settings['auth-token'] ?? '').matchAll(/,(?:pub|priv)-key=([^,]+)/g)];
   const inData = ['', '/member', '/member/snap', '/member/snap/db'];
   const ownProgram = program?.startsWith('/') && !image ? file.hostPath(program) : undefined;
   const ownLogs = image || settings['enable-log-rotation'] === 'true' ? [] : logFolders;
@@ -145,6 +146,9 @@ function needsOf(file: EtcdConfig, { dataDir, walDir }: Folders): Need[] {
     // A config file that is missing is the configuration's own fault.
     ...needOf('read', 'config-file', unresolved.includes('name') ? undefined : configFile),
     ...tls.flatMap((flag) => needOf('read', flag, settingPath(file, flag), true)),
+    ...signingKeys.flatMap(([, path = '']) =>
+      needOf('read', 'auth-token', file.hostPath(path), true),
+    ),
     ...ownLogs.flatMap((folder) => needOf('enter', 'log-outputs', folder, true)),
     ...inData.flatMap((part) => needOf('write', 'data-dir', dataDir && dataDir + part)),
     ...needOf('write', walFlag(file), walDir),

@@ -16,7 +16,7 @@ export const cannotStart: Rule = {
   means:
     "etcd's next start on a host would fail, whether or not it is running now. The evidence " +
     'names the cause: a setting that its version refuses, an address that the host lacks, a port ' +
-    'in use, or a missing file.',
+    'in use, a missing file, or a downgrade.',
   withQuorate:
     '`quorate repair` does not start etcd there until the cause is fixed, and then starts the member ' +
     'with its ID and data.',
@@ -47,6 +47,7 @@ function cureOf({ cause, flags }: Obstacle, config: Config): string {
   const path = filesOf(config, ...flags);
   if (cause === 'address')
     return `give the host that address back, or put its new one in every URL in ${path}`;
+  if (cause === 'version') return 'install the version of etcd that it asks for';
   if (cause === 'port') return 'stop what holds the port';
   if (cause === 'file') return 'put back what is missing';
   return flags.length > 0 ? `correct ${listed(unique(flags))} in ${path}` : `correct ${path}`;

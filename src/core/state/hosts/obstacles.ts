@@ -7,11 +7,20 @@ import { isOn } from '../../model/settings.ts';
 import type { PathFault } from '../../model/start.ts';
 import { isLoopback, isWildcard } from '../../model/url.ts';
 import { listed, pairsOf, unique } from '../../text/words.ts';
+import { exitLogOf } from '../members/storage.ts';
 import { rejectedSettings } from './rejected-settings.ts';
 import { shortageOn } from './room.ts';
 
 export interface Obstacle extends Evidence {
-  readonly cause: 'setting' | 'address' | 'port' | 'file' | 'access' | 'read-only' | 'space';
+  readonly cause:
+    | 'setting'
+    | 'address'
+    | 'port'
+    | 'file'
+    | 'access'
+    | 'read-only'
+    | 'space'
+    | 'version';
   /** The settings that it is about. */
   readonly flags: readonly string[];
 }
@@ -31,13 +40,16 @@ export function lastingObstaclesOn(host: ReachedHost): Obstacle[] {
     [`${dataDir}/member/`, `${walDir}/`].some((folder) => `${path}/`.startsWith(folder));
   const paths = start?.paths.filter((fault) => !isReplaced(fault)) ?? [];
   const facts = { ...host.facts, start: start && { ...start, paths } };
-  return obstaclesOn({ ...host, facts }).filter(({ flags }) => !flags.some(isBootstrapFlag));
+  return obstaclesOn({ ...host, facts }).filter(
+    ({ cause, flags }) => cause !== 'version' && !flags.some(isBootstrapFlag),
+  );
 }
 
 const isBootstrapFlag = (flag: string): boolean =>
   /^(initial-cluster(-state)?|discovery(-srv|-endpoints|-token)?)$/.test(flag);
 
-export function obstaclesOn({ name, facts }: ReachedHost): Obstacle[] {
+export function obstaclesOn(host: ReachedHost): Obstacle[] {
+  const { name, facts } = host;
   const { config, start } = facts;
   if (config.kind !== 'read') return [];
   const settings = rejectedSettings(facts).map((fault): Obstacle => ({
@@ -45,16 +57,26 @@ export function obstaclesOn({ name, facts }: ReachedHost): Obstacle[] {
     cause: 'setting',
     source: 'config',
   }));
-  if (!start) return facts.manager ? settings : [...settings, ...lackOfSpace(facts)];
+  if (!start)
+    return facts.manager ? settings : [...settings, ...wrongVersion(host), ...lackOfSpace(facts)];
   const bindings = bindingsOf(config.settings, config.unresolved);
   const sharesPorts = isOn(config.settings['socket-reuse-port']);
   return [
     ...settings,
+    ...wrongVersion(host),
     ...(start.bindsOwnAddressesOnly ? foreignAddresses(name, facts, bindings) : []),
     ...(sharesPorts ? [] : takenPorts(facts, bindings)),
     ...start.paths.map(describePath),
     ...lackOfSpace(facts),
   ];
+}
+
+/** The log speaks of the next start only while the same release is installed. */
+function wrongVersion(host: ReachedHost): Obstacle[] {
+  const refused = host.disk.kind === 'data' ? exitLogOf(host)?.wrongVersion : undefined;
+  if (!refused || refused.ran !== host.facts.etcdVersion) return [];
+  const detail = `after a downgrade that was not completed, etcd ${refused.ran} exits on this data, and asks for ${refused.needed}`;
+  return [{ cause: 'version', source: 'log', flags: [], detail }];
 }
 
 function foreignAddresses(name: string, facts: InstanceFacts, bindings: Binding[]): Obstacle[] {

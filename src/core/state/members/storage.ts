@@ -14,7 +14,7 @@ export const DAMAGE_MESSAGE =
 const LOST_LOG_MESSAGE = /tocommit\(\d+\) is out of range/;
 
 /** Why its etcd exited, where that is about the data that it has now. */
-function exitLogOf({ facts, disk }: ReachedHost): InstanceFacts['lastWords'] {
+export function exitLogOf({ facts, disk }: ReachedHost): InstanceFacts['lastWords'] {
   // Restored data is at term 1 until it has run, so the log speaks of the data that it replaced.
   if (disk.kind === 'data' && disk.log?.origin === 'restore' && disk.log.term <= 1)
     return undefined;
