@@ -73,8 +73,10 @@ export function obstaclesOn(host: ReachedHost): Obstacle[] {
 
 /** The log speaks of the next start only while the same release is installed. */
 function wrongVersion(host: ReachedHost): Obstacle[] {
-  const refused = host.disk.kind === 'data' ? exitLogOf(host)?.wrongVersion : undefined;
+  const refused = host.facts.lastWords?.wrongVersion;
   if (!refused || refused.ran !== host.facts.etcdVersion) return [];
+  // The data may have been replaced since.
+  if (host.disk.kind !== 'data' || !exitLogOf(host)) return [];
   const detail = `after a downgrade that was not completed, etcd ${refused.ran} exits on this data, and asks for ${refused.needed}`;
   return [{ cause: 'version', source: 'log', flags: [], detail }];
 }
