@@ -17,6 +17,8 @@ export interface CertificateOptions {
   readonly names?: readonly string[];
   /** A year by default; negative for one that has expired. */
   readonly daysLeft?: number;
+  /** As from a web server's profile: it cannot be used to call. */
+  readonly servesOnly?: boolean;
 }
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
@@ -43,7 +45,7 @@ export async function createAuthority(folder: string): Promise<void> {
 export async function issue(
   folder: string,
   stem: string,
-  { commonName, names = [], daysLeft = 365 }: CertificateOptions,
+  { commonName, names = [], daysLeft = 365, servesOnly }: CertificateOptions,
 ): Promise<TlsPaths> {
   const keys = await subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const { serverAuth, clientAuth } = x509.ExtendedKeyUsage;
@@ -58,7 +60,10 @@ export async function issue(
     extensions: [
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       // etcd's JSON gateway calls its own gRPC port with the server's certificate.
-      new x509.ExtendedKeyUsageExtension(names.length ? [serverAuth, clientAuth] : [clientAuth]),
+      new x509.ExtendedKeyUsageExtension([
+        ...(names.length ? [serverAuth] : []),
+        ...(servesOnly ? [] : [clientAuth]),
+      ]),
       ...(names.length ? [new x509.SubjectAlternativeNameExtension(alternatives)] : []),
     ],
   });

@@ -80,3 +80,15 @@ test('a member whose installer made a new CA is told to take that of its peers',
   await lab.serving('cp3');
   expect(await whyNotWhole(lab)).toBeUndefined();
 });
+
+test('peer certificates that were issued for servers alone are named', async () => {
+  const lab = await withLab();
+  await lab.stop(...namesOf(lab));
+  for (const host of lab.hosts) await certify(host, lab.pki, { servesOnly: true });
+  await lab.launch(...namesOf(lab));
+  await eventuallyReported(lab).toMatch(/peer\.crt cannot be used: .* lacks clientAuth/);
+  expect((await new Operator(lab).check()).report).not.toContain('server.crt');
+  for (const host of lab.hosts) await certify(host, lab.pki);
+  await Promise.all(namesOf(lab).map((name) => lab.serving(name)));
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});

@@ -8,6 +8,8 @@ import { ifAllowed } from '../../host/scripts.ts';
 import { shortestForm } from '../machine/survey.ts';
 
 export const MAX_PEM_BYTES = 1 << 20;
+/** clientAuth, and anyExtendedKeyUsage. */
+const CALLING_USAGES = ['1.3.6.1.5.5.7.3.2', '2.5.29.37.0'];
 
 /** etcd's settings, with a way to find the files that they name. */
 export interface Setup {
@@ -60,12 +62,24 @@ export async function readCertificates(host: Host, setup: Setup): Promise<Certif
     peer && describeLeaf(host, 'peer', peer, peerKey, peerCa),
     peerClient && describeLeaf(host, 'peer-client', peerClient, peerClientKey, peerCa),
   ]);
+  // A peer that has a CA verifies its callers.
+  const isVerified = peerCa && setup.settings['listen-peer-urls']?.includes('https:');
+  const [calling, callingUse] = peerClient ? [peerClient, 'peer-client'] : [peer, 'peer'];
+  const checked = leaves.map((leaf) =>
+    isVerified && leaf?.use === callingUse && !leaf.fault && !allowsCalls(calling)
+      ? { ...leaf, fault: 'its extended key usage lacks clientAuth, so its peers refuse its calls' }
+      : leaf,
+  );
   return [
-    ...leaves,
+    ...checked,
     clientCa && describeCa('client-ca', clientCa, server),
     peerCa && { ...describeCa('peer-ca', peerCa, peer), authorities: peerCa.chain.map(keyOf) },
   ].filter((certificate) => certificate !== undefined);
 }
+
+/** One that states no extended key usage is good for any. */
+const allowsCalls = (pem: Pem | undefined): boolean =>
+  pem?.chain[0]?.keyUsage?.some((usage) => CALLING_USAGES.includes(usage)) ?? true;
 
 async function readPem(host: Host, path: string, holdsKey: boolean): Promise<Pem> {
   const bytes = await (holdsKey ? readWithoutKey(host, path) : host.read(path, MAX_PEM_BYTES));
