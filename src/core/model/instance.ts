@@ -123,6 +123,8 @@ export const Certificate = z.object({
   commonName: z.optional(z.string()),
   /** Of a peer's alone, as in "rsa" or "ec". */
   keyType: z.optional(z.string()),
+  /** Digests of CA keys: all in a peer CA file, or those there that signed a peer's certificate. */
+  authorities: z.optional(z.array(z.string())),
   /** Why it cannot work whatever the date: missing, not its key's, not signed by the CA. */
   fault: z.optional(z.string()),
 });
@@ -188,6 +190,8 @@ export const InstanceFacts = z.object({
       line: z.string().check(z.overwrite((line) => hideSecrets(line))),
       /** The library whose own code crashed, by the stack. In bbolt, that is a damaged database. */
       crashedIn: z.optional(z.literal('bbolt')),
+      /** It refused its data as another version's: the release that said so, and the one it named. */
+      wrongVersion: z.optional(z.object({ ran: z.string(), needed: z.string() })),
       /** Roughly, and by the host's clock. It tells one exit from the next. */
       atMs: z.optional(z.number()),
     }),

@@ -1,4 +1,4 @@
-import { X509Certificate } from 'node:crypto';
+import { createHash, X509Certificate } from 'node:crypto';
 import type { Certificate, Settings } from '../../core/model/instance.ts';
 import { memoize, memoizeText } from '../../core/model/memoize.ts';
 import { tryParse } from '../../core/text/try-parse.ts';
@@ -8,6 +8,8 @@ import { ifAllowed } from '../../host/scripts.ts';
 import { shortestForm } from '../machine/survey.ts';
 
 export const MAX_PEM_BYTES = 1 << 20;
+/** clientAuth, and anyExtendedKeyUsage. */
+const CALLING_USAGES = ['1.3.6.1.5.5.7.3.2', '2.5.29.37.0'];
 
 /** etcd's settings, with a way to find the files that they name. */
 export interface Setup {
@@ -60,12 +62,24 @@ export async function readCertificates(host: Host, setup: Setup): Promise<Certif
     peer && describeLeaf(host, 'peer', peer, peerKey, peerCa),
     peerClient && describeLeaf(host, 'peer-client', peerClient, peerClientKey, peerCa),
   ]);
+  // A peer that has a CA verifies its callers.
+  const isVerified = peerCa && setup.settings['listen-peer-urls']?.includes('https:');
+  const [calling, callingUse] = peerClient ? [peerClient, 'peer-client'] : [peer, 'peer'];
+  const checked = leaves.map((leaf) =>
+    isVerified && leaf?.use === callingUse && !leaf.fault && !allowsCalls(calling)
+      ? { ...leaf, fault: 'its extended key usage lacks clientAuth, so its peers refuse its calls' }
+      : leaf,
+  );
   return [
-    ...leaves,
+    ...checked,
     clientCa && describeCa('client-ca', clientCa, server),
-    peerCa && describeCa('peer-ca', peerCa, peer),
+    peerCa && { ...describeCa('peer-ca', peerCa, peer), authorities: peerCa.chain.map(keyOf) },
   ].filter((certificate) => certificate !== undefined);
 }
+
+/** One that states no extended key usage is good for any. */
+const allowsCalls = (pem: Pem | undefined): boolean =>
+  pem?.chain[0]?.keyUsage?.some((usage) => CALLING_USAGES.includes(usage)) ?? true;
 
 async function readPem(host: Host, path: string, holdsKey: boolean): Promise<Pem> {
   const bytes = await (holdsKey ? readWithoutKey(host, path) : host.read(path, MAX_PEM_BYTES));
@@ -96,8 +110,18 @@ export async function describeLeaf(
   if (ca && ca.chain.length > 0 && anchorsOf(pem, ca).length === 0) {
     return { ...described, fault: `it is not signed by ${ca.path}` };
   }
-  return described;
+  // Through an intermediate, another host may reach a CA that this one does not hold.
+  const isDirect = ca && use.startsWith('peer') && pem.chain.length === 1;
+  return isDirect ? { ...described, authorities: anchorsOf(pem, ca).map(keyOf) } : described;
 }
+
+/** A CA that was renewed keeps its key. */
+const keyOf = memoize(({ publicKey }: X509Certificate) =>
+  createHash('sha256')
+    .update(publicKey.export({ type: 'spki', format: 'der' }))
+    .digest('hex')
+    .slice(0, 16),
+);
 
 /** Of a bundle, the one that matters: the longest-lived of those that vouch for this member. */
 export function describeCa(use: Certificate['use'], ca: Pem, leaf: Pem | undefined): Certificate {
