@@ -1,5 +1,5 @@
 import { holdersOf } from '../history/describe.ts';
-import { onlyWritten, type History } from '../history/histories.ts';
+import { beforeForcing, onlyWritten, type History } from '../history/histories.ts';
 import { ReachedHost } from '../model/observation.ts';
 import type { Request } from '../model/request.ts';
 import { referenceTo, type ClusterState, type MemberState } from '../state/cluster-state.ts';
@@ -33,6 +33,12 @@ export function chooseSide(histories: readonly History[], caution: string): Advi
     return {
       summary: `Keep the data on ${holdersOf(written)}: no client has written to the rest.`,
       command: keeping(host.name),
+    };
+  const fuller = beforeForcing(histories)?.host;
+  if (fuller)
+    return {
+      summary: `Keep the data on ${fuller.name}: it has the writes that force-new-cluster dropped, and no client has written since.`,
+      command: keeping(fuller.name),
     };
   return {
     summary: `${caution} Compare the sides. That changes nothing, and prints a command with --keep for each.`,

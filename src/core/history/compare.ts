@@ -15,6 +15,8 @@ type Relation =
 export function compare(a: Copy, b: Copy): Relation {
   const evidence =
     differentClusters(a, b) ??
+    droppedWrites(a, b) ??
+    droppedWrites(b, a) ??
     omitsMember(a, b) ??
     omitsMember(b, a) ??
     differentHashes(a, b) ??
@@ -32,11 +34,23 @@ export function compare(a: Copy, b: Copy): Relation {
 
 /** Whether they committed different things, and did not merely apply one log differently. */
 export function haveForked(a: Copy, b: Copy): boolean {
-  if (differentEntries(a, b)) return true;
+  if (differentEntries(a, b) ?? droppedWrites(a, b) ?? droppedWrites(b, a)) return true;
   const top = Math.min(...[a, b].map((copy) => copy.log?.commitIndex ?? commitIndexOf(copy)));
   const applied = Math.min(...[a, b].map((copy) => copy.database?.consistentIndex ?? 0));
   if (matchingSpans(a, b).some(({ last }) => last >= Math.max(top, applied))) return false;
   return (aheadAtOneIndex(a, b) ?? aheadAtOneIndex(b, a) ?? differentRecords(a, b)) !== undefined;
+}
+
+/**
+ * A WAL records a commit only with its next write, so `force-new-cluster` can drop entries that
+ * were acknowledged. Those of an earlier term than it kept had been overruled.
+ */
+export function droppedWrites(forced: Copy, other: Copy): Evidence | undefined {
+  const kept = forced.log?.forcedOut?.findLast(({ id }) => id === other.memberId);
+  const { lastWriteIndex = 0, lastTerm = 0 } = other.log ?? {};
+  if (!kept || lastWriteIndex <= kept.index || lastTerm < kept.term) return undefined;
+  const detail = `force-new-cluster cut the log of ${forced.label} after index ${kept.index}, and ${other.label} holds writes up to ${lastWriteIndex}`;
+  return { source: 'disk', detail };
 }
 
 function differentClusters(a: Copy, b: Copy): Evidence | undefined {

@@ -3,7 +3,7 @@ import { memoize } from '../model/memoize.ts';
 import { reachedHosts, type Observation } from '../model/observation.ts';
 import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
 import { shareEndpoint } from '../model/url.ts';
-import { compare, haveForked } from './compare.ts';
+import { compare, droppedWrites, haveForked } from './compare.ts';
 import { commitIndexOf, copiesOf, lists, ownPeerUrls, revisionOf, type Copy } from './copy.ts';
 
 export interface History {
@@ -54,6 +54,21 @@ export function onlyWritten(histories: readonly History[]): History | undefined 
   const [only, ...more] = histories.filter(({ copies }) => !copies.every(isUnwritten));
   const hasData = only?.copies.some((copy) => (revisionOf(copy) ?? 1) > 1);
   return hasData && more.length === 0 ? only : undefined;
+}
+
+/** Of two, the one with the writes that `force-new-cluster` dropped from the other, if that has taken none since. */
+export function beforeForcing(histories: readonly History[]): Copy | undefined {
+  const isBehind = (forced: Copy, other: Copy): boolean => {
+    const { forcedOut = [], spans = [], commitIndex, lastWriteIndex = Infinity } = forced.log ?? {};
+    const cut = forcedOut.findLast(({ id }) => id === other.memberId)?.index ?? 0;
+    const wasAllRead = spans.some(({ first, last }) => first <= cut + 1 && last === commitIndex);
+    return droppedWrites(forced, other) !== undefined && wasAllRead && lastWriteIndex <= cut;
+  };
+  const [a, b, ...more] = histories;
+  if (!a || !b || more.length > 0 || a.clusterId !== b.clusterId) return undefined;
+  const ahead = ({ copies: [best] }: History, { copies }: History): Copy | undefined =>
+    best && copies.every((forced) => isBehind(forced, best)) ? best : undefined;
+  return ahead(a, b) ?? ahead(b, a);
 }
 
 /** Inside one history, raft's own order: the last entry's term, then its index. */

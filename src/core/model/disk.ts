@@ -22,6 +22,10 @@ export const Log = z.object({
   clientWrites: z.boolean(),
   /** Every peer URL that the entries read have ever added or set. */
   everListed: z.array(z.string()),
+  /** The last entry that was read and is a client's write; 0 if none is. */
+  lastWriteIndex: z.optional(z.number()),
+  /** Whom `force-new-cluster` removed, with the index and term of the last entry that it kept. */
+  forcedOut: z.optional(z.array(z.object({ id: Id, index: z.number(), term: z.number() }))),
 });
 export type Log = z.infer<typeof Log>;
 

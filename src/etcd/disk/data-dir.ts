@@ -203,6 +203,8 @@ function logOf({ wal: { log, whole, end }, last }: StartUp, live: boolean): Log 
     tornTail: end.torn && !live,
     clientWrites: log.clientWrites,
     everListed: [...log.everListed],
+    lastWriteIndex: log.lastWriteIndex,
+    ...(log.forcedOut.length > 0 && { forcedOut: log.forcedOut }),
   };
 }
 

@@ -18,7 +18,7 @@ export const evenSize: Rule = {
     const detail = `${quorumOf(voters)} of them are needed, so it is no safer than ${voters - 1}`;
     return [
       {
-        summary: `The cluster has an even number of voters: ${voters}`,
+        summary: `The cluster has ${voters} voters, an even number`,
         evidence: [{ source: 'etcd', detail }],
         remedy: 'Add a member or remove one, unless a replacement is under way.',
       },

@@ -54,6 +54,12 @@ export function meaningOf({ type, data }: Entry): Meaning {
   return meaning ?? { distinctive: false, clientWrite: true };
 }
 
+/** `force-new-cluster` writes its removals itself, so they have no request's ID. */
+export const isForcedRemoval = ({
+  change,
+  distinctive,
+}: Pick<Meaning, 'change' | 'distinctive'>): boolean => change?.kind === 'remove' && !distinctive;
+
 /**
  * What every member holds alike of an entry. The changes that found a cluster have no request ID:
  * each member writes its own, and 3.7 encodes them differently from earlier versions.

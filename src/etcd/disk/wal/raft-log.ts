@@ -1,7 +1,7 @@
 import type { Log } from '../../../core/model/disk.ts';
 import { minorOf } from '../../../core/model/version.ts';
 import { EntryDigests } from './entry-digests.ts';
-import { ENTRY, meaningOf, parseEntry, type Entry } from './entry.ts';
+import { ENTRY, isForcedRemoval, meaningOf, parseEntry, type Entry } from './entry.ts';
 import { Damage } from '../faults.ts';
 import type { Change } from '../membership.ts';
 import { RECORD, type WalRecord } from './frame.ts';
@@ -32,6 +32,7 @@ export class RaftLog {
   readonly digests = new EntryDigests();
   readonly snapshots: Position[] = [];
   readonly everListed = new Set<string>();
+  readonly forcedOut: NonNullable<Log['forcedOut']> = [];
   state: HardState = { term: 0, vote: 0n, commit: 0 };
   last: Position = { index: 0, term: 0 };
   origin: Log['origin'] = 'unknown';
@@ -52,6 +53,7 @@ export class RaftLog {
   /** Where each term begins among the entries after `readAfter`. */
   #terms: Position[] = [];
   #unsettledSnapshot: Position | undefined;
+  #lastForcedIndex = 0;
   #lacksEntry = false;
   #lacksState = false;
 
@@ -144,7 +146,8 @@ export class RaftLog {
     else if (index <= this.last.index) this.#forgetFrom(index);
     this.#lacksEntry = false;
     if (index === 1) this.origin = 'bootstrap';
-    if (this.#terms.at(-1)?.term !== term) keepNewest(this.#terms, { index, term });
+    const before = { index: index - 1, term: this.#terms.at(-1)?.term ?? 0 };
+    if (before.term !== term) keepNewest(this.#terms, { index, term });
     this.last = { index, term };
 
     const { distinctive, clientWrite, usesV2, change, version } = meaningOf(entry);
@@ -154,6 +157,11 @@ export class RaftLog {
     this.clientWrites ||= clientWrite;
     this.lastWriteIndex = clientWrite ? index : Math.min(this.lastWriteIndex, index - 1);
     if (!change) return;
+    if (isForcedRemoval({ change, distinctive })) {
+      const isNext = this.#lastForcedIndex === index - 1;
+      this.forcedOut.push({ ...((isNext && this.forcedOut.at(-1)) || before), id: change.id });
+      this.#lastForcedIndex = index;
+    }
     if ('member' in change) for (const url of change.member.peerUrls) this.everListed.add(url);
     if (this.#changes.push({ index, change }) > MAX_CHANGES) {
       throw new Error(`the WAL holds more than ${MAX_CHANGES} membership entries`);

@@ -4,7 +4,7 @@ import { InputError } from '../../../core/model/input-error.ts';
 import type { Files } from '../../../host/host.ts';
 import { foldersOf, type DataPaths } from '../data-dir.ts';
 import { readContents } from '../database/database.ts';
-import { ENTRY, meaningOf, parseEntry, type Entry } from './entry.ts';
+import { ENTRY, isForcedRemoval, meaningOf, parseEntry, type Entry } from './entry.ts';
 import { Damage, Moved } from '../faults.ts';
 import type { HardState, Position } from './raft-log.ts';
 import { checkForHole, membershipAt, startUp } from '../start-up.ts';
@@ -30,7 +30,8 @@ export interface WalTail {
   readonly learner: boolean;
   /**
    * The log from an uncommitted removal of this very member on, with that removal blanked:
-   * committing it would stop etcd, and cutting the log there could lose writes.
+   * committing it would stop etcd, and cutting the log there could lose writes. For a learner, the
+   * removals that `force-new-cluster` has left at the end, which would leave no voter.
    */
   readonly rewritten: readonly Entry[];
 }
@@ -77,21 +78,27 @@ async function read(files: Files, paths: DataPaths): Promise<WalTail> {
     state: log.state,
     last,
     learner: self.learner,
-    rewritten: rewriter.entries,
+    rewritten: self.learner && rewriter.entries.length === 0 ? rewriter.forced : rewriter.entries,
   };
 }
 
+const blanked = (entry: Entry): Entry => ({ ...entry, type: ENTRY.normal, data: Buffer.alloc(0) });
+
 class Rewriter {
   readonly entries: Entry[] = [];
+  /** The forced removals at the end, blanked. */
+  readonly forced: Entry[] = [];
   #bytes = 0;
 
   add(entry: Entry, memberId: bigint | undefined): void {
     while ((this.entries.at(-1)?.index ?? 0) >= entry.index) this.entries.pop();
     // After a gap, a snapshot from the leader has replaced what came before.
     if (this.entries.at(-1)?.index !== entry.index - 1) this.entries.length = this.#bytes = 0;
-    const change = entry.type === ENTRY.confChange ? meaningOf(entry).change : undefined;
-    if (change?.kind === 'remove' && change.id === memberId) {
-      this.entries.push({ ...entry, type: ENTRY.normal, data: Buffer.alloc(0) });
+    const meaning = entry.type === ENTRY.confChange ? meaningOf(entry) : undefined;
+    if (meaning && isForcedRemoval(meaning)) this.forced.push(blanked(entry));
+    else this.forced.length = 0;
+    if (meaning?.change?.kind === 'remove' && meaning.change.id === memberId) {
+      this.entries.push(blanked(entry));
     } else if (this.entries.length > 0) {
       this.entries.push({ ...entry, data: Buffer.from(entry.data) });
       this.#bytes += entry.data.length + 128;
