@@ -9,14 +9,14 @@ import {
   truncateSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import type { Lab } from '../../src/lab/lab.ts';
+import { expect, test, vi } from 'vitest';
+import type { Lab, LabOptions } from '../../src/lab/lab.ts';
 import { ledBy, namesOf, restoreByHand } from '../../src/lab/scenarios/steps.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
 import { configure } from '../advice/story.ts';
-import { withLab } from '../support/lab.ts';
+import { spawnQuorate, withLab } from '../support/lab.ts';
 import { change } from '../support/recovery.ts';
 import { databaseOf, grant } from '../support/replay.ts';
 
@@ -33,8 +33,8 @@ const segmentsOf = (lab: Lab) =>
     .sort();
 
 /** Its log begins with a restore, so that neither the log nor an old database is enough alone. */
-async function restored({ hasLease = true } = {}) {
-  const lab = await withLab({ size: 1, tls: false });
+async function restored({ hasLease = true, ...options }: LabOptions & { hasLease?: boolean } = {}) {
+  const lab = await withLab({ size: 1, tls: false, ...options });
   const snapshot = join(lab.folder, 'first.db');
   await lab.etcdctl(['snapshot', 'save', snapshot], { on: 'cp1' });
   await lab.stop('cp1');
@@ -164,7 +164,28 @@ test('with that folder deleted, the rest is not made a new cluster without a bac
   expect(await whyNotWhole(lab)).toBeUndefined();
 });
 
-test('three restored members were each started without it', heavy, async () => {
+test('nor from a backup or a copy that was made of the rest', async () => {
+  const lab = await restored();
+  const { dataDir } = lab.host('cp1');
+  const [early, late] = [join(lab.folder, 'early'), join(lab.folder, 'late.db')];
+  const operator = new Operator(lab);
+  await operator.run(`backup save --to ${early}`);
+  await lab.stop('cp1');
+  rmSync(inMember(lab, 'snap'), { recursive: true });
+  await lab.start('cp1');
+  await lab.write(5);
+  expect((await operator.run(`backup save --to ${early} --keep 1`)).code).toBe(2);
+  await lab.etcdctl(['snapshot', 'save', late]);
+  await lab.stop('cp1');
+  cpSync(dataDir, `${dataDir}.bak`, { recursive: true });
+  await lab.start('cp1');
+  const { stdout } = await change(lab, 2, 'recover', '--yes', '--backups', late);
+  expect(stdout).toMatch(/data\.bak\S* lacks the data[^]*late\.db lacks the data/);
+  await change(lab, 0, 'recover', '--yes', '--backups', early);
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+async function threeRestored() {
   const lab = await withLab({ tls: false });
   const snapshot = join(lab.folder, 'first.db');
   await lab.etcdctl(['snapshot', 'save', snapshot], { on: 'cp1' });
@@ -173,12 +194,77 @@ test('three restored members were each started without it', heavy, async () => {
   await lab.start(...namesOf(lab));
   await lab.etcdctl(['put', '/leased', 'x', '--lease', await grant(lab)]);
   await lab.write(10);
-  await lab.stop(...namesOf(lab));
-  for (const name of namesOf(lab)) rename(lab, 'snap', 'snap.bak', name);
-  await lab.start(...namesOf(lab));
+  return lab;
+}
+
+async function startWithoutSnap(lab: Lab, ...names: string[]) {
+  await lab.stop(...names);
+  for (const name of names) rename(lab, 'snap', 'snap.bak', name);
+  await lab.start(...names);
   await lab.write(5);
+}
+
+test('three restored members were each started without it', heavy, async () => {
+  const lab = await threeRestored();
+  await startWithoutSnap(lab, ...namesOf(lab));
   const { transcript } = await mends(lab, 'member-data-corrupt');
   expect(transcript).toContain('CRITICAL  Clients see the wrong data');
+});
+
+test('a member that was filled from those is no way back', heavy, async () => {
+  const lab = await threeRestored();
+  await startWithoutSnap(lab, ...namesOf(lab));
+  const { id = '' } = (await lab.members()).find(({ name }) => name === 'cp3') ?? {};
+  await lab.wipe('cp3');
+  const peerUrls = `--peer-urls=${lab.host('cp3').peerUrl}`;
+  for (const words of [
+    ['remove', id],
+    ['add', 'cp3', peerUrls],
+  ])
+    await vi.waitFor(() => lab.etcdctl(['member', ...words], { on: 'cp1' }), 20_000);
+  lab.host('cp3').setConfig({ 'initial-cluster-state': 'existing' });
+  await lab.start('cp3');
+  expect((await mends(lab, 'member-data-corrupt')).commands).toEqual(['quorate recover']);
+});
+
+test('a salvage of what serves is resumed after its replay', async () => {
+  const lab = await restored();
+  await startWithoutSnap(lab, 'cp1');
+  const run = spawnQuorate(['recover', '--yes', '--config', lab.config]);
+  await run.printed(/\] set aside the data/);
+  run.signal('SIGKILL');
+  await run.result;
+  await change(lab, 0, 'recover', '--yes');
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test.for([
+  ['one', ['cp1'], []],
+  ['two', ['cp1', 'cp2'], []],
+  ['two, which went on alone,', ['cp1', 'cp2'], ['cp3']],
+] as const)('%s of three lack what was restored', heavy, async ([, lacking, stopped]) => {
+  const lab = await threeRestored();
+  await lab.stop(...stopped);
+  await startWithoutSnap(lab, ...lacking);
+  const { first, commands } = await mends(lab, 'data-diverged');
+  expect(first).toEqual(['data-diverged']);
+  expect(commands).toEqual([expect.stringMatching(/^quorate recover --keep cp[23]$/)]);
+});
+
+test.for([
+  ['one key, and kept fewer snapshots', 1, '1'],
+  ['nothing, and kept as many as etcd does', 0, '5'],
+] as const)('a member is sound that was restored with %s', async ([, keys, kept]) => {
+  const settings = { 'snapshot-count': '2', 'max-snapshots': kept };
+  const lab = await restored({ keys, settings });
+  for (let n = 0; n < 10; n++) await grant(lab);
+  for (const next of [kept, '0']) {
+    await lab.stop('cp1');
+    lab.host('cp1').setConfig({ 'max-snapshots': next });
+    await lab.start('cp1');
+    await expect.poll(() => readdirSync(inMember(lab, 'snap')).join()).not.toMatch(/0{15}1-/);
+  }
+  expect((await new Operator(lab).check()).report).not.toContain('member-data-corrupt');
 });
 
 test('a restored member that has lost only its .snap files is sound', async () => {
@@ -383,6 +469,14 @@ test('nor does the higher index, between databases that cannot be compared', asy
   rmSync(inMember(lab, 'db.before'));
   await change(lab, 0, 'recover', '--yes');
   expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test('two copies of one compacted database leave nothing to choose', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await copyCompacted(lab, inMember(lab, 'db.bak'), 2);
+  copyFileSync(databaseOf(lab), inMember(lab, 'db.old'));
+  for (const part of ['snap', 'wal']) rmSync(inMember(lab, part), { recursive: true });
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover']);
 });
 
 test('a stale database in place is not preferred to a later one beside it', async () => {

@@ -18,6 +18,7 @@ import { entriesOf, findPieces } from '../../etcd/disk/wal/pieces.ts';
 import { downloadLocal } from '../../host/files/local.ts';
 import { HostError } from '../../host/host.ts';
 import type { Replay, Replayed } from '../../instance/replay.ts';
+import { snapshotPath } from '../../instance/state-folder/journal.ts';
 import type { ActionContext } from '../apply/actions/result.ts';
 import { keyNamesIn, type KeyNames } from '../compare/key-names.ts';
 import type { Observer } from '../observe/observer.ts';
@@ -121,12 +122,15 @@ export async function tryRoute(
 }
 
 /** Makes the operation's snapshot, which has to be the very one that the plan showed. */
-export function saveRecipe(
+export async function saveRecipe(
   observer: Observer,
   recipe: Recipe,
   context: ActionContext,
 ): Promise<Artifact[]> {
   const { host, index, revision, digest, version } = recipe;
+  // A resumed run fences again and then comes by here, perhaps with the old data set aside.
+  const path = snapshotPath(observer.instance(host).facts, context.operationId, true);
+  if (context.kept.some((one) => one.host === host && one.path === path)) return [];
   return withBackups(recipe.place, context.identity, async (backups) => {
     await requireOwnData(observer, recipe);
     const replay = { ...(await replayOf(observer, recipe, backups)), stop: { index }, version };

@@ -13,6 +13,7 @@ import { foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readBase, type FoundBase } from '../../etcd/disk/database/bases.ts';
 import { readContents } from '../../etcd/disk/database/database.ts';
 import { Damage, Moved, orDamage } from '../../etcd/disk/faults.ts';
+import { hasSnapOfRestore, putsAskedIn } from '../../etcd/disk/restored-data.ts';
 import { findPieces } from '../../etcd/disk/wal/pieces.ts';
 import { HostError, type Files } from '../../host/host.ts';
 import { ifAllowed } from '../../host/scripts.ts';
@@ -130,6 +131,25 @@ export async function findDatabases(
     }
   }
   return { found, unsound, faults };
+}
+
+/**
+ * Tells the copies and backups of a database that etcd made from one of these logs alone. The log
+ * has written them, and yet they lack what was restored.
+ */
+export async function madeFromLogsOf(
+  observer: Observer,
+  folders: readonly Folder[],
+): Promise<(found: FoundBase) => Promise<boolean>> {
+  const logs = await Promise.all(
+    folders.map(({ host, walDir }) => putsAskedIn(observer.instance(host).files, walDir)),
+  );
+  return async ({ base: { folder, path, revision, index }, oldest }) => {
+    if (revision > index || !logs.some((asked) => oldest.every((mark) => asked.has(mark))))
+      return false;
+    const beside = folder && (await observer.instance(folder.host).files.list(posix.dirname(path)));
+    return !hasSnapOfRestore(beside ?? []);
+  };
 }
 
 /** Reads every folder's log, and holds it against these databases. */

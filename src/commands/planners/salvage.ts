@@ -8,6 +8,7 @@ import {
   findDatabases,
   foldersOn,
   keptSnapshots,
+  madeFromLogsOf,
   openKept,
   surveyLogs,
 } from '../../cluster/replay/survey.ts';
@@ -26,7 +27,7 @@ import {
 } from '../../core/plan/recovery/salvage.ts';
 import { misplacedNamed } from '../../core/state/hosts/misplaced.ts';
 import { leaderWithoutRestoredData } from '../../core/state/members/startable.ts';
-import { lacksRestoredData } from '../../core/state/members/storage.ts';
+import { lacksRestoredData, withoutRestoredData } from '../../core/state/members/storage.ts';
 import type { FoundBase } from '../../etcd/disk/database/bases.ts';
 import type { ClusterChange } from '../course/change.ts';
 
@@ -55,7 +56,13 @@ export async function salvage(
   );
   const misplaced = misplacedNamed(now, keep);
   return withBackups(place, identity, async (backups) => {
-    const folders = await foldersOn(observer, hosts);
+    // Such a member's log may pass for one that needs no base.
+    const isFilled = ({ host: name, inUse }: Folder): boolean =>
+      inUse &&
+      withoutRestoredData(now.histories).some(
+        ({ host }) => host?.name === name && !lacksRestoredData(host),
+      );
+    const folders = (await foldersOn(observer, hosts)).filter((folder) => !isFilled(folder));
     const { survey, chosen } = await search(
       observer,
       { hosts, folders: misplaced ? asPutBack(folders, misplaced) : folders },
@@ -95,11 +102,19 @@ async function search(
     folder.inUse &&
     !folder.stray &&
     lacksRestoredData(hosts.find(({ name }) => name === folder.host));
-  const databases = await findDatabases(
+  const all = await findDatabases(
     observer,
     folders.filter((folder) => !isMadeAnew(folder)),
   );
-  const faults = [...databases.faults];
+  const faults = [...all.faults];
+  const isPartial = await madeFromLogsOf(observer, folders.filter(isMadeAnew));
+  const isWhole = async (found: FoundBase): Promise<boolean> => {
+    if (!(await isPartial(found))) return true;
+    faults.push(`${found.base.path} lacks the data that was restored, too`);
+    return false;
+  };
+  const areWhole = await Promise.all(all.found.map(isWhole));
+  const databases = { ...all, found: all.found.filter((_, at) => areWhole[at]) };
   let doubted: { doubt: string; index: number } | undefined;
   // Only the operator may settle for less than a backup would give.
   const unlessDoubted = (
@@ -120,7 +135,7 @@ async function search(
       if (!(error instanceof DamagedSnapshotError)) throw error;
       faults.push(error.message);
     });
-    if (!backups || !backup) continue;
+    if (!backups || !backup || !(await isWhole(backup))) continue;
     const { pieces, fault } = await backups.archivedAfter(backup.base);
     const found = [...databases.found, backup];
     const logs = await surveyLogs(
@@ -159,7 +174,7 @@ async function search(
   let alike: { survey: Survey; chosen: Salvage | undefined } | undefined;
   for (const one of kept.slice(0, MAX_KEPT_TRIED)) {
     const found = await openKept(observer, one);
-    if (!found) continue;
+    if (!found || !(await isWhole(found))) continue;
     const wider = await surveyWith(found);
     const better = choose(wider);
     if (better?.kind === 'route' && better.route.legs.length > 0 && better.route.index > reached)

@@ -3,6 +3,7 @@ import { holdersOf } from '../history/describe.ts';
 import { replacementIn } from '../history/memory.ts';
 import { refusal, type Refusal } from '../plan/plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
+import { withoutRestoredData } from '../state/members/storage.ts';
 import { withHosts } from '../state/static-pods.ts';
 import { CHECK, COMPARE_SIDES, RECOVER, REPAIR, RESTORE, text } from '../text/command.ts';
 import { count, listed } from '../text/words.ts';
@@ -23,11 +24,19 @@ export function backupSources(now: ClusterState): Refusal | BackupSource[] {
     );
   }
   const copies = main?.copies ?? [];
+  const partial = withoutRestoredData(histories);
+  const isWholeSource = (copy: Copy): boolean => !!copy.answer && !partial.includes(copy);
+  // Retention would delete the backups that have it.
+  if (partial.length > 0 && !copies.some(isWholeSource))
+    return refusal(
+      'what serves lacks the data that the cluster was restored from, and a backup of it would pass for a good one',
+      text`Run ${RECOVER}. To save it as it is, run \`etcdctl snapshot save\`.`,
+    );
   const replaced = replacementIn(now)
     ? ['other data was here before (history-replaced), and this backup does not hold it']
     : [];
   const sources = copies
-    .filter(({ answer }) => answer)
+    .filter(isWholeSource)
     .toSorted(bestFirst)
     .map((copy) => ({
       copy,

@@ -14,6 +14,7 @@ import { readContents, readStore, type Contents, Store } from './database/databa
 import type { EntryDigests } from './wal/entry-digests.ts';
 import { Damage, Moved, orDamage } from './faults.ts';
 import { positionInName } from './raft-snapshot.ts';
+import { lacksRestoredData } from './restored-data.ts';
 import {
   checkForHole,
   membershipAt,
@@ -21,7 +22,6 @@ import {
   type SnapFolder,
   type StartUp,
   checkLogCovers,
-  lacksRestoredData,
 } from './start-up.ts';
 import { MIB, folderOf, segmentsAt } from './wal/segment.ts';
 import { Wal } from './wal/wal.ts';
@@ -70,7 +70,7 @@ export class DataDir {
     while (reasons.length < ATTEMPTS) {
       try {
         const disk = await this.#readOnce(depth, live, keptSnapshots);
-        if (disk.kind !== 'corrupt' || !live) return disk;
+        if (disk.kind !== 'corrupt' || !live || disk.lacksRestoredData) return disk;
         // Files that move look damaged in passing; real damage stays where it is.
         reasons.push(disk.reason);
         if (reasons.filter((reason) => reason === disk.reason).length === ATTEMPTS) return disk;
@@ -131,7 +131,7 @@ export class DataDir {
       }
       const { clusterId, memberId, ...read } = reading ?? (await wal.read('bounded'));
       const start = await startUp(files, first, read, folder);
-      if (contents && lacksRestoredData(read, folder, keptSnapshots))
+      if (await lacksRestoredData(files, read, folder, { live, keptSnapshots }))
         return {
           kind: 'corrupt',
           reason: `${start.databasePath} was made anew from the log, which lacks the data that was restored into it`,

@@ -90,25 +90,6 @@ export function checkLogCovers({ wal, contents, last, databasePath }: StartUp): 
   );
 }
 
-/**
- * Whether etcd has since made such a database. A restore keeps its revisions and leaves a .snap
- * file, which etcd deletes only once it has `keptSnapshots` later ones.
- */
-export function lacksRestoredData(
-  { log }: WalReading,
-  { entries, contents }: SnapFolder,
-  keptSnapshots: number,
-): boolean {
-  // From 3.7 on there are no such files.
-  if (log.origin !== 'restore' || !contents || (contents.storageMinor ?? 0) >= 7) return false;
-  const files = entries.flatMap(({ name }) => positionInName(name) ?? []);
-  return (
-    files.length < keptSnapshots &&
-    files.every(({ term }) => term > 1) &&
-    contents.database.revision <= contents.database.consistentIndex
-  );
-}
-
 /** The newest snapshot that is sound, committed, and on record in the WAL. */
 async function newestSnapshot(
   files: Files,

@@ -1,5 +1,7 @@
 import { describeRivals, holdersOf } from '../../history/describe.ts';
 import { isDivergence } from '../../history/histories.ts';
+import { damageOn, sideWithRestoredData } from '../../state/members/storage.ts';
+import { keeping } from '../../text/command.ts';
 import { chooseSide } from '../remedies.ts';
 import type { Rule } from '../rule.ts';
 
@@ -16,6 +18,11 @@ export const dataDiverged: Rule = {
     'data before anything else, so that none can lead and refill the others; then rejoin them.',
   check({ histories }) {
     if (!isDivergence(histories)) return [];
+    const whole = sideWithRestoredData(histories);
+    const host = whole?.copies.find((copy) => copy.host)?.host;
+    const damage = histories
+      .flatMap(({ copies }) => copies)
+      .flatMap((copy) => (whole && copy.host && damageOn(copy.host)) ?? []);
     return [
       {
         summary: `Members of one cluster hold different data: ${histories.map(holdersOf).join(' against ')}`,
@@ -23,8 +30,14 @@ export const dataDiverged: Rule = {
           effect: 'Clients may get different answers',
           cause: 'the members hold different data',
         },
-        evidence: describeRivals(histories),
-        remedy: chooseSide(histories, 'The majority may be wrong.'),
+        evidence: [...damage, ...describeRivals(histories)],
+        remedy:
+          whole && host
+            ? {
+                summary: `Keep the data on ${holdersOf(whole)}: the rest lacks what was restored into the cluster.`,
+                command: keeping(host.name),
+              }
+            : chooseSide(histories, 'The majority may be wrong.'),
       },
     ];
   },

@@ -1,7 +1,7 @@
 import { reachedHosts } from '../../model/observation.ts';
 import { labelOf, membersIn, type ClusterState } from '../../state/cluster-state.ts';
 import { runsWithoutFiles } from '../../state/members/startable.ts';
-import { damageOn, lacksRestoredData } from '../../state/members/storage.ts';
+import { damageOn, lacksRestoredData, sideWithRestoredData } from '../../state/members/storage.ts';
 import { REJOIN_BY_HAND, rejoinRemedy, keepFiles } from '../remedies.ts';
 import type { Rule, Detection } from '../rule.ts';
 
@@ -15,7 +15,12 @@ export const memberDataCorrupt: Rule = {
   byHand: REJOIN_BY_HAND,
   check(cluster) {
     if (!cluster.main) return withNoMemberList(cluster);
-    return membersIn(cluster, 'data-corrupt').map((state) => ({
+    // The finding of the divergence names these, and the side to keep.
+    const isToldAsDivergence = sideWithRestoredData(cluster.histories) !== undefined;
+    const damaged = membersIn(cluster, 'data-corrupt').filter(
+      ({ copy }) => !(isToldAsDivergence && lacksRestoredData(copy?.host)),
+    );
+    return damaged.map((state) => ({
       member: state,
       summary: `The data of ${labelOf(state)} is damaged${runsWithoutFiles(state) ? '' : ', and etcd cannot start from it'}`,
       ...(state.up &&

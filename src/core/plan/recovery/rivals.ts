@@ -15,6 +15,15 @@ const lastWriteOf = (item: Item): number =>
 const isAlike = (a: Item, b: Item): boolean =>
   'marks' in a ? !('marks' in b) && !!a.resembles?.has(b) : 'marks' in b && isAlike(b, a);
 
+/** Two copies of one database have no record to compare, if it was just compacted. */
+const areTwins = (a: Item, b: Item): boolean =>
+  !('marks' in a) &&
+  !('marks' in b) &&
+  a.index === b.index &&
+  a.revision === b.revision &&
+  !a.unlike?.has(b) &&
+  !b.unlike?.has(a);
+
 /**
  * Only the operator may choose against a member's own stray copy that could be the newer one.
  * `used` is the history that is proven, and `index` how far it reaches.
@@ -38,6 +47,7 @@ export function whyRivalled(
     differs(folder)
       ? !isInUse
       : !anyPair(folder, isAlike) &&
+        !partsOf(folder).every((theirs) => ours.some((one) => areTwins(one, theirs))) &&
         (!isInUse || partsOf(folder).some((item) => lastWriteOf(item) > index));
   const rivals = foldersOf(others).filter(
     (folder) => folder.stray?.isBase && (keep ?? folder.host) === folder.host && isRival(folder),

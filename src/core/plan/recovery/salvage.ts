@@ -18,10 +18,11 @@ import { leaderWithLostLog, leaderWithoutRestoredData } from '../../state/member
 import {
   damageAhead,
   damagedHosts,
-  lacksRestoredData,
   lossWhileRunning,
   pathsOf,
   showsBase,
+  sideWithRestoredData,
+  withoutRestoredData,
 } from '../../state/members/storage.ts';
 import { keeping, oneOf, RESTORE, RESTORE_A_BACKUP, text } from '../../text/command.ts';
 import { count, listed, unique } from '../../text/words.ts';
@@ -62,6 +63,11 @@ export function wantsSalvage(
       planned.kind === 'plan' &&
       withRemains(observation).some((one) => one !== misplaced.host || hasOtherStrays(misplaced))
     );
+  const rebuilds =
+    planned.kind === 'plan' && planned.plan.steps.some(({ step }) => step.kind === 'salvage');
+  // So it names this side, whose log the others may have taken further.
+  const whole = sideWithRestoredData(histories);
+  if (whole?.copies.some(({ label }) => label === keep)) return rebuilds && !whole.serving;
   const damaged = (
     keep === undefined ? withRemains(observation) : damagedHosts(observation)
   ).filter(({ name }) => (keep ?? name) === name);
@@ -85,8 +91,6 @@ export function wantsSalvage(
   )
     return false;
   if (histories.length === 0 || keep !== undefined) return true;
-  const rebuilds =
-    planned.kind === 'plan' && planned.plan.steps.some(({ step }) => step.kind === 'salvage');
   return histories.length === 1 && (rebuilds || damageAhead(cluster, copies).length > 0);
 }
 
@@ -108,7 +112,7 @@ function soundCopies(cluster: ClusterState, keep: string | undefined): readonly 
   if (!misplaced)
     return keep === undefined
       ? cluster.histories.flatMap(({ copies }) =>
-          copies.filter(({ host }) => !lacksRestoredData(host)),
+          copies.filter((copy) => !withoutRestoredData(cluster.histories).includes(copy)),
         )
       : [];
   const { histories } = assess(

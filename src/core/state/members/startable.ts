@@ -8,7 +8,7 @@ import {
   type Obstacle,
 } from '../hosts/obstacles.ts';
 import { whereMoved } from './moved.ts';
-import { lacksRestoredData } from './storage.ts';
+import { withoutRestoredData } from './storage.ts';
 
 /** Stopped with its data in order, on a host where quorate can start it. */
 export function isStartable(state: MemberState): boolean {
@@ -97,8 +97,11 @@ export function leaderWithLostLog({ leader }: ClusterState): MemberState | undef
 export const leaderWithoutRestoredData = ({
   leader,
   members,
+  histories,
 }: ClusterState): MemberState | undefined =>
-  members.every(({ copy }) => !copy?.answer || lacksRestoredData(copy.host)) ? leader : undefined;
+  members.every(({ copy }) => !copy?.answer || withoutRestoredData(histories).includes(copy))
+    ? leader
+    : undefined;
 
 /** It serves, and yet no rejoin can fix it. */
 export const needsRebuild = (cluster: ClusterState): boolean =>

@@ -1,5 +1,6 @@
+import { hashesAgree } from '../../history/compare.ts';
 import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
-import type { Histories } from '../../history/histories.ts';
+import { isDivergence, type Histories, type History } from '../../history/histories.ts';
 import { Database, type StrayPart } from '../../model/disk.ts';
 import { hex } from '../../model/id.ts';
 import { InstanceFacts } from '../../model/instance.ts';
@@ -124,6 +125,24 @@ export const showsBase = ({ disk, strays = [] }: ReachedHost): boolean =>
 
 export const lacksRestoredData = (host: ReachedHost | undefined): boolean =>
   host?.disk.kind === 'corrupt' && host.disk.lacksRestoredData === true;
+
+/** Also those that have joined since and were filled from these, which their own disks do not show. */
+export const withoutRestoredData = (histories: readonly History[]): Copy[] =>
+  histories.flatMap(({ copies }) => {
+    const shown = copies.filter(({ host }) => lacksRestoredData(host));
+    const isFilled = (copy: Copy): boolean =>
+      copy.log?.origin !== 'restore' && shown.some((one) => hashesAgree(one, copy));
+    return copies.filter((copy) => shown.includes(copy) || isFilled(copy));
+  });
+
+/** The one side of a divergence that has it. The others have applied the same log to nothing. */
+export function sideWithRestoredData(histories: readonly History[]): History | undefined {
+  const lacks = (copy: Copy): boolean => withoutRestoredData(histories).includes(copy);
+  const [only, ...more] = histories.filter(({ copies }) => !copies.every(lacks));
+  return isDivergence(histories) && more.length === 0 && !only?.copies.some(lacks)
+    ? only
+    : undefined;
+}
 
 export const pathsOf = ({ wal, database }: StrayPart): string[] =>
   [database, wal].filter((path) => path !== undefined);

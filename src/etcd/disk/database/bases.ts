@@ -3,9 +3,9 @@ import type { Files } from '../../../host/host.ts';
 import { Message } from '../wire.ts';
 import { Damage, unlessMalformed } from '../faults.ts';
 import type { LastPut } from '../wal/pieces.ts';
-import { Bolt } from './bolt.ts';
+import { Bolt, type Item } from './bolt.ts';
 import { isDeletion, Store } from './database.ts';
-import { Sweep } from './bolt-tree.ts';
+import { firstLeaf, Sweep } from './bolt-tree.ts';
 import { markOfPut } from '../wal/asked.ts';
 import { shareTheirPast, type StoredPuts } from '../../../core/history/replay/overlap.ts';
 
@@ -15,6 +15,7 @@ const MAX_DELETIONS = 200;
 export interface FoundBase {
   readonly base: Base;
   readonly put: LastPut | undefined;
+  readonly oldest: readonly number[];
   /** Notes in the base how it compares with these. */
   compareWith(all: readonly FoundBase[]): Promise<void>;
 }
@@ -55,6 +56,7 @@ export async function readBase(
   return {
     base,
     put: put && { base, ...put, stored },
+    oldest: await oldestPuts(store),
     async compareWith(all) {
       for (const one of await store.records(all.map((other) => other.base.revision)))
         records.set(one.revision, one.digest);
@@ -84,6 +86,23 @@ async function newestPut(
   return undefined;
 }
 
+/** A restore's revision bump is an empty record. */
+const isPut = (item: Item): boolean => item.size > 0 && !isDeletion(item);
+
+async function putIn({ bolt }: Store, item: Item): Promise<{ mark: number; lease: bigint }> {
+  const bytes = await bolt.value(item);
+  // Only a record's start was checked. One that is damaged further on matches nothing.
+  const record = unlessMalformed(() => new Message(bytes)) ?? new Message(Buffer.alloc(0));
+  const lease = record.id(6);
+  return { mark: markOfPut(record.bytes(1), record.bytes(5), lease), lease };
+}
+
+/** The marks of the first page of puts. Any that were restored come before all others. */
+export async function oldestPuts(store: Store): Promise<number[]> {
+  const { items } = await firstLeaf(store.bolt, await store.bucket('key'));
+  return Promise.all(items.filter(isPut).map(async (item) => (await putIn(store, item)).mark));
+}
+
 async function storedPuts(store: Store): Promise<StoredPuts> {
   const { database } = await store.contents();
   const leases = new Set<bigint>();
@@ -92,14 +111,10 @@ async function storedPuts(store: Store): Promise<StoredPuts> {
   const leaves: { first: Buffer; marks: number[]; revisions: number[] }[] = [];
   for await (const { items } of new Sweep(store.bolt).leaves(await store.bucket('key'))) {
     const [marks, revisions]: [number[], number[]] = [[], []];
-    // A restore's revision bump is an empty record.
-    for (const item of items.filter((one) => one.size > 0 && !isDeletion(one))) {
-      const bytes = await store.bolt.value(item);
-      // Only a record's start was checked. One that is damaged further on matches nothing.
-      const record = unlessMalformed(() => new Message(bytes)) ?? new Message(Buffer.alloc(0));
-      const lease = record.id(6);
+    for (const item of items.filter(isPut)) {
+      const { mark, lease } = await putIn(store, item);
       if (lease) leases.add(lease);
-      marks.push(markOfPut(record.bytes(1), record.bytes(5), lease));
+      marks.push(mark);
       revisions.push(store.revisionOf(item));
     }
     if (items[0]) leaves.push({ first: Buffer.from(items[0].key), marks, revisions });

@@ -31,6 +31,15 @@ export class Finder {
   }
 }
 
+export async function firstLeaf(bolt: Bolt, root: TreeNode): Promise<TreeNode> {
+  let node = root;
+  for (let depth = 0; depth < MAX_DEPTH; depth++) {
+    if (node.leaf || !node.items[0]) return node;
+    node = await bolt.node(node.items[0].child);
+  }
+  throw bolt.damage(node.page, 'is in a cycle');
+}
+
 const misplaced = (bolt: Bolt, page: number): Error =>
   bolt.damage(page, 'does not start with the key that its parent names');
 
