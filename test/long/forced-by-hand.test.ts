@@ -1,10 +1,13 @@
 // Someone has tried force-new-cluster before quorate was run.
+import { renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
-import { caughtUp, ledBy, namesOf } from '../../src/lab/scenarios/steps.ts';
+import { caughtUp, leaderless, ledBy, namesOf } from '../../src/lab/scenarios/steps.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
+import { restoreOn, saveSnapshot } from '../reports/by-hand.ts';
 import { withLab } from '../support/lab.ts';
 
 const FORCE = { 'force-new-cluster': 'true' };
@@ -38,6 +41,52 @@ test('with a write on each side, the choice is left to the operator', async () =
   const { report } = await new Operator(lab).check();
   expect(report).toMatch(/force-new-cluster cut the log of cp2/);
   expect(report).toContain('quorate recover --dry-run');
+});
+
+test('an old disk is not kept over a newer backup that was restored under the same IDs', async () => {
+  const lab = await withLab({ tls: false });
+  await ledBy(lab, 'cp1');
+  await lab.kill('cp3');
+  await lab.write(5, { on: 'cp1' });
+  const snapshot = await saveSnapshot(lab);
+  await lab.wipe('cp1', 'cp2');
+  await restoreOn(lab, 'cp1', snapshot);
+  lab.setConfig('cp1', FORCE);
+  await lab.start('cp1');
+  const { report, command } = await new Operator(lab).check();
+  expect(command, report).toContain('quorate recover --dry-run');
+});
+
+test('nor is a cluster that was founded again under them', async () => {
+  const lab = await withLab({ tls: false });
+  await caughtUp(lab);
+  await lab.kill('cp1');
+  await lab.wipe('cp2', 'cp3');
+  for (const name of ['cp2', 'cp3']) lab.setConfig(name, { 'initial-cluster-state': 'new' });
+  await lab.launch('cp2');
+  await leaderless(lab, 'cp2');
+  await lab.start('cp3');
+  await lab.serving('cp2');
+  await lab.write(40, { on: 'cp2' });
+  for (const name of ['cp2', 'cp3', 'cp2']) await lab.moveLeader(name, ['cp2', 'cp3']);
+  await lab.kill('cp2', 'cp3');
+  lab.setConfig('cp1', FORCE);
+  await lab.start('cp1');
+  const { report, command } = await new Operator(lab).check();
+  expect(command, report).toContain('quorate recover --dry-run');
+  expect(report).not.toContain('force-new-cluster cut');
+});
+
+test('a join names the dropped writes that are only in damaged, renamed or overwritten files', async () => {
+  const lab = await forcedAfterPowerCut(3);
+  writeFileSync(join(lab.host('cp1').dataDir, 'member/snap/db'), Buffer.alloc(32_768, 7));
+  renameSync(lab.host('cp3').dataDir, `${lab.host('cp3').dataDir}.bak`);
+  const planFor = async (name: string) =>
+    (await new Operator(lab).run(`member add ${name} --dry-run`)).stdout.replaceAll(/\s+/g, ' ');
+  expect(await planFor('cp3')).toContain('data.bak on cp3 holds writes that force-new-cluster');
+  const plan = await planFor('cp1');
+  expect(plan).toContain('data on cp1 holds writes that force-new-cluster');
+  expect(plan).toContain('force-new-cluster dropped the last writes in the log of cp2');
 });
 
 test('where it dropped no write, the others are only missing', async () => {

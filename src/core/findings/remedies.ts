@@ -1,5 +1,5 @@
 import { holdersOf } from '../history/describe.ts';
-import { beforeForcing, onlyWritten, type History } from '../history/histories.ts';
+import { beforeTheCut, onlyWritten, type History } from '../history/histories.ts';
 import { ReachedHost } from '../model/observation.ts';
 import type { Request } from '../model/request.ts';
 import { referenceTo, type ClusterState, type MemberState } from '../state/cluster-state.ts';
@@ -34,10 +34,10 @@ export function chooseSide(histories: readonly History[], caution: string): Advi
       summary: `Keep the data on ${holdersOf(written)}: no client has written to the rest.`,
       command: keeping(host.name),
     };
-  const fuller = beforeForcing(histories)?.host;
+  const fuller = beforeTheCut(histories)?.host;
   if (fuller)
     return {
-      summary: `Keep the data on ${fuller.name}: it has the writes that force-new-cluster dropped, and no client has written since.`,
+      summary: `Keep the data on ${fuller.name}: it has the last writes, which the other side dropped, and no client has written since.`,
       command: keeping(fuller.name),
     };
   return {

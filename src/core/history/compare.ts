@@ -2,6 +2,7 @@ import { hex } from '../model/id.ts';
 import { laterRevisions, latest, type Answer } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
 import { commitIndexOf, lists, revisionOf, type Copy } from './copy.ts';
+import { forcedCut } from './tails.ts';
 
 type Relation =
   | { readonly kind: 'same' }
@@ -24,7 +25,9 @@ export function compare(a: Copy, b: Copy): Relation {
     aheadAtOneIndex(b, a) ??
     differentEntries(a, b) ??
     differentRecords(a, b) ??
-    claimOneMember(a, b);
+    claimOneMember(a, b) ??
+    restoredOverLog(a, b) ??
+    restoredOverLog(b, a);
   if (evidence) return { kind: 'different', evidence };
   if (agreeAtTheEnd(a, b)) return { kind: 'same' };
   const ahead = aheadOfLeader(a, b) ?? aheadOfLeader(b, a);
@@ -46,10 +49,36 @@ export function haveForked(a: Copy, b: Copy): boolean {
  * were acknowledged. Those of an earlier term than it kept had been overruled.
  */
 export function droppedWrites(forced: Copy, other: Copy): Evidence | undefined {
-  const kept = forced.log?.forcedOut?.findLast(({ id }) => id === other.memberId);
+  const kept = forcedCut(forced, other.memberId);
   const { lastWriteIndex = 0, lastTerm = 0 } = other.log ?? {};
   if (!kept || lastWriteIndex <= kept.index || lastTerm < kept.term) return undefined;
+  // A cluster that was founded again has the same IDs, and writes of its own.
+  if (matchingSpans(forced, other).some(({ last, equal }) => !equal && last <= kept.index))
+    return undefined;
   const detail = `force-new-cluster cut the log of ${forced.label} after index ${kept.index}, and ${other.label} holds writes up to ${lastWriteIndex}`;
+  return { source: 'disk', detail };
+}
+
+/** Whether their logs are proven one, up to this index or as far as both have committed. */
+export const agreeUpTo = (a: Copy, b: Copy, index: number): boolean =>
+  matchingSpans(a, b).some(
+    ({ last, equal, distinctive }) =>
+      equal &&
+      distinctive &&
+      last >= Math.min(index, ...[a, b].map(({ log }) => log?.commitIndex ?? index)),
+  );
+
+/** A restore may give the old IDs and the same first entries, but the old log began with no data. */
+function restoredOverLog(restored: Copy, old: Copy): Evidence | undefined {
+  if (restored.log?.origin !== 'restore' || old.log?.origin !== 'bootstrap') return undefined;
+  const {
+    spans: [span],
+    everListed,
+    clientWrites,
+  } = old.log;
+  // One that a leader's snapshot has filled has only the founding entries before that.
+  if (span?.first !== 1 || span.last <= everListed.length || !clientWrites) return undefined;
+  const detail = `${restored.label} was restored from a snapshot, and the log of ${old.label} begins with an empty cluster`;
   return { source: 'disk', detail };
 }
 

@@ -4,6 +4,7 @@ import { listed, pairsOf } from '../text/words.ts';
 import { compare } from './compare.ts';
 import { revisionOf } from './copy.ts';
 import type { History } from './histories.ts';
+import { outvoted } from './tails.ts';
 
 export const holdersOf = ({ copies }: History): string =>
   listed(copies.map(({ label }) => label).sort());
@@ -31,7 +32,11 @@ export function describeRivals(histories: readonly History[]): Evidence[] {
     .filter(([a, b]) => a === histories[0] && a.clusterId === b.clusterId)
     .flatMap(([a, b]) => {
       const relations = a.copies.flatMap((ours) => b.copies.map((theirs) => compare(ours, theirs)));
-      return relations.find((relation) => relation.kind === 'different')?.evidence ?? [];
+      const both = [...a.copies, ...b.copies];
+      return (
+        relations.find((relation) => relation.kind === 'different')?.evidence ??
+        both.flatMap((copy) => outvoted(copy, both) ?? []).slice(0, 1)
+      );
     });
   return [...histories.map(describe), ...differences];
 }

@@ -3,8 +3,9 @@ import { memoize } from '../model/memoize.ts';
 import { reachedHosts, type Observation } from '../model/observation.ts';
 import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
 import { shareEndpoint } from '../model/url.ts';
-import { compare, droppedWrites, haveForked } from './compare.ts';
+import { agreeUpTo, compare, droppedWrites, haveForked } from './compare.ts';
 import { commitIndexOf, copiesOf, lists, ownPeerUrls, revisionOf, type Copy } from './copy.ts';
+import { cutOf, outvoted } from './tails.ts';
 
 export interface History {
   readonly clusterId: bigint;
@@ -31,7 +32,9 @@ export const findHistories = memoize((observation: Observation): Histories => {
   const blank = copies.filter((copy) => isBlank(copy, copies, observation));
   const holding = copies.filter((copy) => !blank.includes(copy));
   const retired = holding.filter((copy) => isRetired(copy, holding, observation));
-  const groups = group(holding.filter((copy) => !retired.includes(copy)));
+  const current = holding.filter((copy) => !retired.includes(copy));
+  const apart = current.filter((copy) => outvoted(copy, holding));
+  const groups = [...group(current.filter((copy) => !apart.includes(copy))), ...group(apart)];
   const histories = groups.map((own): History => ({
     clusterId: own[0].clusterId,
     copies: own,
@@ -56,20 +59,30 @@ export function onlyWritten(histories: readonly History[]): History | undefined 
   return hasData && more.length === 0 ? only : undefined;
 }
 
-/** Of two, the one with the writes that `force-new-cluster` dropped from the other, if that has taken none since. */
-export function beforeForcing(histories: readonly History[]): Copy | undefined {
-  const isBehind = (forced: Copy, other: Copy): boolean => {
-    const { forcedOut = [], spans = [], commitIndex, lastWriteIndex = Infinity } = forced.log ?? {};
-    const cut = forcedOut.findLast(({ id }) => id === other.memberId)?.index ?? 0;
-    const wasAllRead = spans.some(({ first, last }) => first <= cut + 1 && last === commitIndex);
-    return droppedWrites(forced, other) !== undefined && wasAllRead && lastWriteIndex <= cut;
-  };
+/** Of two, the one with the last writes that the other dropped, if that has taken none since. */
+export function beforeTheCut(histories: readonly History[]): Copy | undefined {
   const [a, b, ...more] = histories;
   if (!a || !b || more.length > 0 || a.clusterId !== b.clusterId) return undefined;
-  const ahead = ({ copies: [best] }: History, { copies }: History): Copy | undefined =>
-    best && copies.every((forced) => isBehind(forced, best)) ? best : undefined;
+  const ahead = ({ copies: [best] }: History, { copies }: History): Copy | undefined => {
+    if (!best) return undefined;
+    const isBehind = (copy: Copy): boolean => {
+      const cut = cutOf(copy, best);
+      if (cut === undefined || !copy.log || !agreeUpTo(copy, best, cut)) return false;
+      const { spans, commitIndex, lastWriteIndex = Infinity } = copy.log;
+      const wasAllRead = spans.some(({ first, last }) => first <= cut + 1 && last === commitIndex);
+      const hasDropped = droppedWrites(copy, best) ?? outvoted(best, [...copies, best]);
+      return hasDropped !== undefined && wasAllRead && lastWriteIndex <= cut;
+    };
+    // One that joined by a snapshot has no log to tell by.
+    const isKnown = (copy: Copy): boolean =>
+      copies.some((other) => isBehind(other) && (other === copy || isNoFurther(copy, other)));
+    return copies.every(isKnown) ? best : undefined;
+  };
   return ahead(a, b) ?? ahead(b, a);
 }
+
+const isNoFurther = (copy: Copy, other: Copy): boolean =>
+  freshestFirst(other, copy) <= 0 && compare(other, copy).kind === 'same';
 
 /** Inside one history, raft's own order: the last entry's term, then its index. */
 export function freshestFirst(a: Copy, b: Copy): number {
@@ -99,6 +112,7 @@ function isRetired(copy: Copy, all: readonly Copy[], observation: Observation): 
   const superseded = reachedHosts(observation).flatMap(({ journal }) => journal.superseded);
   const hasSuccessor = all.some(({ clusterId }) => !superseded.includes(clusterId));
   if (hasSuccessor && superseded.includes(copy.clusterId)) return true;
+  if (outvoted(copy, all)) return false;
   // force-new-cluster records removals that nobody agreed to, and drops what the others committed.
   return all.some(
     (other) => hasRemoved(other, copy) && !hasRemoved(copy, other) && !haveForked(other, copy),

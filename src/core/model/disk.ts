@@ -26,6 +26,12 @@ export const Log = z.object({
   lastWriteIndex: z.optional(z.number()),
   /** Whom `force-new-cluster` removed, with the index and term of the last entry that it kept. */
   forcedOut: z.optional(z.array(z.object({ id: Id, index: z.number(), term: z.number() }))),
+  /** Where `force-new-cluster` last cut this very log, if a client's write came later. */
+  droppedFrom: z.optional(z.number()),
+  /** The first entry that was read of each of the last terms. */
+  terms: z.optional(z.array(z.object({ index: z.number(), term: z.number() }))),
+  /** The term in which this WAL first took anything from a leader, where its beginning was read. */
+  firstTerm: z.optional(z.number()),
 });
 export type Log = z.infer<typeof Log>;
 

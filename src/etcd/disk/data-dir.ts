@@ -205,6 +205,9 @@ function logOf({ wal: { log, whole, end }, last }: StartUp, live: boolean): Log 
     everListed: [...log.everListed],
     lastWriteIndex: log.lastWriteIndex,
     ...(log.forcedOut.length > 0 && { forcedOut: log.forcedOut }),
+    ...(log.droppedFrom && { droppedFrom: log.droppedFrom }),
+    terms: log.lastTerms,
+    ...(log.firstTerm && { firstTerm: log.firstTerm }),
   };
 }
 

@@ -49,3 +49,11 @@ test.for([
     expect(planRequest(assess({ ...seen, peers }), options).kind).toBe(kind);
   },
 );
+
+test('a healthy member that has the same name is not offered for replacement', () => {
+  const scene = new Scene().configure('cp3', { name: 'cp1' }).wipe('cp3');
+  expect(planRequest(assess(scene.observe()), options)).toMatchObject({
+    reason: 'cp3 cannot join: another member has the name cp1',
+    next: 'Give this host its own in its etcd settings.',
+  });
+});

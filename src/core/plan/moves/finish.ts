@@ -8,6 +8,7 @@ import { listed } from '../../text/words.ts';
 import type { PlanBuilder } from '../builder.ts';
 import type { Planned } from '../plan.ts';
 import { editableSettings, makeStrict, willBeStrict } from './strict.ts';
+import { warnOfLostTails } from './tails.ts';
 
 /** Ends every plan: tidies up after a change of membership, adds any `last` steps, and compares hashes. */
 export function finishPlan(builder: PlanBuilder, last?: (builder: PlanBuilder) => void): Planned {
@@ -30,6 +31,7 @@ export function finishPlan(builder: PlanBuilder, last?: (builder: PlanBuilder) =
   // Of two that join, the first is given a list without the second.
   else if (moved || joins > 1) refreshLists(builder);
   if (moved) warnOfApiServers(builder);
+  warnOfLostTails(builder);
   last?.(builder);
   builder.add({ kind: 'verify' });
   return builder.finish();

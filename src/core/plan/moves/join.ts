@@ -103,7 +103,9 @@ function whyClusterCannotTake(
       twin.member.name === name ? `the name ${name}` : `the address ${peerUrls.join(', ')}`;
     return no(
       `another member has ${shared}`,
-      text`Give this host its own, or use ${changeCommand({ kind: 'replace', member: hex(twin.member.id), host: host.name })}.`,
+      twin.up
+        ? 'Give this host its own in its etcd settings.'
+        : text`Give this host its own, or use ${changeCommand({ kind: 'replace', member: hex(twin.member.id), host: host.name })}.`,
     );
   }
   const others = hostsOf(roster.flatMap(({ member }) => member.peerUrls));

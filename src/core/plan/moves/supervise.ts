@@ -1,8 +1,10 @@
+import type { Copy } from '../../history/copy.ts';
+import { freshestFirst } from '../../history/histories.ts';
 import type { SettingChanges } from '../../model/instance.ts';
 import type { ReachedHost } from '../../model/observation.ts';
-import { labelOf, type MemberState } from '../../state/cluster-state.ts';
+import { labelOf, quorumOf, type MemberState } from '../../state/cluster-state.ts';
 import { userLockedOut, whyCannotStart } from '../../state/hosts/obstacles.ts';
-import { isLockedOut, isWaiting } from '../../state/members/startable.ts';
+import { canVote, isLockedOut, isWaiting } from '../../state/members/startable.ts';
 import { changeCommand, text, type Text } from '../../text/command.ts';
 import { changing, type PlanBuilder } from '../builder.ts';
 import { blankHosts } from '../guards/blank.ts';
@@ -81,8 +83,41 @@ export function restoreAccessOf(builder: PlanBuilder, state: MemberState): void 
     builder.add({ kind: 'restore-access', host: host.name, user, dataDir, walDir });
 }
 
-/** All are started before any is waited for: without a quorum, none serves by itself. */
 export function startEtcd(builder: PlanBuilder, names: readonly string[]): void {
+  const later = heldBack(builder, names);
+  startTogether(
+    builder,
+    names.filter((name) => !later.includes(name)),
+  );
+  startTogether(builder, later);
+}
+
+/**
+ * A write that only a minority holds may have been acknowledged, if a disk has gone back since. A
+ * bare quorum that includes a holder can elect no other, so the rest wait for that.
+ */
+function heldBack({ cluster, tally }: PlanBuilder, names: readonly string[]): string[] {
+  const needed = quorumOf(tally.voters);
+  if (tally.up >= needed) return [];
+  const voters = cluster.members.filter(({ member }) => !member.learner);
+  const isStarted = ({ host }: MemberState): boolean => names.includes(host?.name ?? '');
+  const running = voters.filter((state) => isWaiting(state) && !isStarted(state));
+  const stopped = voters.filter(isStarted);
+  if (![...running, ...stopped].every(canVote)) return [];
+  const copiesIn = (states: MemberState[]): Copy[] =>
+    states.flatMap(({ copy }) => copy ?? []).toSorted(freshestFirst);
+  const [best, ...others] = copiesIn([...running, ...stopped]);
+  const lacking = others.filter(
+    ({ log }) => log && log.lastIndex < (best?.log?.lastWriteIndex ?? 0),
+  );
+  if (lacking.length < needed) return [];
+  return copiesIn(stopped)
+    .slice(Math.max(1, needed - running.length))
+    .map(({ label }) => label);
+}
+
+/** All are started before any is waited for: without a quorum, none serves by itself. */
+function startTogether(builder: PlanBuilder, names: readonly string[]): void {
   for (const host of names) builder.add({ kind: 'start', host });
   // Those that only wait for a quorum serve again as soon as one that was started does.
   const waiting = builder.cluster.members

@@ -22,6 +22,7 @@ export interface HardState {
 
 const MAX_CHANGES = 100_000;
 const POSITIONS_KEPT = 10_000;
+const TERMS_SHOWN = 20;
 
 function keepNewest(positions: Position[], position: Position): void {
   if (positions.push(position) > 2 * POSITIONS_KEPT) positions.splice(0, POSITIONS_KEPT);
@@ -47,6 +48,8 @@ export class RaftLog {
   readAfter = 0;
   /** The entries up to this index are proven not all to be in the WAL. */
   missingUpTo = 0;
+  droppedFrom: number | undefined;
+  firstTerm: number | undefined;
 
   readonly #identity: Identity;
   readonly #changes: { index: number; change: Change }[] = [];
@@ -54,6 +57,7 @@ export class RaftLog {
   #terms: Position[] = [];
   #unsettledSnapshot: Position | undefined;
   #lastForcedIndex = 0;
+  #isFromCreation = false;
   #lacksEntry = false;
   #lacksState = false;
 
@@ -66,11 +70,16 @@ export class RaftLog {
     return !this.#lacksEntry && !this.#lacksState;
   }
 
+  get lastTerms(): Position[] {
+    return this.#terms.slice(-TERMS_SHOWN);
+  }
+
   /** The next record does not follow the last one. */
   skip(): void {
     this.#dropUncommitted();
     this.#unsettledSnapshot = undefined;
     this.#lacksEntry = this.#lacksState = true;
+    this.#isFromCreation = false;
   }
 
   /** After the last record. */
@@ -129,7 +138,9 @@ export class RaftLog {
 
   #addSnapshot(record: Message): void {
     const snapshot = { index: record.number(1), term: record.number(2) };
+    this.#isFromCreation ||= snapshot.index === 0;
     if (snapshot.index === 0) return;
+    this.#noteReceived(snapshot.term);
     keepNewest(this.snapshots, snapshot);
     this.#unsettledSnapshot = snapshot;
     // Only a restore writes a vote in term 1, which a bootstrap passes without an election.
@@ -145,6 +156,7 @@ export class RaftLog {
     else if (index > this.last.index + 1) this.#jumpTo(index - 1);
     else if (index <= this.last.index) this.#forgetFrom(index);
     this.#lacksEntry = false;
+    this.#noteReceived(term);
     if (index === 1) this.origin = 'bootstrap';
     const before = { index: index - 1, term: this.#terms.at(-1)?.term ?? 0 };
     if (before.term !== term) keepNewest(this.#terms, { index, term });
@@ -155,17 +167,24 @@ export class RaftLog {
     if (version) this.minor = minorOf(version);
     this.digests.add(entry, distinctive, this.state.commit);
     this.clientWrites ||= clientWrite;
+    const dropsWrite = this.lastWriteIndex >= index;
     this.lastWriteIndex = clientWrite ? index : Math.min(this.lastWriteIndex, index - 1);
     if (!change) return;
     if (isForcedRemoval({ change, distinctive })) {
       const isNext = this.#lastForcedIndex === index - 1;
       this.forcedOut.push({ ...((isNext && this.forcedOut.at(-1)) || before), id: change.id });
       this.#lastForcedIndex = index;
+      if (dropsWrite) this.droppedFrom = index;
     }
     if ('member' in change) for (const url of change.member.peerUrls) this.everListed.add(url);
     if (this.#changes.push({ index, change }) > MAX_CHANGES) {
       throw new Error(`the WAL holds more than ${MAX_CHANGES} membership entries`);
     }
+  }
+
+  /** What has term 1 came from no leader. */
+  #noteReceived(term: number): void {
+    if (this.#isFromCreation && term > 1) this.firstTerm ??= Math.max(term, this.state.term);
   }
 
   /** A snapshot counts once the log moves past it. One from the leader replaces the log. */
