@@ -9,6 +9,7 @@ import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
 import { restoreOn, saveSnapshot } from '../reports/by-hand.ts';
 import { withLab } from '../support/lab.ts';
+import { SERIES } from '../support/versions.ts';
 
 const FORCE = { 'force-new-cluster': 'true' };
 
@@ -87,6 +88,24 @@ test('a join names the dropped writes that are only in damaged, renamed or overw
   const plan = await planFor('cp1');
   expect(plan).toContain('data on cp1 holds writes that force-new-cluster');
   expect(plan).toContain('force-new-cluster dropped the last writes in the log of cp2');
+});
+
+test('a write that it cut from the log, and left in the database, reaches the others', async () => {
+  const lab = await withLab({ tls: false, etcd: SERIES[0]!.folder });
+  await ledBy(lab, 'cp1');
+  await lab.write(1);
+  await caughtUp(lab);
+  // A snapshot makes a member write its database out.
+  for (const on of namesOf(lab))
+    await lab.etcdctl(['snapshot', 'save', join(lab.folder, 'unused.db')], { on });
+  await lab.kill(...namesOf(lab));
+  lab.setConfig('cp2', FORCE);
+  await lab.start('cp2');
+  await lab.write(1, { on: 'cp2' });
+  const operator = new Operator(lab);
+  await operator.run('recover --keep cp2 --yes');
+  await operator.follow();
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
 });
 
 test('where it dropped no write, the others are only missing', async () => {

@@ -1,3 +1,4 @@
+import { commitIndexOf } from '../../history/copy.ts';
 import type { History } from '../../history/histories.ts';
 import { reachedHosts } from '../../model/observation.ts';
 import { assess } from '../../state/assess.ts';
@@ -59,7 +60,8 @@ export function planRecover(cluster: ClusterState, options: RecoverOptions): Pla
       able.flatMap(({ copy }) => copy ?? []),
       { committed: true },
     ).length > 0;
-  if (able.length < needed || isBeyondRepair || isStale || hasDuplicateId(cluster, history))
+  const cannotRejoin = hasDuplicateId(cluster, history) || mayOutrunItsLog(cluster, history);
+  if (able.length < needed || isBeyondRepair || isStale || cannotRejoin)
     return rebuild(cluster, cluster, choice, options);
   if (tally.up < needed && !able.some(isStartable))
     return refusal(
@@ -97,6 +99,16 @@ const hasDuplicateId = ({ histories }: ClusterState, kept: History): boolean =>
       other.members.length === 1 &&
       other.members[0]?.id === kept.members[0]?.id,
   );
+
+/**
+ * An older etcd's `force-new-cluster` cuts from the log even what the database has applied, so a
+ * member that is filled from that log differs again. Another side shows how far that may have been.
+ */
+const mayOutrunItsLog = ({ histories }: ClusterState, kept: History): boolean =>
+  histories
+    .flatMap((other) => (other === kept || other.clusterId !== kept.clusterId ? [] : other.copies))
+    .map((rival) => Math.max(commitIndexOf(rival), rival.database?.consistentIndex ?? 0))
+    .some((applied) => kept.copies.some(({ log }) => applied >= (log?.droppedFrom ?? Infinity)));
 
 /** Undefined unless the data that matters lies where etcd does not look. */
 function recoverMisplaced(cluster: ClusterState, options: RecoverOptions): Planned | undefined {
