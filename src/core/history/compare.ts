@@ -71,6 +71,8 @@ export const agreeUpTo = (a: Copy, b: Copy, index: number): boolean =>
 /** A restore may give the old IDs and the same first entries, but the old log began with no data. */
 function restoredOverLog(restored: Copy, old: Copy): Evidence | undefined {
   if (restored.log?.origin !== 'restore' || old.log?.origin !== 'bootstrap') return undefined;
+  // Beside a quorum, one that has taken no entry since is only a member that has lost its log.
+  if (old.serving && restored.log.lastTerm === 1) return undefined;
   const {
     spans: [span],
     everListed,
