@@ -1,6 +1,6 @@
 import { createReadStream, readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { hex } from '../../src/core/model/id.ts';
 import { DataDir } from '../../src/etcd/disk/data-dir.ts';
 import { liveKeys } from '../../src/etcd/disk/database/live-keys.ts';
@@ -19,6 +19,9 @@ import {
   overwrite,
   restore,
 } from '../../src/etcd/disk/testdata/on-lab.ts';
+import { RaftLog } from '../../src/etcd/disk/wal/raft-log.ts';
+import { listSegments } from '../../src/etcd/disk/wal/segment.ts';
+import { Wal } from '../../src/etcd/disk/wal/wal.ts';
 import { localFiles } from '../../src/host/files/local.ts';
 import { waitFor } from '../../src/lab/wait.ts';
 import { withLab } from '../support/lab.ts';
@@ -240,6 +243,33 @@ describe.for(VERSIONS)('the disk of etcd from $suite', ({ suite, etcd }) => {
       await expect(readSnapshotFile(localFiles, snapshot)).rejects.toMatchObject({
         name: 'InputError',
       });
+    }
+  });
+
+  test('reads the writes of a leader and a follower in runs, as it does one by one', async () => {
+    const lab = await withLab({ etcd, size: 2, tls: false, keys: 200 });
+    await lab.etcdctl(['txn'], { input: '\nput a b\n\nget a\n\n' });
+    await lab.etcdctl(['put', 'large'], { input: 'x'.repeat(300_000) });
+    await lab.etcdctl(['lease', 'grant', '600']);
+    await lab.etcdctl(['del', 'a']);
+    await lab.etcdctl(['compact', '5']);
+    await lab.stop('cp1', 'cp2');
+    const add = vi.spyOn(RaftLog.prototype, 'add');
+    onTestFinished(() => add.mockRestore());
+
+    for (const { dataDir } of lab.hosts) {
+      const [first, ...others] = await listSegments(localFiles, join(dataDir, 'member/wal'));
+      const read = async (onRecord?: () => void) => {
+        add.mockClear();
+        const { log, end } = await new Wal(localFiles, [first, ...others], onRecord).read('full');
+        const { skim: _skim, digests, ...facts } = log;
+        const spans = digests.spans().map((span) => digests.digest(span));
+        return { found: { facts, spans, end }, singly: add.mock.calls.length };
+      };
+      const [inRuns, oneByOne] = [await read(), await read(() => {})];
+      expect(inRuns.found).toEqual(oneByOne.found);
+      expect(oneByOne.singly).toBeGreaterThan(200);
+      expect(inRuns.singly).toBeLessThan(50);
     }
   });
 

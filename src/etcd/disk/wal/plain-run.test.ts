@@ -24,7 +24,8 @@ const event = fc.oneof(
   fc.constantFrom('term', 'vote', 'overwrite', 'snapshot', 'change', 'gap'),
 );
 
-function logOf(events) {
+/** `type` is that of a normal entry, which 3.7 leaves out. */
+function logOf(events, type) {
   const log = founded();
   let [index, term, vote, commit] = [1, 2, 0n, 1];
   for (const [nth, what] of events.entries()) {
@@ -35,7 +36,7 @@ function logOf(events) {
     if (what === 'gap') index += 5;
     else if (what === 'snapshot') log.snapshot(commit, term);
     else if (what === 'change') log.change(++index, term, 0, nth + 2, { peerURLs: ['http://b:1'] });
-    else if (what in REQUESTS) log.entry(++index, term, REQUESTS[what](nth + 1));
+    else if (what in REQUESTS) log.record(2, encode(type, term, ++index, REQUESTS[what](nth + 1)));
     else log.record(3, encode(term, vote, commit));
   }
   return log;
@@ -60,22 +61,23 @@ test('a log reads the same in runs as record by record, with a flipped bit too',
     fc.asyncProperty(
       fc.array(event, { maxLength: 60, size: 'max' }),
       fc.option(fc.nat({ max: 1e6 }), { freq: 2 }),
-      async (events, bit) => {
-        const log = logOf(events);
+      fc.constantFrom(0, _),
+      async (events, bit, type) => {
+        const log = logOf(events, type);
         const bytes = log.bytes(1000);
         if (bit !== null) bytes[(bit >> 3) % log.size] ^= 1 << (bit % 8);
         expect(await read(bytes)).toEqual(await read(bytes, () => {}));
       },
     ),
-    { seed: 7, numRuns: 1500 },
+    { seed: 7, numRuns: 3000 },
   ));
 
-test('puts and their commits are one run, which ends at a new term', () => {
+test.for([0, _])('puts of type %s and their commits are one run, up to a new term', (type) => {
   const [before, run] = [['put'], ['put', 'commit', 'large', 'txn', 'commit']];
-  const bytes = logOf([...before, ...run, 'term', 'put']).bytes();
-  const start = logOf(before);
+  const bytes = logOf([...before, ...run, 'term', 'put'], type).bytes();
+  const start = logOf(before, type);
   const state = { index: 2, term: 2, commit: 1, hasVoted: false };
   const found = plainRunAt(bytes, start.size, bytes.length, start.crc, state);
-  expect(found).toMatchObject({ end: logOf([...before, ...run]).size, commit: 5 });
+  expect(found).toMatchObject({ end: logOf([...before, ...run], type).size, commit: 5 });
   expect(found.requests).toHaveLength(2 * 3);
 });

@@ -55,7 +55,10 @@ export function plainRunAt(
         value += (byte & 0x7f) * scale;
       }
       numbers[nth] = value;
-      if (nth === 2) dataAt = at;
+      if (nth !== 2) continue;
+      dataAt = at;
+      // From 3.7 on, a normal entry does not state its type.
+      if (isEntry && bytes[at] !== tags[3]) numbers[++nth] = 0;
     }
     if (nth < tags.length || numbers[2] !== stop - dataAt) break;
     if (isEntry) {
