@@ -15,7 +15,7 @@ import {
 } from './testdata/build.ts';
 import { counting, memoryFiles } from './testdata/files.ts';
 import { commitTail } from './wal/append.ts';
-import { encode } from './wire.ts';
+import { encode, encodeField } from './wire.ts';
 import { readWalTail } from './wal/tail.ts';
 
 const MIB = 2 ** 20;
@@ -102,6 +102,19 @@ describe('the log', () => {
     ).toMatchObject({
       members: [{ name: 'renamed', clientUrls: ['http://a:3'] }],
       log: { clientWrites: false },
+    });
+  });
+
+  test.for([
+    ['3.5.0', ''],
+    ['3.6.0', 'stored'],
+    ['3.7.0', 'stored'],
+  ])('a database of %s with no storage version yet lists "%s"', async ([clusterVersion, name]) => {
+    const wal = new WalBuilder().snapshot(50, 2).state(2, 50);
+    wal.entry(51, 2, Buffer.concat(encodeField(1300, encode(clusterVersion)))).state(2, 51);
+    const db = database(51, { clusterVersion });
+    expect(await read({ [WAL]: wal.bytes(), [DB]: db, ...snapFile(50, 2) })).toMatchObject({
+      members: [{ id: 1n, name }],
     });
   });
 

@@ -1,5 +1,6 @@
 import type { Database, Fingerprints } from '../../../core/model/disk.ts';
 import type { Alarm, Member } from '../../../core/model/member.ts';
+import { minorOf } from '../../../core/model/version.ts';
 import type { Files } from '../../../host/host.ts';
 import { Finder, Sweep } from './bolt-tree.ts';
 import { Bolt, VALUE_START_BYTES, type Item, type TreeNode } from './bolt.ts';
@@ -72,7 +73,9 @@ export class Store {
     const number = (name: string): number => leadingNumber(meta.get(name));
     const finishedCompactRevision = number('finishedCompactRev');
     const compactRevision = Math.max(number('scheduledCompactRev'), finishedCompactRevision);
-    const minor = /^3\.(\d+)/.exec(meta.get('storageVersion')?.toString() ?? '')?.[1];
+    const clusterVersion = cluster.get('clusterVersion')?.toString();
+    // A new cluster can take some seconds to record its storage version.
+    const minor = minorOf(meta.get('storageVersion')?.toString() ?? clusterVersion ?? '');
     const parsed = unlessMalformed(() => ({
       membership: membershipIn(members, removed, meta),
       alarms: [...alarms.keys()].flatMap(parseAlarm),
@@ -87,8 +90,8 @@ export class Store {
         alarms: parsed.alarms,
       },
       membership: parsed.membership,
-      clusterVersion: cluster.get('clusterVersion')?.toString(),
-      storageMinor: minor === undefined ? undefined : Number(minor),
+      clusterVersion,
+      storageMinor: minor >= 6 ? minor : undefined,
       finishedCompactRevision,
       settled: true,
     };

@@ -89,7 +89,7 @@ export function metaPage(txid: number, pageCount: number): Buffer {
 }
 
 /** The root on page 2, the branch of `key` on page 3, and then its leaves: a put a revision. */
-export function database(index: number, { keys = 40, perLeaf = 10, storageVersion = '' } = {}): Buffer {
+export function database(index: number, { keys = 40, perLeaf = 10, storageVersion = '', clusterVersion = '' } = {}): Buffer {
   const records = Array.from({ length: keys }, (_, nth) => ({
     key: revisionKey(nth + 2),
     value: Buffer.from(encode(Buffer.from(`k${String(nth).padStart(6, '0')}`), nth + 2, nth + 2, 1, u64(nth))),
@@ -101,6 +101,7 @@ export function database(index: number, { keys = 40, perLeaf = 10, storageVersio
   };
   const pages = [
     node(2, [
+      ...(clusterVersion ? [inline('cluster', { clusterVersion })] : []),
       { key: Buffer.from('key'), bucket: true, value: Buffer.concat([Buffer.of(3)], 16) },
       inline('members', { 1: '{"id":1,"peerURLs":["http://a:1"],"name":"stored","clientURLs":["http://a:2"]}' }),
       inline('meta', { consistent_index: u64(index), ...(storageVersion && { storageVersion }) }),
