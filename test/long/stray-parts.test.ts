@@ -10,8 +10,10 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { etcdFolder } from '../../src/lab/binaries.ts';
 import type { Lab } from '../../src/lab/lab.ts';
 import { ledBy, namesOf, restoreByHand } from '../../src/lab/scenarios/steps.ts';
+import { metric } from '../../src/lab/witness.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
@@ -19,8 +21,10 @@ import { configure } from '../advice/story.ts';
 import { withLab } from '../support/lab.ts';
 import { change } from '../support/recovery.ts';
 import { databaseOf, grant } from '../support/replay.ts';
+import { buildIn } from '../support/versions.ts';
 
 const heavy = { tags: ['heavy'] };
+const { minor } = buildIn(await etcdFolder());
 
 const inMember = (lab: Lab, path: string, host = 'cp1') =>
   join(lab.host(host).dataDir, 'member', path);
@@ -95,7 +99,10 @@ test.for([
   configure(lab, 'self-only');
   await cutPower(lab);
   rename(lab, 'wal', 'wal.bak');
-  await lab.start('cp1');
+  // From 3.6 on it skips the entry that announces it, and so leads but does not serve yet.
+  const host = lab.host('cp1');
+  await (minor < 6 ? lab.start('cp1') : lab.launch('cp1'));
+  await host.waitUntil('lead', async () => (await metric(host, 'etcd_server_is_leader')) === 1);
   // It logs them, takes them for entries that it has applied, and never answers.
   for (let n = 0; n < writes; n++)
     await expect(lab.etcdctl(['put', '/late', 'x'], { timeoutMs: 300 })).rejects.toThrow(
@@ -133,6 +140,19 @@ test('a restored member that has lost its snap folder is not started from its lo
   expect(await whyNotWhole(lab)).toBeUndefined();
 });
 
+/** Up to 3.6 etcd serves what the log holds. 3.7 makes an empty database too, but then gives up. */
+async function startWithoutSnap(lab: Lab) {
+  if (minor < 7) {
+    await lab.start(...namesOf(lab));
+    await lab.write(5);
+    return;
+  }
+  for (const host of lab.hosts) {
+    await expect(lab.start(host.name)).rejects.toThrow('etcd exited');
+    expect(host.readLog()).toContain('failed to recover v3 backend from snapshot');
+  }
+}
+
 test.for([
   ['serves', {}],
   ['has taken snapshots since', { 'snapshot-count': '12' }],
@@ -144,8 +164,7 @@ test.for([
     await lab.stop('cp1');
     rename(lab, 'snap', 'snap.bak');
     lab.host('cp1').setConfig(flags);
-    await lab.start('cp1');
-    await lab.write(5);
+    await startWithoutSnap(lab);
     if (how === 'is stopped again') await lab.stop('cp1');
     expect((await mends(lab, 'member-data-corrupt')).commands).toEqual(['quorate recover']);
   },
@@ -157,8 +176,7 @@ test('with that folder deleted, the rest is not made a new cluster without a bac
   await lab.etcdctl(['snapshot', 'save', backup]);
   await lab.stop('cp1');
   rmSync(inMember(lab, 'snap'), { recursive: true });
-  await lab.start('cp1');
-  await lab.write(5);
+  await startWithoutSnap(lab);
   expect((await change(lab, 2, 'recover', '--yes')).next).toContain('--backups');
   await change(lab, 0, 'recover', '--yes', '--backups', backup);
   expect(await whyNotWhole(lab)).toBeUndefined();
@@ -175,10 +193,10 @@ test('three restored members were each started without it', heavy, async () => {
   await lab.write(10);
   await lab.stop(...namesOf(lab));
   for (const name of namesOf(lab)) rename(lab, 'snap', 'snap.bak', name);
-  await lab.start(...namesOf(lab));
-  await lab.write(5);
+  await startWithoutSnap(lab);
   const { transcript } = await mends(lab, 'member-data-corrupt');
-  expect(transcript).toContain('CRITICAL  Clients see the wrong data');
+  const verdict = minor < 7 ? 'Clients see the wrong data' : 'Reads and writes fail: every copy';
+  expect(transcript).toContain(`CRITICAL  ${verdict}`);
 });
 
 test('a restored member that has lost only its .snap files is sound', async () => {
