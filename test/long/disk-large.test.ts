@@ -14,6 +14,7 @@ import {
 } from '../../src/etcd/disk/testdata/on-lab.ts';
 import { localFiles } from '../../src/host/files/local.ts';
 import { sharedLab } from '../support/lab.ts';
+import { buildIn } from '../support/versions.ts';
 
 const MIB = 2 ** 20;
 
@@ -93,9 +94,12 @@ describe.for(VERSIONS)('130 MiB in three WAL segments, from $suite', ({ suite, e
     expect(cost.bytes).toBeLessThan(4 * MIB);
   });
 
+  // From 3.7 on the WAL's own records of snapshots are enough.
+  const withoutSnap = buildIn(etcd).minor < 7 ? /no usable \.snap/ : undefined;
+
   test.for([
     ['the middle segment', (wals) => [wals[1]], /segment before .* is missing/],
-    ['the first segment and every .snap', (wals, snaps) => [wals[0], ...snaps], /no usable \.snap/],
+    ['the first segment and every .snap', (wals, snaps) => [wals[0], ...snaps], withoutSnap],
     ['the first segment, as after a purge', (wals) => [wals[0]], undefined],
   ])('without %s', async ([, pick, reason]) => {
     const wals = filesIn(inData('wal'), '.wal');
@@ -114,6 +118,8 @@ describe.for(VERSIONS)('130 MiB in three WAL segments, from $suite', ({ suite, e
         );
       }
       expect(await starts(lab(), 'cp1')).toBe(!reason);
+      // A start lengthens the log that the next case reads.
+      if (!reason) status = await lab().status('cp1');
     } finally {
       await lab().kill('cp1');
       hidden.forEach((path, nth) => renameSync(aside(nth), path));
