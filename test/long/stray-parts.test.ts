@@ -11,7 +11,9 @@ import {
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import type { Lab, LabOptions } from '../../src/lab/lab.ts';
+import { etcdFolder } from '../../src/lab/binaries.ts';
 import { ledBy, namesOf, restoreByHand } from '../../src/lab/scenarios/steps.ts';
+import { metric } from '../../src/lab/witness.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
@@ -19,8 +21,10 @@ import { configure } from '../advice/story.ts';
 import { spawnQuorate, withLab } from '../support/lab.ts';
 import { change } from '../support/recovery.ts';
 import { databaseOf, grant } from '../support/replay.ts';
+import { buildIn } from '../support/versions.ts';
 
 const heavy = { tags: ['heavy'] };
+const { minor } = buildIn(await etcdFolder());
 
 const inMember = (lab: Lab, path: string, host = 'cp1') =>
   join(lab.host(host).dataDir, 'member', path);
@@ -95,7 +99,10 @@ test.for([
   configure(lab, 'self-only');
   await cutPower(lab);
   rename(lab, 'wal', 'wal.bak');
-  await lab.start('cp1');
+  // From 3.6 on it skips the entry that announces it, and so leads but does not serve yet.
+  const host = lab.host('cp1');
+  await (minor < 6 ? lab.start('cp1') : lab.launch('cp1'));
+  await host.waitUntil('lead', async () => (await metric(host, 'etcd_server_is_leader')) === 1);
   // It logs them, takes them for entries that it has applied, and never answers.
   for (let n = 0; n < writes; n++)
     await expect(lab.etcdctl(['put', '/late', 'x'], { timeoutMs: 300 })).rejects.toThrow(
@@ -133,6 +140,21 @@ test('a restored member that has lost its snap folder is not started from its lo
   expect(await whyNotWhole(lab)).toBeUndefined();
 });
 
+/** Up to 3.6 etcd serves what the log holds. 3.7 makes an empty database too, but then gives up. */
+async function startWithoutSnap(lab: Lab) {
+  if (minor < 7) {
+    await lab.start(...namesOf(lab));
+    await lab.write(5);
+    return;
+  }
+  for (const host of lab.hosts) {
+    await expect(lab.start(host.name)).rejects.toThrow('etcd exited');
+    expect(host.readLog()).toContain('failed to recover v3 backend from snapshot');
+  }
+}
+
+const whereItServes = test.runIf(minor < 7);
+
 test.for([
   ['serves', {}],
   ['has taken snapshots since', { 'snapshot-count': '12' }],
@@ -144,8 +166,7 @@ test.for([
     await lab.stop('cp1');
     rename(lab, 'snap', 'snap.bak');
     lab.host('cp1').setConfig(flags);
-    await lab.start('cp1');
-    await lab.write(5);
+    await startWithoutSnap(lab);
     if (how === 'is stopped again') await lab.stop('cp1');
     expect((await mends(lab, 'member-data-corrupt')).commands).toEqual(['quorate recover']);
   },
@@ -157,14 +178,13 @@ test('with that folder deleted, the rest is not made a new cluster without a bac
   await lab.etcdctl(['snapshot', 'save', backup]);
   await lab.stop('cp1');
   rmSync(inMember(lab, 'snap'), { recursive: true });
-  await lab.start('cp1');
-  await lab.write(5);
+  await startWithoutSnap(lab);
   expect((await change(lab, 2, 'recover', '--yes')).next).toContain('--backups');
   await change(lab, 0, 'recover', '--yes', '--backups', backup);
   expect(await whyNotWhole(lab)).toBeUndefined();
 });
 
-test('nor from a backup or a copy that was made of the rest', async () => {
+whereItServes('nor from a backup or a copy that was made of the rest', async () => {
   const lab = await restored();
   const { dataDir } = lab.host('cp1');
   const [early, late] = [join(lab.folder, 'early'), join(lab.folder, 'late.db')];
@@ -197,7 +217,7 @@ async function threeRestored() {
   return lab;
 }
 
-async function startWithoutSnap(lab: Lab, ...names: string[]) {
+async function serveWithoutSnap(lab: Lab, ...names: string[]) {
   await lab.stop(...names);
   for (const name of names) rename(lab, 'snap', 'snap.bak', name);
   await lab.start(...names);
@@ -206,14 +226,17 @@ async function startWithoutSnap(lab: Lab, ...names: string[]) {
 
 test('three restored members were each started without it', heavy, async () => {
   const lab = await threeRestored();
-  await startWithoutSnap(lab, ...namesOf(lab));
+  await lab.stop(...namesOf(lab));
+  for (const name of namesOf(lab)) rename(lab, 'snap', 'snap.bak', name);
+  await startWithoutSnap(lab);
   const { transcript } = await mends(lab, 'member-data-corrupt');
-  expect(transcript).toContain('CRITICAL  Clients see the wrong data');
+  const verdict = minor < 7 ? 'Clients see the wrong data' : 'Reads and writes fail: every copy';
+  expect(transcript).toContain(`CRITICAL  ${verdict}`);
 });
 
-test('a member that was filled from those is no way back', heavy, async () => {
+whereItServes('a member that was filled from those is no way back', heavy, async () => {
   const lab = await threeRestored();
-  await startWithoutSnap(lab, ...namesOf(lab));
+  await serveWithoutSnap(lab, ...namesOf(lab));
   const { id = '' } = (await lab.members()).find(({ name }) => name === 'cp3') ?? {};
   await lab.wipe('cp3');
   const peerUrls = `--peer-urls=${lab.host('cp3').peerUrl}`;
@@ -227,9 +250,9 @@ test('a member that was filled from those is no way back', heavy, async () => {
   expect((await mends(lab, 'member-data-corrupt')).commands).toEqual(['quorate recover']);
 });
 
-test('a salvage of what serves is resumed after its replay', async () => {
+whereItServes('a salvage of what serves is resumed after its replay', async () => {
   const lab = await restored();
-  await startWithoutSnap(lab, 'cp1');
+  await serveWithoutSnap(lab, 'cp1');
   const run = spawnQuorate(['recover', '--yes', '--config', lab.config]);
   await run.printed(/\] set aside the data/);
   run.signal('SIGKILL');
@@ -238,14 +261,14 @@ test('a salvage of what serves is resumed after its replay', async () => {
   expect(await whyNotWhole(lab)).toBeUndefined();
 });
 
-test.for([
+whereItServes.for([
   ['one', ['cp1'], []],
   ['two', ['cp1', 'cp2'], []],
   ['two, which went on alone,', ['cp1', 'cp2'], ['cp3']],
 ] as const)('%s of three lack what was restored', heavy, async ([, lacking, stopped]) => {
   const lab = await threeRestored();
   await lab.stop(...stopped);
-  await startWithoutSnap(lab, ...lacking);
+  await serveWithoutSnap(lab, ...lacking);
   const { first, commands } = await mends(lab, 'data-diverged');
   expect(first).toEqual(['data-diverged']);
   expect(commands).toEqual([expect.stringMatching(/^quorate recover --keep cp[23]$/)]);

@@ -42,7 +42,7 @@ export async function lacksRestoredData(
   { path, entries, contents }: SnapFolder,
   { live, keptSnapshots }: { readonly live: boolean; readonly keptSnapshots: number },
 ): Promise<boolean> {
-  // From 3.7 on there are no such files.
+  // 3.7 does not start on such a database.
   if (log.origin !== 'restore' || !contents || (contents.storageMinor ?? 0) >= 7) return false;
   const snaps = entries.filter(({ name }) => positionInName(name)).length;
   if (hasSnapOfRestore(entries) || snaps >= Math.min(keptSnapshots, DEFAULT_KEPT)) return false;

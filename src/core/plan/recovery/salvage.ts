@@ -208,12 +208,18 @@ export function planSalvage(
     );
   const onNewLog = leaderWithLostLog(cluster);
   const serving = onNewLog ?? leaderWithoutRestoredData(cluster);
+  const silent = serving ? undefined : damagedHosts(cluster.observation).find(runsBesideItsLog);
   const notes = [
     `The data is salvaged up to revision ${recipe.revision} (log index ${recipe.index}). The damaged files are kept, in the data that is set aside.`,
     ...lossOf(cluster, route, material, survey, witnesses),
     ...(serving
       ? [
           `${labelOf(serving)} serves ${onNewLog ? 'on a new log, and has applied none of it' : 'only a part of the data'}. Any write that it acknowledges from now until it is fenced is lost, and stays in the data that is set aside.`,
+        ]
+      : []),
+    ...(silent
+      ? [
+          `etcd runs on ${silent.name}, and may begin to serve. Any write that it acknowledges before it is fenced is lost, and stays in the data that is set aside.`,
         ]
       : []),
     ...noteUnconfirmed(route.legs),
@@ -226,13 +232,20 @@ export function planSalvage(
     step: { kind: 'replay', ...recipe },
     copies: [],
     supersedes,
-    isInUse: serving !== undefined,
+    isInUse: (serving ?? silent) !== undefined,
     sizeBytes,
     revision,
     notes,
   } as const;
   return planRebuild(cluster, hostsToRestoreOn(cluster), source, gone, options);
 }
+
+/** From 3.6 on it answers no client until its new log has passed its database, and then takes writes. */
+const runsBesideItsLog = ({ disk, facts, strays = [] }: ReachedHost): boolean =>
+  facts.process.kind === 'running' &&
+  disk.kind === 'corrupt' &&
+  disk.database !== undefined &&
+  strays.some(({ wal }) => wal);
 
 function lossOf(
   { observation }: ClusterState,
