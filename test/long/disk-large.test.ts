@@ -68,6 +68,7 @@ describe.for(VERSIONS)('130 MiB in three WAL segments, from $suite', ({ suite, e
     expect(bounded.disk.log).toEqual({
       ...log,
       verified: false,
+      terms: [{ index: bounded.disk.log.spans[1].first, term: log.lastTerm }],
       spans: [
         { first: 1, last: expect.any(Number) },
         { first: expect.any(Number), last: log.commitIndex },
