@@ -72,7 +72,7 @@ test("two hosts that came up with each other's disks", heavy, async () => {
 });
 
 // No report: a near relation of the one above.
-test("a broken member that was given a copy of another's disk", heavy, async () => {
+async function givenACopy() {
   const lab = await withLab({ tls: false });
   await ledBy(lab, 'cp1');
   await lab.kill('cp3');
@@ -80,9 +80,21 @@ test("a broken member that was given a copy of another's disk", heavy, async () 
   copyFiles(lab.host('cp2').dataDir, lab.host('cp3').dataDir);
   await lab.launch('cp3');
   await settled(lab, 'cp3');
+  return lab;
+}
 
+test("a broken member that was given a copy of another's disk", heavy, async () => {
+  const lab = await givenACopy();
   const { transcript } = await followToWhole(lab);
-  expect(transcript).toContain('cp2 and cp3 run as one member');
+  // At any moment, cp2 may panic at a commit that only its copy had acknowledged.
+  expect(transcript).toMatch(/cp2 and cp3 (have )?run as one member/);
+});
+
+test('that copy, once the original has died', heavy, async () => {
+  const lab = await givenACopy();
+  await lab.kill('cp2');
+  const { transcript } = await followToWhole(lab);
+  expect(transcript).toContain('cp2 and cp3 have run as one member');
 });
 
 test("a copy of another's disk, on which etcd has not run yet", heavy, async () => {

@@ -45,8 +45,17 @@ function clones({ members, main }: ClusterState): Detection[] {
   });
 }
 
-function duplicateMembers({ members }: ClusterState): Detection[] {
-  return pairsOf(members).flatMap((pair): Detection | [] => {
+/** A copy of a disk announces its own name, and soon crashes the member that it was copied from. */
+function copiesOfOneDisk({ member }: MemberState, { main }: ClusterState): Evidence[] {
+  const hosts = (main?.copies ?? []).flatMap(({ memberId, host }) =>
+    memberId === member.id && host ? [host.name] : [],
+  );
+  const detail = `${listed(hosts.toSorted())} have run as one member, from copies of one disk`;
+  return hosts.length > 1 ? [{ source: 'disk', detail }] : [];
+}
+
+function duplicateMembers(cluster: ClusterState): Detection[] {
+  return pairsOf(cluster.members).flatMap((pair): Detection | [] => {
     const what = shared(...pair);
     if (!what) return [];
     const [dead, alsoDead] = pair.filter(({ copy }) => !copy);
@@ -58,6 +67,7 @@ function duplicateMembers({ members }: ClusterState): Detection[] {
         detail: `${hex(member.id)} at ${member.peerUrls.join(', ')} ${state}`,
       };
     });
+    evidence.push(...pair.flatMap((state) => copiesOfOneDisk(state, cluster)));
     const misnamed = pair.find(hasClonesName);
     const remedy = misnamed
       ? renameRemedy(misnamed, pair)
