@@ -127,6 +127,8 @@ test('a learner on which it has crashed is still rebuilt from', async () => {
   await lab.launch('cp4');
   await expect.poll(async () => (await new Operator(lab).check()).report).toContain('all voters');
   const { commands, transcript } = await new Operator(lab).follow();
-  expect(commands, transcript).toEqual(['quorate recover']);
+  // 3.7 stores some of the removals before it panics, and those hosts have to be added again.
+  const others = commands.filter((one) => !/^quorate member add cp[123]$/.test(one));
+  expect(others, transcript).toEqual(['quorate recover']);
   expect(await whyNotWhole(lab), transcript).toBeUndefined();
 });
