@@ -75,6 +75,10 @@ export type Relation = 'same' | 'different' | 'unproven';
 
 export const lastOf = ({ first, marks }: Piece): number => first + marks.length - 1;
 
+/** The last index at which it may hold a client's write. */
+export const lastWriteOf = (item: Base | Piece): number =>
+  'marks' in item ? (item.writes.at(-1) ?? 0) : item.index;
+
 export const markAt = ({ first, marks }: Piece, index: number): number | undefined =>
   marks[index - first];
 

@@ -1,5 +1,5 @@
 import { holdsWrites, relate } from '../../history/replay/gather.ts';
-import type { Base, Folder, Piece } from '../../history/replay/material.ts';
+import { lastWriteOf, type Base, type Folder, type Piece } from '../../history/replay/material.ts';
 import type { Material } from '../../history/replay/routes.ts';
 import { pathsOf } from '../../state/members/storage.ts';
 import { listed, unique } from '../../text/words.ts';
@@ -8,9 +8,6 @@ import { refusal, type Refusal } from '../plan.ts';
 type Item = Base | Piece;
 
 const itemsOf = ({ bases, pieces }: Material): Item[] => [...bases, ...pieces];
-
-const lastWriteOf = (item: Item): number =>
-  'marks' in item ? (item.writes.at(-1) ?? 0) : item.index;
 
 const isAlike = (a: Item, b: Item): boolean =>
   'marks' in a ? !('marks' in b) && !!a.resembles?.has(b) : 'marks' in b && isAlike(b, a);

@@ -109,12 +109,11 @@ const hasLogNearby = ({ disk, facts: { dataDir }, strays = [] }: ReachedHost): b
 /** The copies that `recover` would go on from without a salvage. */
 function soundCopies(cluster: ClusterState, keep: string | undefined): readonly Copy[] {
   const misplaced = misplacedNamed(cluster, keep);
-  if (!misplaced)
-    return keep === undefined
-      ? cluster.histories.flatMap(({ copies }) =>
-          copies.filter((copy) => !withoutRestoredData(cluster.histories).includes(copy)),
-        )
-      : [];
+  if (!misplaced) {
+    const partial = withoutRestoredData(cluster.histories);
+    const all = keep === undefined ? cluster.histories.flatMap(({ copies }) => copies) : [];
+    return all.filter((copy) => !partial.includes(copy));
+  }
   const { histories } = assess(
     withDataBack(cluster.observation, sameClusterAs(misplaced, cluster)),
   );

@@ -1,11 +1,14 @@
 // What a salvage may not use for want of proof, though it would reach further.
-import { describeLikeness, type Base, type Piece } from '../../history/replay/material.ts';
+import {
+  describeLikeness,
+  lastWriteOf,
+  type Base,
+  type Piece,
+} from '../../history/replay/material.ts';
 import type { Material } from '../../history/replay/routes.ts';
 import { pathsOf } from '../../state/members/storage.ts';
 import { listed, unique } from '../../text/words.ts';
 import { refusal, type Refusal } from '../plan.ts';
-
-const lastWriteOf = ({ writes }: Piece): number => writes.at(-1) ?? 0;
 
 /**
  * Only the operator may settle for less than a base and a log that look alike would give.
