@@ -70,6 +70,9 @@ async function read(files: Files, paths: DataPaths): Promise<WalTail> {
   const upTo = removal <= log.state.commit ? removal : Math.min(last.index, removal - 1);
   const self = membershipAt(start, upTo).members.find(({ id }) => id === memberId);
   if (!self) throw new Damage(`member ${hex(memberId)} is not in its own data's member list`);
+  // etcd would refuse to remove those members again, and raft would go on counting them.
+  const applied = start.contents?.database.consistentIndex ?? 0;
+  const forced = rewriter.forced.filter(({ index }) => index > applied);
   return {
     file: end.path,
     offset: end.offset,
@@ -78,7 +81,7 @@ async function read(files: Files, paths: DataPaths): Promise<WalTail> {
     state: log.state,
     last,
     learner: self.learner,
-    rewritten: self.learner && rewriter.entries.length === 0 ? rewriter.forced : rewriter.entries,
+    rewritten: self.learner && rewriter.entries.length === 0 ? forced : rewriter.entries,
   };
 }
 
