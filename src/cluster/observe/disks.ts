@@ -1,7 +1,7 @@
 // Second reads of the disks, for the questions that the first answers have raised.
 import { findHistories } from '../../core/history/histories.ts';
 import { fingerprintRequests, needsLogs } from '../../core/history/questions.ts';
-import { Disk, type FingerprintRequest } from '../../core/model/disk.ts';
+import type { Disk, FingerprintRequest, Fingerprints, NearbyCopy } from '../../core/model/disk.ts';
 import {
   answersOf,
   type HostObservation,
@@ -9,6 +9,7 @@ import {
   type ReachedHost,
 } from '../../core/model/observation.ts';
 import { assess } from '../../core/state/assess.ts';
+import { leftOutCopies, type LeftOut } from '../../core/state/hosts/left-out.ts';
 import { misplacedCopies, withDataBack } from '../../core/state/hosts/misplaced.ts';
 import { hasWrites } from '../../core/state/members/storage.ts';
 import { isQuick, type Instance, type LookDepth } from '../../instance/instance.ts';
@@ -79,7 +80,8 @@ export async function withLogs(first: Observation, reading: Reading): Promise<Ob
       wanted === 'full',
     );
   });
-  return withMisplacedCompared(await withCopiesCompared(examined, reading), instances);
+  const compared = await withCopiesCompared(examined, reading);
+  return withLeftOutCompared(await withMisplacedCompared(compared, instances), instances);
 }
 
 /** Of what the leader says that it holds. It may have been started since, and have caught up. */
@@ -126,16 +128,49 @@ async function withMisplacedCompared(
   return amend(observation, instances, async (instance, host) => {
     const request = requests.get(host.name);
     const own = misplaced.find((one) => one.host === host);
-    if (!request || !own) return withFingerprints(instance, host, request);
-    const fingerprints = await instance.fingerprints(request, own);
-    return {
-      ...host,
-      nearby: host.nearby?.map((copy) =>
-        copy.folder === own.folder ? { ...copy, fingerprints } : copy,
-      ),
-    };
+    return request && own
+      ? withNearbyFingerprints(instance, host, request, own)
+      : withFingerprints(instance, host, request);
   });
 }
+
+function withLeftOutCompared(
+  observation: Observation,
+  instances: readonly Instance[],
+): Promise<Observation> {
+  const copies = leftOutCopies(assess(observation));
+  const asking = (of: readonly LeftOut[]): FingerprintRequest | undefined => {
+    const spans = of.flatMap(({ shared }) => shared ?? []);
+    return spans.length > 0 ? { spans, revisions: [] } : undefined;
+  };
+  return amend(observation, instances, async (instance, host) => {
+    const against = asking(copies.filter(({ by }) => by.host === host));
+    const forced = await withFingerprints(instance, host, against);
+    const own = copies.find((copy) => copy.host === host);
+    const request = own && asking([own]);
+    return request ? withNearbyFingerprints(instance, forced, request, own) : forced;
+  });
+}
+
+async function withNearbyFingerprints(
+  instance: Instance,
+  host: ReachedHost,
+  request: FingerprintRequest,
+  own: NearbyCopy,
+): Promise<ReachedHost> {
+  const fingerprints = joined(own.fingerprints, await instance.fingerprints(request, own));
+  return {
+    ...host,
+    nearby: host.nearby?.map((copy) =>
+      copy.folder === own.folder ? { ...copy, fingerprints } : copy,
+    ),
+  };
+}
+
+const joined = (...all: (Fingerprints | undefined)[]): Fingerprints => ({
+  spans: all.flatMap((one) => one?.spans ?? []),
+  records: all.flatMap((one) => one?.records ?? []),
+});
 
 /** A quick look reads only the logs of silent members, unless those raise a question. */
 async function withCopiesCompared(
@@ -173,12 +208,7 @@ async function withFingerprints(
   request: FingerprintRequest | undefined,
 ): Promise<ReachedHost> {
   const more = request && (await instance.fingerprints(request));
-  if (!more) return host;
-  const { spans = [], records = [] } = host.fingerprints ?? {};
-  return {
-    ...host,
-    fingerprints: { spans: [...spans, ...more.spans], records: [...records, ...more.records] },
-  };
+  return more ? { ...host, fingerprints: joined(host.fingerprints, more) } : host;
 }
 
 async function amend(

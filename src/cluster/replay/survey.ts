@@ -7,7 +7,7 @@ import {
 } from '../../core/history/replay/material.ts';
 import { ReachedHost } from '../../core/model/observation.ts';
 import type { Survey, Unsound } from '../../core/plan/recovery/salvage.ts';
-import type { Misplaced } from '../../core/state/hosts/misplaced.ts';
+import type { Misplaced } from '../../core/state/hosts/nearby.ts';
 import { digestOf } from '../../etcd/disk/database/snapshot-digest.ts';
 import { foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readBase, type FoundBase } from '../../etcd/disk/database/bases.ts';

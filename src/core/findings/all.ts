@@ -13,6 +13,7 @@ import { dataMisplaced } from './history/data-misplaced.ts';
 import { historyReplaced } from './history/history-replaced.ts';
 import { noQuorum } from './history/no-quorum.ts';
 import { splitBrain } from './history/split-brain.ts';
+import { writesLeftOut } from './history/writes-left-out.ts';
 import { apiserverDown } from './kubernetes/apiserver-down.ts';
 import { apiserverEndpointsStale } from './kubernetes/apiserver-endpoints-stale.ts';
 import { falseHealthy } from './kubernetes/false-healthy.ts';
@@ -99,5 +100,6 @@ export const RULES: Readonly<Record<FindingCode, Rule>> = {
   'version-skew': versionSkew,
   'version-unsafe': versionUnsafe,
   'volume-missing': volumeMissing,
+  'writes-left-out': writesLeftOut,
   'wrong-responder': wrongResponder,
 };

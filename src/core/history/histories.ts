@@ -5,7 +5,7 @@ import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
 import { shareEndpoint } from '../model/url.ts';
 import { agreeUpTo, compare, droppedWrites, haveForked } from './compare.ts';
 import { commitIndexOf, copiesOf, lists, ownPeerUrls, revisionOf, type Copy } from './copy.ts';
-import { cutOf, outvoted } from './tails.ts';
+import { cutOf, hasNoWriteAfter, outvoted } from './tails.ts';
 
 export interface History {
   readonly clusterId: bigint;
@@ -68,10 +68,8 @@ export function beforeTheCut(histories: readonly History[]): Copy | undefined {
     const isBehind = (copy: Copy): boolean => {
       const cut = cutOf(copy, best);
       if (cut === undefined || !copy.log || !agreeUpTo(copy, best, cut)) return false;
-      const { spans, commitIndex, lastWriteIndex = Infinity } = copy.log;
-      const wasAllRead = spans.some(({ first, last }) => first <= cut + 1 && last === commitIndex);
       const hasDropped = droppedWrites(copy, best) ?? outvoted(best, [...copies, best]);
-      return hasDropped !== undefined && wasAllRead && lastWriteIndex <= cut;
+      return hasDropped !== undefined && hasNoWriteAfter(copy.log, cut);
     };
     // One that joined by a snapshot has no log to tell by.
     const isKnown = (copy: Copy): boolean =>

@@ -36,6 +36,14 @@ export function outvoted(copy: Copy, all: readonly Copy[]): Evidence | undefined
   return { source: 'disk', detail };
 }
 
+/** All that it has committed since that index was read, and no client wrote any of it. */
+export const hasNoWriteAfter = (
+  { spans, commitIndex, lastWriteIndex = Infinity }: Log,
+  index: number,
+): boolean =>
+  lastWriteIndex <= index &&
+  spans.some(({ first, last }) => first <= index + 1 && last === commitIndex);
+
 /** The last entry that `other` kept of this copy's log, where it went on without the rest. */
 export function cutOf(other: Copy, copy: Copy): number | undefined {
   const entry = overruling(other, copy);

@@ -4,6 +4,7 @@ import { InputError } from './input-error.ts';
 export const FINDING_CODES = [
   'data-misplaced',
   'history-replaced',
+  'writes-left-out',
   'split-brain',
   'data-diverged',
   'member-quarantined',

@@ -2,12 +2,8 @@ import { filesOf } from '../../model/settings.ts';
 import { hex } from '../../model/id.ts';
 import { ReachedHost, reachedHosts } from '../../model/observation.ts';
 import { memberOn, type ClusterState } from '../../state/cluster-state.ts';
-import {
-  bestMisplaced,
-  misplacedCopies,
-  pendingMove,
-  type Misplaced,
-} from '../../state/hosts/misplaced.ts';
+import { bestMisplaced, misplacedCopies, pendingMove } from '../../state/hosts/misplaced.ts';
+import type { Misplaced } from '../../state/hosts/nearby.ts';
 import { rejoinRemedy, run } from '../remedies.ts';
 import type { Advice, Detection, Rule } from '../rule.ts';
 

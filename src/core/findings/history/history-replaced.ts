@@ -4,9 +4,11 @@ import type { Sign } from '../../history/signs.ts';
 import { hex } from '../../model/id.ts';
 import type { HistorySummary } from '../../model/past.ts';
 import type { Evidence } from '../../model/report.ts';
+import { leftOutCopies, type LeftOut } from '../../state/hosts/left-out.ts';
 import { bestMisplaced } from '../../state/hosts/misplaced.ts';
 import { duration } from '../../text/words.ts';
 import type { Advice, Rule } from '../rule.ts';
+import { evidenceOfLeftOut } from './writes-left-out.ts';
 
 export const historyReplaced: Rule = {
   level: 'critical',
@@ -26,6 +28,7 @@ export const historyReplaced: Rule = {
     // Data that is only in another folder has a finding of its own, and a cure that loses nothing.
     if (!replacement || bestMisplaced(cluster)) return [];
     const { by, signs } = replacement;
+    const [leftOut] = leftOutCopies(cluster);
     const { watched, atMs: nowMs } = cluster.observation;
     const ago = (atMs: number): string => `${duration(Math.max(0, nowMs - atMs))} ago`;
     const founded = by.founding?.restored === false && `founded empty ${ago(by.founding.atMs)}`;
@@ -38,12 +41,13 @@ export const historyReplaced: Rule = {
         },
         evidence: [
           ...newestOfEachKind(signs).map((sign) => evidenceOf(sign, ago(sign.atMs))),
+          ...(leftOut ? [evidenceOfLeftOut(leftOut)] : []),
           {
             source: 'etcd',
             detail: `now cluster ${hex(by.clusterId)}${founded ? `, ${founded},` : ''} serves revision ${by.revision}`,
           },
         ],
-        remedy: remedyFor(signs, watched?.accept),
+        remedy: remedyFor(signs, leftOut, watched?.accept),
       },
     ];
   },
@@ -116,9 +120,26 @@ function evidenceOf(sign: Sign, ago: string): Evidence {
   }
 }
 
-function remedyFor(signs: readonly Sign[], daemons: string[] | undefined): Advice {
+/** Each write that its database has yet to apply may have taken a revision. */
+function reaches({ disk }: LeftOut, { clusterId = disk.clusterId, revision = 0 }: Sign): boolean {
+  const { revision: stored = 1, consistentIndex = 0 } = disk.database ?? {};
+  const unapplied = Math.max(0, (disk.log?.lastWriteIndex ?? 0) - consistentIndex);
+  return clusterId === disk.clusterId && stored + unapplied >= revision;
+}
+
+function remedyFor(
+  signs: readonly Sign[],
+  leftOut: LeftOut | undefined,
+  daemons: string[] | undefined,
+): Advice {
   const accept = daemons ? program(...daemons) : quorate('accept');
   const otherwise = text`If this was meant, run ${accept}.`;
+  // Otherwise a backup may hold more.
+  if (leftOut && (leftOut.isFree || signs.every((sign) => reaches(leftOut, sign))))
+    return {
+      summary: text`Go back to ${leftOut.folder} on ${leftOut.host.name}, which discards what was written since. ${otherwise}`,
+      command: changeCommand({ kind: 'recover', keep: leftOut.folder }),
+    };
   const copies = signs.filter((sign) => sign.kind === 'database');
   const [best] = copies.toSorted((a, b) => b.database.revision - a.database.revision);
   if (!best)

@@ -6,6 +6,12 @@ const diverged = (s: Scene) => s.set('cp1', { log: ['bootstrap', 'publish', ...p
 const remembering = (memory: object) =>
   watched({ memory: { clusterId: CLUSTER_ID, revision: 2, atMs: NOW_MS, ...memory } });
 
+/** Every member is restored from its first 10 writes, and cp1 keeps its old folder. */
+const rolledBack = (s: Scene) =>
+  s
+    .leaveIn('cp1', '/var/lib/etcd.bak')
+    .set(ALL, { log: s.on('cp1').log.slice(0, 12), wal: { origin: 'restore' } });
+
 export const HISTORY: Partial<Record<FindingCode, Cases>> = {
   'data-misplaced': {
     raised: {
@@ -48,6 +54,16 @@ export const HISTORY: Partial<Record<FindingCode, Cases>> = {
       'the real one, back after another': remembering({
         replacedBy: { clusterId: 7n, revision: 1, atMs: NOW_MS },
       }),
+    },
+  },
+  'writes-left-out': {
+    raised: { 'an old folder is ahead of what was restored': rolledBack },
+    nearMisses: {
+      'the restore was of all that it holds': (s) =>
+        s.leaveIn('cp1', '/var/lib/etcd.bak').set(ALL, { wal: { origin: 'restore' } }),
+      'a recovery has replaced its cluster': (s) =>
+        rolledBack(s).set(ALL, { clusterId: 7n, journal: { superseded: [CLUSTER_ID] } }),
+      'an earlier look saw those writes': (s) => remembering({ revision: 21 })(rolledBack(s)),
     },
   },
   'split-brain': {

@@ -3,13 +3,14 @@ import type { History } from '../../history/histories.ts';
 import { reachedHosts } from '../../model/observation.ts';
 import { assess } from '../../state/assess.ts';
 import { labelOf, quorumOf, type ClusterState } from '../../state/cluster-state.ts';
+import { isLeftOut } from '../../state/hosts/left-out.ts';
 import {
   bestMisplaced,
   misplacedNamed,
   sameClusterAs,
   withDataBack,
-  type Misplaced,
 } from '../../state/hosts/misplaced.ts';
+import type { Misplaced } from '../../state/hosts/nearby.ts';
 import { managerOf } from '../../state/manager.ts';
 import { canVote, isStartable, needsRebuild } from '../../state/members/startable.ts';
 import { damageAhead } from '../../state/members/storage.ts';
@@ -126,7 +127,14 @@ function recoverMisplaced(cluster: ClusterState, options: RecoverOptions): Plann
   const misplaced = sameClusterAs(named, cluster);
   const after = assess(withDataBack(cluster.observation, misplaced));
   const choice = choose(after, named.host.name);
-  return choice.kind === 'refused' ? choice : rebuild(cluster, after, choice, options, misplaced);
+  if (choice.kind === 'refused') return choice;
+  // What went on without that data shares its records, and may be of a later term.
+  const copies = choice.history.copies.filter(
+    (copy) => !isLeftOut(named) || misplaced.some(({ host }) => host.name === copy.label),
+  );
+  const history =
+    copies.length < choice.history.copies.length ? { ...choice.history, copies } : choice.history;
+  return rebuild(cluster, after, { ...choice, history }, options, misplaced);
 }
 
 function startOnly(cluster: ClusterState, options: RecoverOptions): Planned {

@@ -4,7 +4,7 @@ import type { SettingChanges } from '../../model/instance.ts';
 import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
 import { clearedFlags, fileSettings } from '../../model/settings.ts';
 import { reachedHost, type ClusterState } from '../../state/cluster-state.ts';
-import type { Misplaced } from '../../state/hosts/misplaced.ts';
+import type { Misplaced } from '../../state/hosts/nearby.ts';
 import { bytes, listed, unique } from '../../text/words.ts';
 import { changing, PlanBuilder, type Expected } from '../builder.ts';
 import { NEW_WAL_BYTES, OLD_WAL_BYTES } from '../guards/space.ts';

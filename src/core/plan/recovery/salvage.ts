@@ -11,8 +11,8 @@ import {
   misplacedNamed,
   sameClusterAs,
   withDataBack,
-  type Misplaced,
 } from '../../state/hosts/misplaced.ts';
+import type { Misplaced } from '../../state/hosts/nearby.ts';
 import { managerOf } from '../../state/manager.ts';
 import { leaderWithLostLog, leaderWithoutRestoredData } from '../../state/members/startable.ts';
 import {

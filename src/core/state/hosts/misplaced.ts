@@ -1,6 +1,6 @@
 import { compare } from '../../history/compare.ts';
 import { revisionOf, commitIndexOf, copiesOf, type Copy } from '../../history/copy.ts';
-import { NearbyCopy, Disk } from '../../model/disk.ts';
+import { Disk } from '../../model/disk.ts';
 import {
   ReachedHost,
   reachedHosts,
@@ -9,21 +9,11 @@ import {
   ClientProbe,
   PeerProbe,
 } from '../../model/observation.ts';
-import {
-  liveSettings,
-  advertisedPeerUrls,
-  memberName,
-  fileSettings,
-} from '../../model/settings.ts';
-import { shareEndpoint, addressOf } from '../../model/url.ts';
+import { fileSettings } from '../../model/settings.ts';
 import { memberOn, type ClusterState } from '../cluster-state.ts';
 import { hasWrites } from '../members/storage.ts';
-
-/** A member's data, in another folder than the one that its etcd uses. */
-export interface Misplaced extends NearbyCopy {
-  readonly host: ReachedHost;
-  readonly disk: Extract<Disk, { kind: 'data' }>;
-}
+import { isLeftOut, leftOutCopies } from './left-out.ts';
+import { isOfThisHost, isSuperseded, lastIndexOf, nearbyOn, type Misplaced } from './nearby.ts';
 
 /** What people call a folder that they have put out of use on purpose. */
 const BACKUP_NAME =
@@ -32,10 +22,7 @@ const BACKUP_NAME =
 /** At most one for each host: the one that has come furthest. */
 export function misplacedCopies(cluster: ClusterState): Misplaced[] {
   return reachedHosts(cluster.observation).flatMap((host) =>
-    (host.nearby ?? [])
-      .flatMap((copy): Misplaced[] =>
-        copy.disk.kind === 'data' ? [{ ...copy, disk: copy.disk, host }] : [],
-      )
+    nearbyOn(host)
       .filter((copy) => isLeftBehind(copy, cluster) && !isRetired(copy, cluster))
       .toSorted(
         (a, b) =>
@@ -44,8 +31,6 @@ export function misplacedCopies(cluster: ClusterState): Misplaced[] {
       .slice(0, 1),
   );
 }
-
-export const lastIndexOf = ({ disk }: Misplaced): number => disk.log?.lastIndex ?? 0;
 
 /** Nobody renames `member` by accident, so any other name for it counts as one. */
 const hasBackupName = ({ folder, isLoose, host }: Misplaced): boolean =>
@@ -74,22 +59,6 @@ function isLeftBehind(copy: Misplaced, cluster: ClusterState): boolean {
   return current.memberId === disk.memberId && (isAhead || isContinued === false);
 }
 
-/** Hosts may hold several clusters, each on ports of its own. Loosely, a new address is allowed for. */
-function isOfThisHost({ host, disk, folder }: Misplaced, loosely: boolean): boolean {
-  const settings = liveSettings(host.facts) ?? {};
-  const own = disk.members.find(({ id }) => id === disk.memberId);
-  const advertised = advertisedPeerUrls(settings);
-  if (!own || shareEndpoint(own.peerUrls, advertised)) return own !== undefined;
-  const portOf = (url: string): number | undefined => addressOf(url)?.port;
-  const hasPort = own.peerUrls.some((url) => advertised.map(portOf).includes(portOf(url)));
-  const { dataDir = '' } = host.facts;
-  const isNested = folder.startsWith(`${dataDir}/`) || dataDir.startsWith(`${folder}/`);
-  return (
-    loosely &&
-    (isNested ? hasPort || own.name === 'default' : hasPort && own.name === memberName(settings))
-  );
-}
-
 /** Its cluster serves without it, so it holds nothing that is missing. */
 const isCoveredByQuorum = (misplaced: Misplaced, cluster: ClusterState): boolean =>
   copiesCovering(misplaced, cluster).some(({ serving }) => serving);
@@ -108,13 +77,14 @@ function copiesCovering(misplaced: Misplaced, { observation }: ClusterState): Co
   });
 }
 
-function isRetired({ disk }: Misplaced, { observation, histories }: ClusterState): boolean {
+function isRetired(copy: Misplaced, { observation, histories }: ClusterState): boolean {
+  const { disk } = copy;
   const { clusterId, memberId } = disk;
   const others = histories.flatMap((history) =>
     history.clusterId === clusterId ? history.copies : [],
   );
   return (
-    reachedHosts(observation).some(({ journal }) => journal.superseded.includes(clusterId)) ||
+    isSuperseded(copy, observation) ||
     [disk, ...others].some(({ removedIds }) => removedIds?.includes(memberId))
   );
 }
@@ -173,18 +143,23 @@ export function pendingMove({
 const missed = (cluster: ClusterState): Misplaced[] =>
   misplacedCopies(cluster).filter((copy) => !isCoveredByQuorum(copy, cluster));
 
-/** The misplaced copy that `--keep` names, by its host or its folder. */
-export const misplacedNamed = (
+/** The copy that `--keep` names. One that was left out goes only by its folder: its host has data in use. */
+export function misplacedNamed(
   cluster: ClusterState,
   keep: string | undefined,
-): Misplaced | undefined =>
-  missed(cluster).find(
-    ({ host, folder }) => keep === host.name || keep?.replace(/\/+$/, '') === folder,
+): Misplaced | undefined {
+  const isFolder = ({ folder }: Misplaced): boolean => keep?.replace(/\/+$/, '') === folder;
+  return (
+    missed(cluster).find((copy) => keep === copy.host.name || isFolder(copy)) ??
+    leftOutCopies(cluster).find(isFolder)
   );
+}
 
-/** The misplaced copies that are put back with this one, itself included. */
-export const sameClusterAs = ({ disk }: Misplaced, cluster: ClusterState): Misplaced[] =>
-  misplacedCopies(cluster).filter((one) => one.disk.clusterId === disk.clusterId);
+/** The copies that are put back with this one, itself included. */
+export const sameClusterAs = (named: Misplaced, cluster: ClusterState): Misplaced[] =>
+  (isLeftOut(named) ? leftOutCopies(cluster) : misplacedCopies(cluster)).filter(
+    ({ disk }) => disk.clusterId === named.disk.clusterId,
+  );
 
 /** The furthest misplaced copy, unless one that is in place has come as far. */
 export function bestMisplaced(cluster: ClusterState): Misplaced | undefined {

@@ -1,0 +1,90 @@
+// People keep the old data folder when they restore or force a cluster by hand. It may hold writes
+// that the new cluster went on without.
+import { revisionOf, type Copy } from '../../history/copy.ts';
+import { hasNoWriteAfter } from '../../history/tails.ts';
+import type { Span } from '../../model/disk.ts';
+import { reachedHosts } from '../../model/observation.ts';
+import type { ClusterState } from '../cluster-state.ts';
+import { isOfThisHost, isSuperseded, lastIndexOf, nearbyOn, type Misplaced } from './nearby.ts';
+
+export interface LeftOut extends Misplaced {
+  /** The copy in use that was restored, or forced. */
+  readonly by: Copy;
+  readonly cause: 'restore' | 'force-new-cluster';
+  /** Only its last writes were dropped, and no client has written since: going back loses nothing. */
+  readonly isFree: boolean;
+  /** Where its log and the forced one have to agree. */
+  readonly shared?: Span | undefined;
+}
+
+export const isLeftOut = (copy: Misplaced): copy is LeftOut => 'cause' in copy;
+
+/** At most one for each host, the fullest first. */
+export function leftOutCopies({ observation, histories }: ClusterState): LeftOut[] {
+  const [history, ...rivals] = histories;
+  if (!history || rivals.length > 0) return [];
+  return reachedHosts(observation)
+    .flatMap(nearbyOn)
+    .filter((copy) => isOfThisHost(copy, false) && !isSuperseded(copy, observation))
+    .flatMap((copy) => byForce(copy, history.copies) ?? byRestore(copy, history.copies) ?? [])
+    .sort(fullestFirst)
+    .filter((copy, at, all) => all.findIndex(({ host }) => host === copy.host) === at);
+}
+
+const storedRevision = ({ disk }: Misplaced): number => disk.database?.revision ?? 1;
+
+const fullestFirst = (a: Misplaced, b: Misplaced): number =>
+  (a.disk.clusterId === b.disk.clusterId && lastIndexOf(b) - lastIndexOf(a)) ||
+  storedRevision(b) - storedRevision(a);
+
+const newestRevision = (copies: readonly Copy[]): number =>
+  Math.max(...copies.map((copy) => revisionOf(copy) ?? Infinity));
+
+function byRestore(old: Misplaced, copies: readonly Copy[]): LeftOut | undefined {
+  const by = copies.find(({ log }) => log?.origin === 'restore');
+  const { log, database } = old.disk;
+  if (!by || !log || !database) return undefined;
+  const revision = newestRevision(copies);
+  if (database.revision > revision) return { ...old, by, cause: 'restore', isFree: false };
+  // A `db` that is copied after a crash lacks the last writes, which only the log beside it holds.
+  const wasRestoredFrom =
+    database.revision === revision &&
+    old.isContinued === true &&
+    copies.every((copy) => copy.log?.verified && !copy.log.clientWrites);
+  const hasMore = (log.lastWriteIndex ?? 0) > (database.consistentIndex || Infinity);
+  return wasRestoredFrom && hasMore ? { ...old, by, cause: 'restore', isFree: true } : undefined;
+}
+
+function byForce(old: Misplaced, copies: readonly Copy[]): LeftOut | undefined {
+  const { clusterId, members, log } = old.disk;
+  const by = copies.find((copy) => copy.clusterId === clusterId && copy.log?.forcedOut);
+  const cut = by?.log?.forcedOut?.at(-1);
+  if (!by?.log || !cut || !log || !members.some(({ id }) => id === cut.id)) return undefined;
+  if ((log.lastWriteIndex ?? 0) <= cut.index || log.lastTerm < cut.term) return undefined;
+  const shared = lastShared(log.spans, by.log.spans, cut.index);
+  const [ours, theirs] = [old, by.host].map((holder) =>
+    holder?.fingerprints?.spans.find(
+      ({ first, last }) => first === shared?.first && last === shared.last,
+    ),
+  );
+  // A cluster that was founded again has the same IDs.
+  if (ours && theirs && ours.digest !== theirs.digest) return undefined;
+  const isFree =
+    ours?.distinctive === true &&
+    theirs !== undefined &&
+    hasNoWriteAfter(by.log, cut.index) &&
+    copies.every((copy) => copy.log && (copy.log.lastWriteIndex ?? Infinity) <= cut.index) &&
+    newestRevision(copies) === revisionOf(by);
+  return { ...old, by, cause: 'force-new-cluster', isFree, shared };
+}
+
+function lastShared(a: readonly Span[], b: readonly Span[], upTo: number): Span | undefined {
+  return a
+    .flatMap((ours) =>
+      b.map((theirs) => ({
+        first: Math.max(ours.first, theirs.first),
+        last: Math.min(ours.last, theirs.last, upTo),
+      })),
+    )
+    .findLast(({ first, last }) => first <= last);
+}

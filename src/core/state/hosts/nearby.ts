@@ -1,0 +1,37 @@
+import type { Disk, NearbyCopy } from '../../model/disk.ts';
+import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
+import { advertisedPeerUrls, liveSettings, memberName } from '../../model/settings.ts';
+import { addressOf, shareEndpoint } from '../../model/url.ts';
+
+/** A member's data, in another folder than the one that its etcd uses. */
+export interface Misplaced extends NearbyCopy {
+  readonly host: ReachedHost;
+  readonly disk: Extract<Disk, { kind: 'data' }>;
+}
+
+export const nearbyOn = (host: ReachedHost): Misplaced[] =>
+  (host.nearby ?? []).flatMap((copy) =>
+    copy.disk.kind === 'data' ? [{ ...copy, disk: copy.disk, host }] : [],
+  );
+
+export const lastIndexOf = ({ disk }: Misplaced): number => disk.log?.lastIndex ?? 0;
+
+/** Hosts may hold several clusters, each on ports of its own. Loosely, a new address is allowed for. */
+export function isOfThisHost({ host, disk, folder }: Misplaced, loosely: boolean): boolean {
+  const settings = liveSettings(host.facts) ?? {};
+  const own = disk.members.find(({ id }) => id === disk.memberId);
+  const advertised = advertisedPeerUrls(settings);
+  if (!own || shareEndpoint(own.peerUrls, advertised)) return own !== undefined;
+  const portOf = (url: string): number | undefined => addressOf(url)?.port;
+  const hasPort = own.peerUrls.some((url) => advertised.map(portOf).includes(portOf(url)));
+  const { dataDir = '' } = host.facts;
+  const isNested = folder.startsWith(`${dataDir}/`) || dataDir.startsWith(`${folder}/`);
+  return (
+    loosely &&
+    (isNested ? hasPort || own.name === 'default' : hasPort && own.name === memberName(settings))
+  );
+}
+
+/** A recovery has put another cluster in the place of its own. */
+export const isSuperseded = ({ disk }: Misplaced, observation: Observation): boolean =>
+  reachedHosts(observation).some(({ journal }) => journal.superseded.includes(disk.clusterId));

@@ -1,0 +1,121 @@
+// Someone has restored or forced the cluster by hand, and kept the old data folders.
+import { copyFileSync, mkdirSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import type { Lab } from '../../src/lab/lab.ts';
+import { caughtUp, ledBy, namesOf } from '../../src/lab/scenarios/steps.ts';
+import { copyFiles } from '../advice/damage.ts';
+import { Operator } from '../advice/follow.ts';
+import { whyNotWhole } from '../advice/judge.ts';
+import { mends } from '../advice/mends.ts';
+import { restoreOn, saveSnapshot } from '../reports/by-hand.ts';
+import { withLab } from '../support/lab.ts';
+
+const oldFolder = (lab: Lab, name: string) => `${lab.host(name).dataDir}.bak`;
+
+/** Neither a WAL nor a database has recorded the commit of the last write, if there is one. */
+async function afterPowerCut(writes = 1): Promise<Lab> {
+  const lab = await withLab({ tls: false, settings: { 'backend-batch-interval': '1h' } });
+  await ledBy(lab, 'cp1');
+  // A snapshot makes a member store all that it has applied.
+  for (const on of namesOf(lab))
+    await lab.etcdctl(['snapshot', 'save', join(lab.folder, 'unused.db')], { on });
+  await lab.write(writes);
+  await caughtUp(lab);
+  await lab.kill(...namesOf(lab));
+  return lab;
+}
+
+async function restoreAll(lab: Lab, file: string, flags = {}): Promise<void> {
+  for (const name of namesOf(lab)) {
+    renameSync(lab.host(name).dataDir, oldFolder(lab, name));
+    await restoreOn(lab, name, file, { 'skip-hash-check': 'true', ...flags });
+  }
+  await lab.start(...namesOf(lab));
+}
+
+function restoreCopiedDatabase(lab: Lab, flags = {}): Promise<void> {
+  const file = join(lab.folder, 'copied.db');
+  copyFileSync(join(lab.host('cp1').dataDir, 'member/snap/db'), file);
+  return restoreAll(lab, file, flags);
+}
+
+async function force(lab: Lab, name: string): Promise<void> {
+  lab.setConfig(name, { 'force-new-cluster': 'true' });
+  await lab.start(name);
+  lab.setConfig(name, { 'force-new-cluster': null });
+}
+
+async function rolledBack(before: (lab: Lab) => Promise<unknown> = async () => {}): Promise<Lab> {
+  const lab = await withLab({ tls: false });
+  const snapshot = await saveSnapshot(lab);
+  await lab.write(5);
+  await before(lab);
+  await lab.stop(...namesOf(lab));
+  await restoreAll(lab, snapshot);
+  return lab;
+}
+
+test.for([{}, { 'initial-cluster-token': 'new' }])(
+  'the write that a copied db lacked comes back (%j)',
+  async (flags) => {
+    const lab = await afterPowerCut();
+    await restoreCopiedDatabase(lab, flags);
+    await mends(lab, 'writes-left-out');
+  },
+);
+
+test('a copied db that lacked nothing raises nothing', async () => {
+  const lab = await afterPowerCut(0);
+  await restoreCopiedDatabase(lab);
+  expect((await new Operator(lab).check()).report).not.toContain('writes-left-out');
+});
+
+test('a rollback is only pointed out, and can be undone', async () => {
+  const lab = await rolledBack();
+  const operator = new Operator(lab);
+  const { code, report } = await operator.check();
+  expect([code, report]).toEqual([0, expect.stringContaining('[writes-left-out]')]);
+  await operator.run(`recover --keep ${oldFolder(lab, 'cp2')} --yes`);
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+  expect((await operator.check()).report).not.toContain('writes-left-out');
+});
+
+test('where an earlier look saw more, the advice is to go back to the folder', async () => {
+  let operator!: Operator;
+  const lab = await rolledBack((before) => (operator = new Operator(before)).check());
+  const { first, commands, transcript } = await operator.follow();
+  expect(first, transcript).toEqual(['history-replaced']);
+  expect(commands[0]).toMatch(/^quorate recover --keep \S+\.bak$/);
+  expect(await whyNotWhole(lab), transcript).toBeUndefined();
+});
+
+test("the write that force-new-cluster dropped comes back from the others' old folders", async () => {
+  const lab = await afterPowerCut();
+  await force(lab, 'cp2');
+  for (const name of ['cp1', 'cp3']) {
+    renameSync(lab.host(name).dataDir, oldFolder(lab, name));
+    mkdirSync(lab.host(name).dataDir, { mode: 0o700 });
+  }
+  await mends(lab, 'writes-left-out');
+});
+
+async function forcedAfterCopy(): Promise<Lab> {
+  const lab = await afterPowerCut();
+  await lab.wipe('cp1', 'cp3');
+  copyFiles(lab.host('cp2').dataDir, oldFolder(lab, 'cp2'));
+  await force(lab, 'cp2');
+  return lab;
+}
+
+test('so it does from a copy that was made before forcing', async () => {
+  await mends(await forcedAfterCopy(), 'writes-left-out');
+});
+
+test('once a client has written, going back is not advised', async () => {
+  const lab = await forcedAfterCopy();
+  await lab.etcdctl(['put', '/later', 'x'], { on: 'cp2' });
+  const { report, command } = await new Operator(lab).check();
+  expect(report).toMatch(/^info .*holds writes that/m);
+  expect(command).not.toContain('recover');
+});
