@@ -1,3 +1,4 @@
+import { EarlierDivergences } from '../cluster/observe/divergences.ts';
 import type { Observer } from '../cluster/observe/observer.ts';
 import { findHistories } from '../core/history/histories.ts';
 import {
@@ -64,7 +65,14 @@ export class Hashes {
     try {
       // What only a hash has shown, only a hash can show to be over.
       const ifLarge = findHistories(this.onto(observation)).histories.length > 1 ? 'hash' : 'keys';
-      const hashed = await observer.withHashes({ ...observation, gaps: [] }, HASH_MS, ifLarge);
+      const { adapters, clients } = observer;
+      const earlier = await EarlierDivergences.read(adapters.divergences, observation);
+      const hashed = await earlier.withHashes(
+        { ...observation, gaps: [] },
+        clients,
+        HASH_MS,
+        ifLarge,
+      );
       this.#byMember = new Map(answersOf(hashed).map((answer) => [keyOf(answer), answer.hashes]));
       this.#gaps = hashed.gaps;
     } finally {

@@ -1,11 +1,9 @@
-import { allHashAlike, divergenceIn, gapAfter, wasSeenIn } from '../../core/history/divergence.ts';
 import {
   reachedHosts,
   type Gap,
   type HostObservation,
   type Observation,
 } from '../../core/model/observation.ts';
-import type { Divergence } from '../../core/model/past.ts';
 import { isLoopback } from '../../core/model/url.ts';
 import { assess } from '../../core/state/assess.ts';
 import { candidatesOf, type HostCandidate } from '../../core/state/hosts/candidates.ts';
@@ -29,8 +27,8 @@ import { Recall } from '../memory/recall.ts';
 import type { Scope, ShowWork } from '../scope.ts';
 import { withAcknowledged } from './acknowledged.ts';
 import { KnownDamage, withLogs, withStartedDisks } from './disks.ts';
+import { EarlierDivergences } from './divergences.ts';
 import { anotherClustersHosts, gapsIn } from './gaps.ts';
-import { withHashes, type IfLarge } from './hashing.ts';
 import { ApiServers, judgeKubernetes, podEndpoints } from './kubernetes.ts';
 import { withOneWayLinks } from './one-way-links.ts';
 import { PodList, type PodFinder } from './pod-list.ts';
@@ -180,14 +178,13 @@ export class Observer {
     if (!quick)
       recall?.ask(observation, { clients: this.clients, timeoutMs: this.timeoutMs, hashMs });
     const ifLarge = options.sparesWrites ? 'keys' : quick ? 'hash' : 'keys-first';
-    observation = await (addHashes?.(observation) ?? this.withHashes(observation, hashMs, ifLarge));
+    const earlier = await EarlierDivergences.read(this.adapters.divergences, observation);
+    observation = await (addHashes?.(observation) ??
+      earlier.withHashes(observation, this.clients, hashMs, ifLarge));
     observation = await withLogs(observation, reading);
     observation = (await recall?.onto(observation)) ?? observation;
-    const divergence = quick ? undefined : divergenceIn(observation);
-    if (divergence) await this.adapters.divergences.add(divergence);
-    const doubt = quick ? undefined : gapAfter(await this.#divergences(observation), observation);
     const gaps = [
-      ...(doubt ? [doubt] : []),
+      ...(quick ? [] : await earlier.conclude(observation)),
       ...(this.#rejected ? [this.#rejected] : []),
       ...this.apiServers.gaps,
       ...(this.#pods?.gaps(observation) ?? []),
@@ -329,29 +326,5 @@ export class Observer {
       this.include(discover({ name: isTaken ? address : name, address }));
     }
     return fresh.length > 0;
-  }
-
-  async withHashes(
-    observation: Observation,
-    hashMs: number,
-    ifLarge: IfLarge,
-  ): Promise<Observation> {
-    if (hashMs === 0) return observation;
-    const known = await this.#divergences(observation);
-    // What only a hash may have shown, only a hash can show to be over.
-    const how = known.length > 0 && ifLarge === 'keys' ? 'keys-first' : ifLarge;
-    const hashed = await withHashes(
-      observation,
-      (probe) => this.clients.clientOn(probe),
-      hashMs,
-      how,
-    );
-    if (known.length > 0 && allHashAlike(hashed))
-      for (const sides of known) await this.adapters.divergences.forget(sides);
-    return hashed;
-  }
-
-  async #divergences(observation: Observation): Promise<Divergence[]> {
-    return (await this.adapters.divergences.read()).filter((one) => wasSeenIn(one, observation));
   }
 }

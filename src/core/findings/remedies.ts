@@ -4,7 +4,7 @@ import { ReachedHost } from '../model/observation.ts';
 import type { Request } from '../model/request.ts';
 import { referenceTo, type ClusterState, type MemberState } from '../state/cluster-state.ts';
 import { needsRebuild, runsWithoutFiles } from '../state/members/startable.ts';
-import { hasWrites } from '../state/members/storage.ts';
+import { hasWrites, sideWithRestoredData } from '../state/members/storage.ts';
 import { hasNoSpace } from '../state/space.ts';
 import {
   changeCommand,
@@ -27,13 +27,18 @@ export const harden = (summary: string): Advice => ({ summary, command: HARDEN }
 
 /** For a split that only the operator can end. It names a side only where that loses no write. */
 export function chooseSide(histories: readonly History[], caution: string): Advice {
-  const written = onlyWritten(histories);
-  const host = written?.copies[0]?.host;
-  if (written && host)
-    return {
-      summary: `Keep the data on ${holdersOf(written)}: no client has written to the rest.`,
-      command: keeping(host.name),
-    };
+  const sides = [
+    [sideWithRestoredData(histories), 'the rest lacks what was restored into the cluster'],
+    [onlyWritten(histories), 'no client has written to the rest'],
+  ] as const;
+  for (const [side, why] of sides) {
+    const host = side?.copies.find((copy) => copy.host)?.host;
+    if (side && host)
+      return {
+        summary: `Keep the data on ${holdersOf(side)}: ${why}.`,
+        command: keeping(host.name),
+      };
+  }
   const fuller = beforeTheCut(histories)?.host;
   if (fuller)
     return {

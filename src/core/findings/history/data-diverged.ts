@@ -1,7 +1,6 @@
 import { describeRivals, holdersOf } from '../../history/describe.ts';
 import { isDivergence } from '../../history/histories.ts';
 import { damageOn, sideWithRestoredData } from '../../state/members/storage.ts';
-import { keeping } from '../../text/command.ts';
 import { chooseSide } from '../remedies.ts';
 import type { Rule } from '../rule.ts';
 
@@ -19,7 +18,6 @@ export const dataDiverged: Rule = {
   check({ histories }) {
     if (!isDivergence(histories)) return [];
     const whole = sideWithRestoredData(histories);
-    const host = whole?.copies.find((copy) => copy.host)?.host;
     const damage = histories
       .flatMap(({ copies }) => copies)
       .flatMap((copy) => (whole && copy.host && damageOn(copy.host)) ?? []);
@@ -31,13 +29,7 @@ export const dataDiverged: Rule = {
           cause: 'the members hold different data',
         },
         evidence: [...damage, ...describeRivals(histories)],
-        remedy:
-          whole && host
-            ? {
-                summary: `Keep the data on ${holdersOf(whole)}: the rest lacks what was restored into the cluster.`,
-                command: keeping(host.name),
-              }
-            : chooseSide(histories, 'The majority may be wrong.'),
+        remedy: chooseSide(histories, 'The majority may be wrong.'),
       },
     ];
   },

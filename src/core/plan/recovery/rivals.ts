@@ -26,7 +26,7 @@ const areTwins = (a: Item, b: Item): boolean =>
  * `used` is the history that is proven, and `index` how far it reaches.
  */
 export function whyRivalled(
-  all: Material,
+  all: Material & { readonly faults: readonly string[] },
   used: Material,
   index: number,
   keep: string | undefined,
@@ -56,6 +56,7 @@ export function whyRivalled(
       ? `what is left is of more than one history: ${sides}`
       : `nothing proves that what is left is one history: ${sides}`,
     'Move what does not belong far from the data folder, and run this again. If the cluster was never restored, the higher index is the newer.',
+    all.faults,
   );
 }
 
