@@ -1,4 +1,5 @@
 // Second reads of the disks, for the questions that the first answers have raised.
+import { withLogsAsCopies } from '../../core/history/damaged-rivals.ts';
 import { findHistories } from '../../core/history/histories.ts';
 import { fingerprintRequests, needsLogs } from '../../core/history/questions.ts';
 import type { Disk, FingerprintRequest, Fingerprints, NearbyCopy } from '../../core/model/disk.ts';
@@ -10,7 +11,7 @@ import {
 } from '../../core/model/observation.ts';
 import { assess } from '../../core/state/assess.ts';
 import { leftOutCopies, type LeftOut } from '../../core/state/hosts/left-out.ts';
-import { misplacedCopies, withDataBack } from '../../core/state/hosts/misplaced.ts';
+import { mayBeMisplaced, withDataBack } from '../../core/state/hosts/misplaced.ts';
 import { hasWrites } from '../../core/state/members/storage.ts';
 import { isQuick, type Instance, type LookDepth } from '../../instance/instance.ts';
 
@@ -80,8 +81,10 @@ export async function withLogs(first: Observation, reading: Reading): Promise<Ob
       wanted === 'full',
     );
   });
-  const compared = await withCopiesCompared(examined, reading);
-  return withLeftOutCompared(await withMisplacedCompared(compared, instances), instances);
+  let observation = await withCopiesCompared(examined, reading);
+  for (const compare of [withDamagedCompared, withMisplacedCompared, withLeftOutCompared])
+    observation = await compare(observation, instances);
+  return observation;
 }
 
 /** Of what the leader says that it holds. It may have been started since, and have caught up. */
@@ -118,11 +121,23 @@ function isWorthFullRead({ disk, facts }: ReachedHost, observation: Observation)
   );
 }
 
+async function withDamagedCompared(
+  observation: Observation,
+  instances: readonly Instance[],
+): Promise<Observation> {
+  const asCopies = withLogsAsCopies(observation);
+  if (asCopies === observation || !assess(observation).hasQuorum) return observation;
+  const requests = fingerprintRequests(asCopies);
+  return amend(observation, instances, (instance, host) =>
+    withFingerprints(instance, host, requests.get(host.name)),
+  );
+}
+
 async function withMisplacedCompared(
   observation: Observation,
   instances: readonly Instance[],
 ): Promise<Observation> {
-  const misplaced = misplacedCopies(assess(observation));
+  const misplaced = mayBeMisplaced(assess(observation));
   if (misplaced.length === 0) return observation;
   const requests = fingerprintRequests(withDataBack(observation, misplaced));
   return amend(observation, instances, async (instance, host) => {

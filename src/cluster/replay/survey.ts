@@ -27,10 +27,11 @@ const ASIDE = 'quorate-aside-';
 /** The data folders in use on these hosts, then those that were set aside, and the stray parts. */
 export async function foldersOn(
   observer: Observer,
-  hosts: readonly Pick<ReachedHost, 'name' | 'facts' | 'strays'>[],
+  hosts: readonly Pick<ReachedHost, 'name' | 'facts' | 'strays' | 'nearby'>[],
 ): Promise<Folder[]> {
   const found = hosts.map(
-    async ({ name: host, facts: { dataDir, walDir, process }, strays = [] }): Promise<Folder[]> => {
+    async ({ name: host, facts, strays = [], nearby = [] }): Promise<Folder[]> => {
+      const { dataDir, walDir, process } = facts;
       if (dataDir === undefined || walDir === undefined) return [];
       const { files } = observer.instance(host);
       const starting = async (start: string): Promise<string[]> => {
@@ -56,14 +57,16 @@ export async function foldersOn(
           inUse: false,
           live: false,
         })),
-        ...strays.map((stray) => ({
-          host,
-          dataDir: '',
-          walDir: stray.wal ?? '',
-          inUse: false,
-          live: false,
-          stray,
-        })),
+        ...[...strays, ...nearby.filter(({ continues }) => continues).map(asStray)].map(
+          (stray) => ({
+            host,
+            dataDir: '',
+            walDir: stray.wal ?? '',
+            inUse: false,
+            live: false,
+            stray,
+          }),
+        ),
       ];
     },
   );

@@ -13,13 +13,14 @@ import {
   surveyLogs,
 } from '../../cluster/replay/survey.ts';
 import { describeLikeness, lastOf, type Folder } from '../../core/history/replay/material.ts';
-import { ReachedHost, reachedHosts } from '../../core/model/observation.ts';
+import type { ReachedHost } from '../../core/model/observation.ts';
 import type { Request } from '../../core/model/request.ts';
 import { refusal, type Planned } from '../../core/plan/plan.ts';
 import { resolveGone, whyNotAllAccountedFor } from '../../core/plan/recovery/gone.ts';
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
 import {
   chooseSalvage,
+  hostsToSalvageFrom,
   nothingToSalvage,
   planSalvage,
   type Salvage,
@@ -51,9 +52,7 @@ export async function salvage(
   const gone = resolveGone(now, options);
   const unaccounted = whyNotAllAccountedFor(now, gone);
   if (unaccounted) return { planned: unaccounted };
-  const hosts = reachedHosts(now.observation).filter(
-    (host) => !gone.hasHost(host) && !now.retired.some((copy) => copy.host === host),
-  );
+  const hosts = hostsToSalvageFrom(now, gone, keep);
   const misplaced = misplacedNamed(now, keep);
   return withBackups(place, identity, async (backups) => {
     // Such a member's log may pass for one that needs no base.

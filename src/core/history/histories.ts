@@ -47,15 +47,27 @@ export const findHistories = memoize((observation: Observation): Histories => {
   return { histories: histories.toSorted((a, b) => weight(b) - weight(a)), blank, retired };
 });
 
-/** The history with data, if the whole logs of all others prove that no client ever wrote to them. */
+/** Its whole log proves that no client ever wrote to it. */
+export const isUnwritten = (copy: Copy): boolean =>
+  copy.log?.origin === 'bootstrap' &&
+  copy.log.verified &&
+  !copy.log.clientWrites &&
+  revisionOf(copy) === 1;
+
+/** The one that can be kept with no write lost, if that is proven of any. */
+export function losslessSide(histories: readonly History[]): History | undefined {
+  const fuller = beforeTheCut(histories);
+  return (
+    onlyWritten(histories) ?? histories.find(({ copies }) => fuller && copies.includes(fuller))
+  );
+}
+
+/** The history with data, if no other has any. */
 export function onlyWritten(histories: readonly History[]): History | undefined {
-  const isUnwritten = (copy: Copy): boolean =>
-    copy.log?.origin === 'bootstrap' &&
-    copy.log.verified &&
-    !copy.log.clientWrites &&
-    revisionOf(copy) === 1;
   const [only, ...more] = histories.filter(({ copies }) => !copies.every(isUnwritten));
-  const hasData = only?.copies.some((copy) => (revisionOf(copy) ?? 1) > 1);
+  const hasData = only?.copies.some(
+    (copy) => (revisionOf(copy) ?? 1) > 1 || copy.log?.clientWrites,
+  );
   return hasData && more.length === 0 ? only : undefined;
 }
 
@@ -68,8 +80,10 @@ export function beforeTheCut(histories: readonly History[]): Copy | undefined {
     const isBehind = (copy: Copy): boolean => {
       const cut = cutOf(copy, best);
       if (cut === undefined || !copy.log || !agreeUpTo(copy, best, cut)) return false;
-      const hasDropped = droppedWrites(copy, best) ?? outvoted(best, [...copies, best]);
-      return hasDropped !== undefined && hasNoWriteAfter(copy.log, cut);
+      const hasDropped =
+        cut < commitIndexOf(best) ||
+        (droppedWrites(copy, best) ?? outvoted(best, [...copies, best]));
+      return !!hasDropped && hasNoWriteAfter(copy.log, cut);
     };
     // One that joined by a snapshot has no log to tell by.
     const isKnown = (copy: Copy): boolean =>

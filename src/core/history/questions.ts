@@ -3,7 +3,7 @@ import { answersOf, type Answer, type Observation } from '../model/observation.t
 import { unique } from '../text/words.ts';
 import { copiesOf, type Copy } from './copy.ts';
 import { findHistories } from './histories.ts';
-import { forcedCut } from './tails.ts';
+import { cutOf } from './tails.ts';
 
 /**
  * The revisions to hash a member at, so that each pair is compared at the end of the shorter. Those
@@ -50,8 +50,8 @@ export function fingerprintRequests(observation: Observation): Map<string, Finge
 }
 
 function commonSpans(a: Copy, b: Copy): Span[] {
-  // What came before force-new-cluster is compared by itself too.
-  const cut = (forcedCut(a, b.memberId) ?? forcedCut(b, a.memberId))?.index ?? 0;
+  // What came before one went on without the other is compared by itself too.
+  const cut = Math.min(cutOf(a, b) ?? Infinity, cutOf(b, a) ?? Infinity);
   return (a.log?.spans ?? [])
     .flatMap((ours) =>
       (b.log?.spans ?? []).map((theirs) => ({

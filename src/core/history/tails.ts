@@ -11,11 +11,17 @@ export const forcedCut = ({ log }: Copy, memberId: bigint | undefined): Position
   log?.forcedOut?.findLast(({ id }) => id === memberId);
 
 /** The entry of a later leader that has taken the place of this copy's last writes. */
-export function overruling(other: Copy, { clusterId, log, serving }: Copy): Position | undefined {
+function replacing(other: Copy, { clusterId, log, serving }: Copy): Position | undefined {
   const lastWrite = log?.lastWriteIndex ?? 0;
   if (!log || serving || other.clusterId !== clusterId) return undefined;
   const entry = other.log?.terms?.find(({ term }) => term > log.lastTerm);
-  return entry && entry.index > log.commitIndex && entry.index <= lastWrite ? entry : undefined;
+  return entry && entry.index <= lastWrite ? entry : undefined;
+}
+
+/** The same, where this copy does not mark them as committed, so that raft may have been right. */
+export function overruling(other: Copy, copy: Copy): Position | undefined {
+  const entry = replacing(other, copy);
+  return entry && entry.index > (copy.log?.commitIndex ?? 0) ? entry : undefined;
 }
 
 /**
@@ -46,6 +52,6 @@ export const hasNoWriteAfter = (
 
 /** The last entry that `other` kept of this copy's log, where it went on without the rest. */
 export function cutOf(other: Copy, copy: Copy): number | undefined {
-  const entry = overruling(other, copy);
+  const entry = replacing(other, copy);
   return forcedCut(other, copy.memberId)?.index ?? (entry && entry.index - 1);
 }

@@ -62,6 +62,8 @@ export const Disk = z.discriminatedUnion('kind', [
     database: z.optional(Database),
     /** The last entry that is a client's write, where the log can still be read. */
     lastWriteIndex: z.optional(z.number()),
+    /** Likewise. */
+    log: z.optional(Log),
     /** The log can be read, and goes back to the founding of an empty cluster. */
     logIsWhole: z.optional(z.boolean()),
     /** etcd has made the database anew from a log that begins with a restore, and runs on it. */
@@ -114,6 +116,8 @@ export const NearbyCopy = z.object({
   disk: Disk,
   /** Whether the folder in use has the same record at this one's last revision, if it has any. */
   isContinued: z.optional(z.boolean()),
+  /** It has the record at the last revision of the folder in use. */
+  continues: z.optional(z.boolean()),
   fingerprints: z.optional(Fingerprints),
 });
 export type NearbyCopy = z.infer<typeof NearbyCopy>;

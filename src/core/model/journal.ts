@@ -18,11 +18,23 @@ const progress = {
   hosts: z.array(z.object({ name: z.string(), address: z.optional(z.string()) })),
 };
 
-const Note = z.object({ ...progress, request: Request });
+/** The cluster that it makes, on which hosts, and whether all of those have had the data. */
+const rebuild = { hosts: z.array(z.string()), isSwapped: z.boolean() };
+
+const Note = z.object({
+  ...progress,
+  request: Request,
+  rebuild: z.optional(z.object({ ...rebuild, clusterId: Id })),
+});
 
 /** What a host's journal says of an operation that, as far as it knows, has not ended. */
 export const JournalNote = z.codec(
-  z.object({ ...progress, request: z.optional(Request), command: z.optional(z.string()) }),
+  z.object({
+    ...progress,
+    request: z.optional(Request),
+    command: z.optional(z.string()),
+    rebuild: z.optional(z.object({ ...rebuild, clusterId: z.string() })),
+  }),
   z.extend(Note, { command: z.string() }),
   {
     decode({ command = '', request = requestInWords(command), ...note }, { issues }) {

@@ -1,3 +1,4 @@
+import { damagedRivals } from '../history/damaged-rivals.ts';
 import { holdersOf } from '../history/describe.ts';
 import type { Member } from '../model/member.ts';
 import { ReachedHost } from '../model/observation.ts';
@@ -54,11 +55,18 @@ export class PlanBuilder {
     if (acceptsRivals) return;
     const { histories, main } = cluster;
     // Only `recover` may choose against it.
-    const misplaced = options.request.kind === 'recover' ? undefined : bestMisplaced(cluster);
+    const mayChoose = options.request.kind === 'recover';
+    const misplaced = mayChoose ? undefined : bestMisplaced(cluster);
+    const [damaged] = mayChoose ? [] : damagedRivals(cluster.observation);
     if (misplaced) {
       this.refuse(
         `${misplaced.host.name} has data in ${misplaced.folder} that no member has, and any change could bury it`,
         text`Run ${keeping(misplaced.host.name)}. To give that data up, move its folder away.`,
+      );
+    } else if (damaged) {
+      this.refuse(
+        `the damaged data on ${damaged.host.name} holds writes that no member has, and any change could bury them`,
+        text`Choose first, with ${RECOVER}.`,
       );
     } else if (histories.length > 1) {
       this.refuse(

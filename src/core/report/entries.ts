@@ -88,7 +88,7 @@ function evidenceOf(group: readonly Named[]): Evidence[] {
 
 function remediesOf(group: readonly Named[]): Remedy[] {
   const kinds = groupBy(group, ({ finding, masked }) => masked(finding.remedy.summary));
-  return kinds.map((same) => {
+  const remedies = kinds.map((same) => {
     const [{ finding, masked }] = same;
     const { summary, command } = finding.remedy;
     const names = namesOf(same);
@@ -100,4 +100,6 @@ function remediesOf(group: readonly Named[]): Remedy[] {
       isShared || names.length < 2 ? '' : ` Then the same for ${listed(names.slice(1))}.`;
     return { summary: lead + summary + rest, command };
   });
+  // One that names several of them is masked in another way for each.
+  return [...new Map(remedies.map((remedy) => [remedy.summary, remedy])).values()];
 }

@@ -20,11 +20,11 @@ import {
   membershipAt,
   startUp,
   type SnapFolder,
-  type StartUp,
   checkLogCovers,
 } from './start-up.ts';
 import { MIB, folderOf, segmentsAt } from './wal/segment.ts';
-import { Wal } from './wal/wal.ts';
+import type { Position } from './wal/raft-log.ts';
+import { Wal, type WalReading } from './wal/wal.ts';
 
 const ATTEMPTS = 3;
 
@@ -150,21 +150,23 @@ export class DataDir {
         clusterId,
         memberId,
         ...membershipAt(start, read.log.state.commit),
-        ...(reading && { log: logOf(start, live) }),
+        ...(reading && { log: logOf(start.wal, start.last, live) }),
         ...(start.contents && databaseOf(start.contents)),
       };
     } catch (error) {
       if (!(error instanceof Damage)) throw error;
+      const read = reading instanceof Damage ? undefined : reading;
+      this.#digests = read?.log.digests;
       return {
         kind: 'corrupt',
         reason: error.message,
         ...wal.identity,
         ...(contents && !(contents instanceof Damage) && databaseOf(contents)),
-        ...(reading &&
-          !(reading instanceof Damage) && {
-            lastWriteIndex: reading.log.lastWriteIndex,
-            logIsWhole: reading.log.origin === 'bootstrap' && reading.log.missingUpTo === 0,
-          }),
+        ...(read && {
+          lastWriteIndex: read.log.lastWriteIndex,
+          log: logOf(read, read.log.last, live),
+          logIsWhole: read.log.origin === 'bootstrap' && read.log.missingUpTo === 0,
+        }),
       };
     }
   }
@@ -190,7 +192,7 @@ const databaseOf = ({ database, settled }: Contents): { database: Database } => 
   database: settled ? database : { ...database, consistentIndex: 0 },
 });
 
-function logOf({ wal: { log, whole, end }, last }: StartUp, live: boolean): Log {
+function logOf({ log, whole, end }: WalReading, last: Position, live: boolean): Log {
   return {
     term: log.state.term,
     commitIndex: log.state.commit,

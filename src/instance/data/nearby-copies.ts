@@ -75,19 +75,25 @@ export async function findNearbyFolders(
   return isBare && !isYoung ? search(true) : near;
 }
 
-/** `inUse` is the folder that etcd has now. */
+/** `inUse` is the folder that etcd has now, and `current` what it holds. */
 export async function readNearby(
   host: Host,
   place: Place,
   inUse: DataDir | undefined,
+  current: Disk,
 ): Promise<NearbyCopy> {
   const copy = new DataDir(host, { ...place, dataDir: place.folder });
   const disk = await copy.read('bounded', { live: false });
   if (disk.kind !== 'data' || !disk.database) return { ...place, disk };
-  const request = { spans: [], revisions: [disk.database.revision] };
-  const [[its], [ours] = []] = await Promise.all([
-    copy.fingerprints(request).then(({ records }) => records),
-    inUse?.fingerprints(request).then(({ records }) => records),
-  ]);
-  return { ...place, disk, isContinued: its && ours && its.digest === ours.digest };
+  const ends = [
+    disk.database.revision,
+    (current.kind === 'data' && current.database?.revision) || 0,
+  ];
+  const request = { spans: [], revisions: unique(ends) };
+  const both = await Promise.all([copy.fingerprints(request), inUse?.fingerprints(request)]);
+  const [isContinued, continues] = ends.map((end) => {
+    const [its, ours] = both.map((one) => one?.records.find(({ revision }) => revision === end));
+    return its && ours && its.digest === ours.digest;
+  });
+  return { ...place, disk, isContinued, ...(continues && { continues }) };
 }

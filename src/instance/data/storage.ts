@@ -72,7 +72,7 @@ export class Storage {
     ]);
     this.#traces = traces;
     const nearby = await Promise.all(
-      folders.map((folder) => readNearby(this.#host, folder, this.#data)),
+      folders.map((folder) => readNearby(this.#host, folder, this.#data, disk)),
     );
     if (isThorough) this.#nearby = nearby;
     const shortage = isThorough ? shortageOn(facts, disk) : undefined;

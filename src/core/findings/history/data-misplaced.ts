@@ -1,9 +1,18 @@
+import { findHistories, losslessSide } from '../../history/histories.ts';
 import { filesOf } from '../../model/settings.ts';
 import { hex } from '../../model/id.ts';
 import { ReachedHost, reachedHosts } from '../../model/observation.ts';
 import { memberOn, type ClusterState } from '../../state/cluster-state.ts';
-import { bestMisplaced, misplacedCopies, pendingMove } from '../../state/hosts/misplaced.ts';
+import {
+  bestMisplaced,
+  hasBackupName,
+  misplacedCopies,
+  pendingMove,
+  sameClusterAs,
+  withDataBack,
+} from '../../state/hosts/misplaced.ts';
 import type { Misplaced } from '../../state/hosts/nearby.ts';
+import { keeping, text } from '../../text/command.ts';
 import { rejoinRemedy, run } from '../remedies.ts';
 import type { Advice, Detection, Rule } from '../rule.ts';
 
@@ -55,12 +64,22 @@ function leftBehind(copy: Misplaced, cluster: ClusterState): Detection {
 
 function remedyFor(copy: Misplaced, cluster: ClusterState): Advice {
   const best = bestMisplaced(cluster);
+  if (best && hasBackupName(best) && wouldLoseWrites(best, cluster))
+    return text`The members that serve have writes of their own. To go back to that folder, and give those up, run ${keeping(best.host.name)}. To give the folder up, move it away.`;
   if (best)
     return run('Move it back, and rebuild from it.', { kind: 'recover', keep: best.host.name });
   const state = memberOn(cluster, copy.host.name);
   if (state && cluster.hasQuorum && cluster.histories.length === 1)
     return rejoinRemedy(state, cluster);
   return 'Other members hold all that it does. Fix the cluster from those, and it is rejoined.';
+}
+
+function wouldLoseWrites(best: Misplaced, cluster: ClusterState): boolean {
+  const { histories } = findHistories(
+    withDataBack(cluster.observation, sameClusterAs(best, cluster)),
+  );
+  const isKept = losslessSide(histories)?.copies.some(({ label }) => label === best.host.name);
+  return histories.length > 1 && histories.some(({ serving }) => serving) && !isKept;
 }
 
 function aboutToBeMisplaced(host: ReachedHost, cluster: ClusterState): Detection[] {

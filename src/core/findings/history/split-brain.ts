@@ -1,7 +1,10 @@
+import { damagedRivals, type DamagedRival } from '../../history/damaged-rivals.ts';
 import { describeRivals, holdersOf } from '../../history/describe.ts';
 import { isDivergence, type History } from '../../history/histories.ts';
+import { showsBase } from '../../state/members/storage.ts';
+import { keeping, text } from '../../text/command.ts';
 import { run, chooseSide } from '../remedies.ts';
-import type { Rule, Advice } from '../rule.ts';
+import type { Advice, Detection, Rule } from '../rule.ts';
 
 export const splitBrain: Rule = {
   level: 'critical',
@@ -16,7 +19,9 @@ export const splitBrain: Rule = {
   byHand:
     'Stop every copy but the real one, and move their data aside. If the real side has a ' +
     'quorum, rejoin the others one at a time; if not, restore all from its snapshot, with a new token.',
-  check({ histories }) {
+  check({ histories, observation }) {
+    const [rival] = damagedRivals(observation);
+    if (rival && histories[0]) return [withDamaged(rival, histories[0])];
     if (histories.length < 2 || isDivergence(histories)) return [];
     const [impostor, ...more] = histories.flatMap((one) => (one.impostor ? one.copies : []));
     return [
@@ -33,6 +38,24 @@ export const splitBrain: Rule = {
     ];
   },
 };
+
+function withDamaged({ host, evidence, isLossless }: DamagedRival, serving: History): Detection {
+  const salvage = keeping(host.name);
+  const goOn = keeping(serving.copies[0]?.label ?? '');
+  return {
+    host: host.name,
+    summary: `The damaged data on ${host.name} holds writes that ${holdersOf(serving)} have gone on without`,
+    impact: {
+      effect: 'Clients do not see all their writes',
+      cause: `some are only in the damaged data on ${host.name}`,
+    },
+    evidence,
+    remedy:
+      isLossless && showsBase(host)
+        ? { summary: 'Salvage it: no client has written to the rest since.', command: salvage }
+        : text`To salvage it, and give up what the rest has taken since, run ${salvage}${showsBase(host) ? '' : ', with --backups PLACE'}. To go on without those writes, run ${goOn}.`,
+  };
+}
 
 function remedyFor(histories: readonly History[]): Advice {
   const candidates = histories.filter(({ impostor }) => !impostor);

@@ -6,10 +6,16 @@ import { bestMisplaced } from '../../state/hosts/misplaced.ts';
 import { changeCommand, keeping, text } from '../../text/command.ts';
 import type { Rule } from '../rule.ts';
 
+const CAUSES: Record<LeftOut['cause'], string> = {
+  restore: 'the restore',
+  'force-new-cluster': 'force-new-cluster',
+  'older-copy': 'going back to an older copy',
+};
+
 export const writesLeftOut: Rule = {
   level: 'info',
   means:
-    'The cluster was restored or forced by hand, and an old data folder nearby holds writes that ' +
+    'The cluster was restored, forced or rolled back by hand, and an old data folder nearby holds writes that ' +
     'it lacks. It is critical if only the last writes were dropped and no client has written ' +
     'since, because they can then come back with no loss.',
   withQuorate:
@@ -22,7 +28,7 @@ export const writesLeftOut: Rule = {
     // Each of those names the folder too.
     if (!best || bestMisplaced(cluster) || replacementIn(cluster)) return [];
     const { host, folder, cause, isFree } = best;
-    const what = cause === 'restore' ? 'the restore' : cause;
+    const what = CAUSES[cause];
     return [
       {
         host: host.name,
@@ -52,6 +58,6 @@ export function evidenceOfLeftOut({ host, folder, disk, by, cause, isFree }: Lef
       ? `${lastWrite}, and the log of ${by.label} was cut after ${by.log?.forcedOut?.at(-1)?.index}`
       : isFree
         ? `${lastWrite}, and the database that was restored had applied ${database?.consistentIndex}`
-        : `${where} is at revision ${database?.revision}, and the restored ${by.label} at ${revisionOf(by)}`;
+        : `${where} is at revision ${database?.revision}, and ${by.label} at ${revisionOf(by)}`;
   return { source: 'disk', detail };
 }

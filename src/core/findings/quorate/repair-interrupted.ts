@@ -1,7 +1,11 @@
+import type { JournalNote } from '../../model/journal.ts';
 import { lockHolderIn, unfinishedWork } from '../../model/observation.ts';
+import { strandedBy } from '../../plan/operation/stranded.ts';
 import { resumable } from '../../report/interruption.ts';
-import { changeCommand, STATUS } from '../../text/command.ts';
-import type { Rule } from '../rule.ts';
+import type { ClusterState } from '../../state/cluster-state.ts';
+import { changeCommand, STATUS, text } from '../../text/command.ts';
+import { listed } from '../../text/words.ts';
+import type { Advice, Rule } from '../rule.ts';
 
 const STUCK =
   'It cannot go on without one history that has a quorum. A recovery or a restore takes its place.';
@@ -16,24 +20,36 @@ export const repairInterrupted: Rule = {
   check(cluster) {
     const holder = lockHolderIn(cluster.observation);
     const next = resumable(cluster);
-    return unfinishedWork(cluster.observation).map(
-      ({ id, request, command, step, later = [] }) => ({
-        summary: `"quorate ${command}" ${holder ? 'is still running' : 'was interrupted'}`,
-        evidence: [
-          { source: 'journal', detail: `it is at ${step}` },
-          ...(later.length > 0
-            ? [{ source: 'journal', detail: `left after that: ${later.join('; ')}` } as const]
-            : []),
-          ...(holder ? [{ source: 'host', detail: `the lock is held by ${holder}` } as const] : []),
-        ],
-        remedy: holder
-          ? { summary: 'Let it finish, and change nothing meanwhile.', command: STATUS }
-          : id === next?.id
-            ? { summary: 'Finish the interrupted change.', command: changeCommand(request) }
-            : next
-              ? 'Finishing the other change gives this one up.'
-              : STUCK,
-      }),
-    );
+    return unfinishedWork(cluster.observation).map(({ id, command, step, later = [] }) => ({
+      summary: `"quorate ${command}" ${holder ? 'is still running' : 'was interrupted'}`,
+      evidence: [
+        { source: 'journal', detail: `it is at ${step}` },
+        ...(later.length > 0
+          ? [{ source: 'journal', detail: `left after that: ${later.join('; ')}` } as const]
+          : []),
+        ...(holder ? [{ source: 'host', detail: `the lock is held by ${holder}` } as const] : []),
+      ],
+      remedy: holder
+        ? { summary: 'Let it finish, and change nothing meanwhile.', command: STATUS }
+        : id === next?.id
+          ? toFinish(next, cluster)
+          : next
+            ? 'Finishing the other change gives this one up.'
+            : STUCK,
+    }));
   },
 };
+
+function toFinish(note: JournalNote, cluster: ClusterState): Advice {
+  const { emptied, unreached } = strandedBy(note, cluster);
+  const finish = changeCommand(note.request);
+  if (unreached.length > 0) {
+    const without = changeCommand({ kind: 'recover', gone: [...unreached] }, '--abandon');
+    return text`Bring back ${listed(unreached)}, and run ${finish}. If that cannot be done, run ${without}.`;
+  }
+  if (emptied.length === 0) return { summary: 'Finish the interrupted change.', command: finish };
+  return {
+    summary: `It cannot be finished: the restored data is gone from ${listed(emptied)}. Give it up, and go on from what is left.`,
+    command: changeCommand({ kind: 'recover' }, '--abandon'),
+  };
+}

@@ -1,4 +1,6 @@
 import { commitIndexOf } from '../../history/copy.ts';
+import { damagedRivals } from '../../history/damaged-rivals.ts';
+import { holdersOf } from '../../history/describe.ts';
 import type { History } from '../../history/histories.ts';
 import { reachedHosts } from '../../model/observation.ts';
 import { assess } from '../../state/assess.ts';
@@ -12,13 +14,13 @@ import {
 } from '../../state/hosts/misplaced.ts';
 import type { Misplaced } from '../../state/hosts/nearby.ts';
 import { managerOf } from '../../state/manager.ts';
+import { writesAhead } from '../../state/members/ahead.ts';
 import { canVote, isStartable, needsRebuild } from '../../state/members/startable.ts';
-import { damageAhead } from '../../state/members/storage.ts';
 import { CHECK, keeping, text } from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
 import { whyRealDataMayBeUnseen } from '../guards/unseen.ts';
 import { refusal, type Planned } from '../plan.ts';
-import { choose, provenWith, type Choice } from '../recovery/choose.ts';
+import { choose, provenWith, toKeepASide, type Choice } from '../recovery/choose.ts';
 import { hostsInvolved } from '../recovery/founders.ts';
 import { resolveGone, whyNotAllAccountedFor } from '../recovery/gone.ts';
 import { planHandOver } from '../recovery/hand-over.ts';
@@ -46,6 +48,18 @@ export function planRecover(cluster: ClusterState, options: RecoverOptions): Pla
   const kept = withoutRivals(cluster, history);
   const { members, tally } = kept;
   const isBeyondRepair = needsRebuild(kept);
+  const [damaged] = damagedRivals(cluster.observation);
+  if (damaged && !named)
+    return refusal(
+      `the damaged data on ${damaged.host.name} holds writes that ${holdersOf(history)} have gone on without`,
+      text`Name the side to keep: ${keeping(damaged.host.name)} or ${toKeepASide(cluster)}.`,
+    );
+  if (damaged && !isBeyondRepair)
+    return repairWith(
+      `What is only on ${damaged.host.name} is given up, and stays in the data that is set aside.`,
+      cluster,
+      options,
+    );
   if (!hasRivals && cluster.hasQuorum && !isBeyondRepair)
     return {
       kind: 'nothing',
@@ -56,7 +70,7 @@ export function planRecover(cluster: ClusterState, options: RecoverOptions): Pla
   const able = members.filter((state) => canVote(state) && !gone.hasMember(state));
   const isStale =
     tally.up < needed &&
-    damageAhead(
+    writesAhead(
       cluster,
       able.flatMap(({ copy }) => copy ?? []),
       { committed: true },
@@ -75,7 +89,7 @@ export function planRecover(cluster: ClusterState, options: RecoverOptions): Pla
       `nothing proves that ${named?.label} holds the history that ${listed(able.map(labelOf))} do`,
       'To keep theirs, name one of them with --keep. To keep that copy alone, name them with --gone.',
     );
-  if (!hasRivals && gone.names.length === 0) return startOnly(cluster, options);
+  if (!hasRivals && gone.names.length === 0) return repairWith(STARTS_ONLY, cluster, options);
 
   const staying = history.copies.filter(({ answer }) => answer);
   const alive = members.find((state) => state.up && gone.hasMember(state));
@@ -137,10 +151,12 @@ function recoverMisplaced(cluster: ClusterState, options: RecoverOptions): Plann
   return rebuild(cluster, after, { ...choice, history }, options, misplaced);
 }
 
-function startOnly(cluster: ClusterState, options: RecoverOptions): Planned {
+const STARTS_ONLY =
+  'Starting the stopped members is enough: nothing is rebuilt, and no write is lost.';
+
+function repairWith(note: string, cluster: ClusterState, options: RecoverOptions): Planned {
   const planned = planRepair(cluster, options);
   if (planned.kind !== 'plan') return planned;
-  const note = 'Starting the stopped members is enough: nothing is rebuilt, and no write is lost.';
   return { kind: 'plan', plan: { ...planned.plan, notes: [note, ...planned.plan.notes] } };
 }
 

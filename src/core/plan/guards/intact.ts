@@ -7,7 +7,7 @@ import {
   isStarting,
   isWaiting,
 } from '../../state/members/startable.ts';
-import { damageAhead } from '../../state/members/storage.ts';
+import { describeAhead, writesAhead } from '../../state/members/ahead.ts';
 import { count } from '../../text/words.ts';
 import { whyRealDataMayBeUnseen } from './unseen.ts';
 
@@ -32,14 +32,14 @@ export function whyNotStart(cluster: ClusterState, asked?: Request): string | un
     return `${copies} of ${tally.voters} can be seen and run, and a quorum that loses no write takes ${needed}`;
   }
   // One of them is then an old copy of its disk.
-  const [ahead] = damageAhead(
+  const [ahead] = writesAhead(
     cluster,
     intact.flatMap(({ copy }) => copy ?? []),
     { committed: true },
   );
   return (
     ahead &&
-    `the damaged data on ${ahead.host.name} has writes up to index ${ahead.index}, which no intact copy has`
+    `${describeAhead(ahead)} has writes up to index ${ahead.index}, which no intact copy has`
   );
 }
 

@@ -95,7 +95,16 @@ export function noteOf(operation: Operation, host: string | undefined): JournalN
     ),
     hosts: plan.hosts.map(({ name, address }) => ({ name, address })),
     ...choiceOf(operation),
+    ...rebuildOf(operation),
   };
+}
+
+function rebuildOf({ plan, next }: Operation): Pick<JournalNote, 'rebuild'> {
+  const at = plan.steps.findIndex(({ step }) => step.kind === 'swap');
+  const swap = plan.steps[at]?.step;
+  if (swap?.kind !== 'swap') return {};
+  const hosts = swap.founders.map(({ host }) => host);
+  return { rebuild: { clusterId: swap.clusterId, hosts, isSwapped: next > at } };
 }
 
 /** How the name of a snapshot ends that was rolled forward. Each resumed run makes it anew. */

@@ -31,13 +31,18 @@ export function rewound(operation: Operation, now: ClusterState): Operation {
   if (!swap || next < first('fence')) return operation;
   if (next > first('swap')) return { ...operation, next: Math.min(next, first('launch')) };
 
-  const isUntouched = swap.founders.every(({ host: name }) => {
-    const host = reachedHost(now, name);
-    if (!host || host.disk.kind === 'unreadable' || holdsCluster(host, swap.clusterId))
-      return false;
-    return host.disk.kind === 'data' || live >= 0 || !plan.recovery?.keeps.includes(name);
-  });
-  if (next === first('swap') && !isUntouched) return operation;
+  const hosts = swap.founders.map(({ host }) => reachedHost(now, host));
+  const mayHaveNewData = hosts.some(
+    (host) => !host || host.disk.kind === 'unreadable' || holdsCluster(host, swap.clusterId),
+  );
+  if (next === first('swap') && mayHaveNewData) return operation;
+  const isSourceGone = hosts.some(
+    (host) =>
+      host && live < 0 && host.disk.kind !== 'data' && plan.recovery?.keeps.includes(host.name),
+  );
+  // The snapshot is then all that is left of it, and what was staged may have gone with the folder.
+  if (isSourceGone && next >= first('stage') && first('stage') > first('fence'))
+    return { ...operation, next: first('stage') };
   const isStale = first('salvage') >= 0;
   const kept = operation.kept.filter(
     ({ kind, path }) => kind !== 'snapshot' || !(isStale || path.endsWith(ROLLED)),

@@ -1,4 +1,6 @@
 import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
+import { damagedRivals } from '../../history/damaged-rivals.ts';
+import { holdersOf } from '../../history/describe.ts';
 import { gather } from '../../history/replay/gather.ts';
 import { lastOf, type Folder } from '../../history/replay/material.ts';
 import { routesIn, type Material, type Route } from '../../history/replay/routes.ts';
@@ -14,9 +16,9 @@ import {
 } from '../../state/hosts/misplaced.ts';
 import type { Misplaced } from '../../state/hosts/nearby.ts';
 import { managerOf } from '../../state/manager.ts';
+import { writesAhead } from '../../state/members/ahead.ts';
 import { leaderWithLostLog, leaderWithoutRestoredData } from '../../state/members/startable.ts';
 import {
-  damageAhead,
   damagedHosts,
   lossWhileRunning,
   pathsOf,
@@ -28,7 +30,7 @@ import { keeping, oneOf, RESTORE, RESTORE_A_BACKUP, text } from '../../text/comm
 import { count, listed, unique } from '../../text/words.ts';
 import { hostsToRestoreOn } from '../goals/restore.ts';
 import { refusal, type Planned, type Refusal } from '../plan.ts';
-import { resolveGone, whyNotAllAccountedFor } from './gone.ts';
+import { resolveGone, whyNotAllAccountedFor, type Gone } from './gone.ts';
 import { planRebuild, type RebuildOptions } from './rebuild.ts';
 import { noteUnconfirmed, type Tried } from './replayed.ts';
 import { whyRivalled } from './rivals.ts';
@@ -63,20 +65,23 @@ export function wantsSalvage(
       planned.kind === 'plan' &&
       withRemains(observation).some((one) => one !== misplaced.host || hasOtherStrays(misplaced))
     );
+  if (keepsDamagedRival(cluster, keep)) return !managerOf(observation);
   const rebuilds =
     planned.kind === 'plan' && planned.plan.steps.some(({ step }) => step.kind === 'salvage');
   // So it names this side, whose log the others may have taken further.
   const whole = sideWithRestoredData(histories);
   if (whole?.copies.some(({ label }) => label === keep)) return rebuilds && !whole.serving;
-  const damaged = (
-    keep === undefined ? withRemains(observation) : damagedHosts(observation)
-  ).filter(({ name }) => (keep ?? name) === name);
+  const copies = histories.flatMap((history) => history.copies);
+  const ahead = histories.length === 1 ? writesAhead(cluster, copies) : [];
+  const damaged =
+    keep === undefined
+      ? [...withRemains(observation), ...ahead.map(({ host }) => host)]
+      : damagedHosts(observation).filter(({ name }) => name === keep);
   if (damaged.length === 0 || managerOf(observation) || bestMisplaced(cluster)) return false;
   // It serves, but applies no write for now, and the log that it lost may still be there.
   const strays = leaderWithLostLog(cluster)?.copy?.host?.strays;
   if (histories.length === 1 && strays?.some(({ wal }) => wal)) return true;
   if (histories.length === 1 && leaderWithoutRestoredData(cluster)) return true;
-  const copies = histories.flatMap((history) => history.copies);
   // What serves may take writes after the replay, and what runs without its files holds more than they do.
   const isOurs = ({ clusterId }: Copy): boolean =>
     damaged.some(
@@ -91,7 +96,31 @@ export function wantsSalvage(
   )
     return false;
   if (histories.length === 0 || keep !== undefined) return true;
-  return histories.length === 1 && (rebuilds || damageAhead(cluster, copies).length > 0);
+  return histories.length === 1 && (rebuilds || ahead.length > 0);
+}
+
+const keepsDamagedRival = ({ observation }: ClusterState, keep: string | undefined): boolean =>
+  damagedRivals(observation).some(({ host }) => host.name === keep);
+
+/** The hosts to read. A former member's log is worth that only if it goes further than the others. */
+export function hostsToSalvageFrom(
+  cluster: ClusterState,
+  gone: Gone,
+  keep: string | undefined,
+): ReachedHost[] {
+  const { observation, histories, retired } = cluster;
+  // The logs of those that serve would join theirs, and overrule its end.
+  if (keepsDamagedRival(cluster, keep))
+    return damagedRivals(observation).flatMap(({ host }) => (gone.hasHost(host) ? [] : host));
+  const ahead = writesAhead(
+    cluster,
+    histories.flatMap(({ copies }) => copies),
+  );
+  return reachedHosts(observation).filter(
+    (host) =>
+      !gone.hasHost(host) &&
+      (ahead.some((one) => one.host === host) || !retired.some((copy) => copy.host === host)),
+  );
 }
 
 /** A misplaced copy is itself among the stray parts only where it lies near the data folder. */
@@ -220,6 +249,12 @@ export function planSalvage(
       ? [
           `etcd runs on ${silent.name}, and may begin to serve. Any write that it acknowledges before it is fenced is lost, and stays in the data that is set aside.`,
         ]
+      : []),
+    ...(damagedRivals(cluster.observation).length > 0
+      ? cluster.histories.map(
+          (history) =>
+            `What is only on ${holdersOf(history)} is given up, and stays in the data that is set aside.`,
+        )
       : []),
     ...noteUnconfirmed(route.legs),
     ...noteUnproven(survey, material, route.index),

@@ -4,7 +4,8 @@ import { commitIndexOf, revisionOf, sizeOf, type Copy } from '../../history/copy
 import { holdersOf } from '../../history/describe.ts';
 import { reachedHosts } from '../../model/observation.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
-import { damageAhead, hasWrites, lossWhileRunning } from '../../state/members/storage.ts';
+import { describeAhead, writesAhead } from '../../state/members/ahead.ts';
+import { hasWrites, lossWhileRunning } from '../../state/members/storage.ts';
 import { shellQuote } from '../../text/shell-quote.ts';
 import { listed } from '../../text/words.ts';
 import { refusal, type Refusal } from '../plan.ts';
@@ -48,11 +49,11 @@ export function sourceOf(cluster: ClusterState, choice: Choice, gone: Gone): Sou
   if (!Array.isArray(copies)) return copies;
 
   const labels = listed(copies.map(({ label }) => label).sort());
-  const [ahead] = damageAhead(cluster, copies).filter(({ host }) => !gone.hasHost(host));
+  const [ahead] = writesAhead(cluster, copies).filter(({ host }) => !gone.hasHost(host));
   if (ahead && !named)
     return refusal(
-      `the data on ${ahead.host.name} is damaged, but it holds writes up to index ${ahead.index}, which ${labels} never got`,
-      `Keep its files: they may be all that is left of those writes. To go on without them, add --keep ${shellQuote(copies[0]?.label ?? '')}.`,
+      `${describeAhead(ahead)} holds writes up to index ${ahead.index}, which ${labels} never got`,
+      `Keep its files: they may be all that is left of those writes. ${ahead.kind === 'damaged' ? `To salvage from it alone, add --keep ${shellQuote(ahead.host.name)}. ` : ''}To go on without them, add --keep ${shellQuote(copies[0]?.label ?? '')}.`,
     );
 
   const givenUp = [

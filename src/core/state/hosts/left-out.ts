@@ -1,6 +1,7 @@
-// People keep the old data folder when they restore or force a cluster by hand. It may hold writes
+// People keep the old data folder when they restore, force or roll back a cluster. It may hold writes
 // that the new cluster went on without.
 import { revisionOf, type Copy } from '../../history/copy.ts';
+import type { History } from '../../history/histories.ts';
 import { hasNoWriteAfter } from '../../history/tails.ts';
 import type { Span } from '../../model/disk.ts';
 import { reachedHosts } from '../../model/observation.ts';
@@ -8,9 +9,9 @@ import type { ClusterState } from '../cluster-state.ts';
 import { isOfThisHost, isSuperseded, lastIndexOf, nearbyOn, type Misplaced } from './nearby.ts';
 
 export interface LeftOut extends Misplaced {
-  /** The copy in use that was restored, or forced. */
+  /** The copy in use that was restored, forced or put back. */
   readonly by: Copy;
-  readonly cause: 'restore' | 'force-new-cluster';
+  readonly cause: 'restore' | 'force-new-cluster' | 'older-copy';
   /** Only its last writes were dropped, and no client has written since: going back loses nothing. */
   readonly isFree: boolean;
   /** Where its log and the forced one have to agree. */
@@ -26,7 +27,13 @@ export function leftOutCopies({ observation, histories }: ClusterState): LeftOut
   return reachedHosts(observation)
     .flatMap(nearbyOn)
     .filter((copy) => isOfThisHost(copy, false) && !isSuperseded(copy, observation))
-    .flatMap((copy) => byForce(copy, history.copies) ?? byRestore(copy, history.copies) ?? [])
+    .flatMap(
+      (copy) =>
+        byForce(copy, history.copies) ??
+        byRestore(copy, history.copies) ??
+        byOlderCopy(copy, history) ??
+        [],
+    )
     .sort(fullestFirst)
     .filter((copy, at, all) => all.findIndex(({ host }) => host === copy.host) === at);
 }
@@ -53,6 +60,13 @@ function byRestore(old: Misplaced, copies: readonly Copy[]): LeftOut | undefined
     copies.every((copy) => copy.log?.verified && !copy.log.clientWrites);
   const hasMore = (log.lastWriteIndex ?? 0) > (database.consistentIndex || Infinity);
   return wasRestoredFrom && hasMore ? { ...old, by, cause: 'restore', isFree: true } : undefined;
+}
+
+/** Until that serves, a salvage takes in both. */
+function byOlderCopy(old: Misplaced, { copies, serving }: History): LeftOut | undefined {
+  const by = copies.find(({ host }) => host === old.host);
+  const isAhead = serving && old.continues && storedRevision(old) > newestRevision(copies);
+  return by && isAhead ? { ...old, by, cause: 'older-copy', isFree: false } : undefined;
 }
 
 function byForce(old: Misplaced, copies: readonly Copy[]): LeftOut | undefined {

@@ -20,7 +20,14 @@ const BACKUP_NAME =
   /(?:^|[._-])(?:bak|backup|old|orig|saved?|broken|corrupt(?:ed)?|copy|\d{4}-?\d\d-?\d\d)(?![a-z])/i;
 
 /** At most one for each host: the one that has come furthest. */
-export function misplacedCopies(cluster: ClusterState): Misplaced[] {
+export const misplacedCopies = (cluster: ClusterState): Misplaced[] =>
+  mayBeMisplaced(cluster).filter(
+    (copy) =>
+      !hasBackupName(copy) || !(isCoveredByQuorum(copy, cluster) || isRestoredOver(copy, cluster)),
+  );
+
+/** Also those that only a comparison with the other copies can clear. */
+export function mayBeMisplaced(cluster: ClusterState): Misplaced[] {
   return reachedHosts(cluster.observation).flatMap((host) =>
     nearbyOn(host)
       .filter((copy) => isLeftBehind(copy, cluster) && !isRetired(copy, cluster))
@@ -33,7 +40,7 @@ export function misplacedCopies(cluster: ClusterState): Misplaced[] {
 }
 
 /** Nobody renames `member` by accident, so any other name for it counts as one. */
-const hasBackupName = ({ folder, isLoose, host }: Misplaced): boolean =>
+export const hasBackupName = ({ folder, isLoose, host }: Misplaced): boolean =>
   (isLoose === true && folder !== host.facts.dataDir) ||
   BACKUP_NAME.test(folder.slice(folder.lastIndexOf('/') + 1));
 
@@ -50,14 +57,25 @@ function isLeftBehind(copy: Misplaced, cluster: ClusterState): boolean {
   if (!holdsWrites(disk)) return false;
   // A folder that was moved from under a running etcd is still in use.
   if (memberOn(cluster, host.name)?.copy?.answer && current.kind !== 'data') return false;
-  if (!holdsWrites(current))
-    return isOfThisHost(copy, true) && !(hasBackupName(copy) && isCoveredByQuorum(copy, cluster));
+  if (!holdsWrites(current)) return isOfThisHost(copy, true);
   if (current.kind !== 'data' || current.log?.origin !== 'bootstrap') return false;
   if (hasBackupName(copy) || !isOfThisHost(copy, false)) return false;
   if (current.clusterId !== disk.clusterId) return true;
   const isAhead = (disk.database?.revision ?? 0) > (current.database?.revision ?? Infinity);
   return current.memberId === disk.memberId && (isAhead || isContinued === false);
 }
+
+/** What serves was restored since, however long ago: its log does not begin with an empty cluster. */
+const isRestoredOver = ({ disk }: Misplaced, { histories }: ClusterState): boolean =>
+  histories.some(
+    ({ serving, clusterId, copies }) =>
+      serving &&
+      copies.some(({ log }) =>
+        clusterId === disk.clusterId
+          ? log?.origin === 'restore' && disk.log?.origin !== 'restore'
+          : log && log.origin !== 'bootstrap',
+      ),
+  );
 
 /** Its cluster serves without it, so it holds nothing that is missing. */
 const isCoveredByQuorum = (misplaced: Misplaced, cluster: ClusterState): boolean =>

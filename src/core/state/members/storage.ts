@@ -1,5 +1,5 @@
 import { hashesAgree } from '../../history/compare.ts';
-import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
+import type { Copy } from '../../history/copy.ts';
 import { isDivergence, type Histories, type History } from '../../history/histories.ts';
 import { Database, type StrayPart } from '../../model/disk.ts';
 import { hex } from '../../model/id.ts';
@@ -7,7 +7,7 @@ import { InstanceFacts } from '../../model/instance.ts';
 import { Observation, reachedHosts, type ReachedHost } from '../../model/observation.ts';
 import type { Evidence } from '../../model/report.ts';
 import { listed } from '../../text/words.ts';
-import type { ClusterState, Placement } from '../cluster-state.ts';
+import type { Placement } from '../cluster-state.ts';
 
 // What etcd says as it dies of damage that a bounded read of the disk can miss.
 export const DAMAGE_MESSAGE =
@@ -84,33 +84,6 @@ export function lostAcknowledgements(
       detail: `its log ends at index ${log.lastIndex}, and it has told the leader that it holds ${acknowledged.index}`,
     }
   );
-}
-
-/** The damaged disks that show writes of this cluster beyond the end of all these copies. */
-export function damageAhead(
-  { observation }: ClusterState,
-  copies: readonly Copy[],
-  { committed = false } = {},
-): { host: ReachedHost; index: number }[] {
-  const end = Math.max(
-    0,
-    ...copies.map((copy) => Math.max(copy.log?.lastIndex ?? 0, commitIndexOf(copy))),
-  );
-  const revision = Math.max(1, ...copies.map((copy) => revisionOf(copy) ?? 1));
-  return reachedHosts(observation).flatMap((host) => {
-    const { disk } = host;
-    if (
-      copies.some((copy) => copy.host === host) ||
-      (disk.kind !== 'corrupt' && disk.kind !== 'no-log')
-    )
-      return [];
-    const { clusterId = copies[0]?.clusterId, lastWriteIndex = 0 } =
-      disk.kind === 'corrupt' ? disk : {};
-    const applied =
-      disk.database && disk.database.revision > revision ? disk.database.consistentIndex : 0;
-    const index = Math.max(applied, committed ? 0 : lastWriteIndex);
-    return clusterId === copies[0]?.clusterId && index > end ? [{ host, index }] : [];
-  });
 }
 
 /** Those whose disks etcd cannot start from, and which may still hold writes. */

@@ -101,10 +101,7 @@ export class Store {
   async records(revisions: readonly number[]): Promise<Fingerprints['records']> {
     const [{ database }, keys] = await Promise.all([this.contents(), this.bucket('key')]);
     const held = revisions.filter(
-      (it) =>
-        Number.isInteger(it) &&
-        it > Math.max(1, database.compactRevision) &&
-        it <= database.revision,
+      (it) => Number.isInteger(it) && it > 1 && it <= database.revision,
     );
     const found = await Promise.all(
       held.map(async (revision) => {

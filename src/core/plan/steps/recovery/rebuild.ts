@@ -20,6 +20,11 @@ import { hasMoved } from './fence.ts';
 export const holdsCluster = (host: ReachedHost | undefined, clusterId: bigint): boolean =>
   host?.disk.kind === 'data' && host.disk.clusterId === clusterId;
 
+/** A start on a lost disk leaves a log with the new cluster's ID, and nothing in it. */
+export const holdsRestored = (host: ReachedHost, clusterId: bigint, now: ClusterState): boolean =>
+  holdsCluster(host, clusterId) &&
+  !now.blank.some((copy) => copy.host === host && copy.log?.origin !== 'restore');
+
 export const listOf = (founders: readonly Founder[]): string =>
   founders
     .flatMap(({ name, peerUrls }) => peerUrls.map((url) => `${name}=${url}`))
@@ -121,11 +126,7 @@ export const launch = stepKind(Launch, {
       // Whoever set it since the plan was made, the new cluster must never start with it.
       if (hasForceFlag(host))
         return first({ kind: 'configure', host: name, changes: { 'force-new-cluster': null } });
-      // A start on a lost disk leaves a log with the new cluster's ID, and nothing in it.
-      const isBlank = now.blank.some(
-        (copy) => copy.host === host && copy.log?.origin !== 'restore',
-      );
-      if (holdsCluster(host, clusterId) && !isBlank) return act({ kind: 'start', host: name });
+      if (holdsRestored(host, clusterId, now)) return act({ kind: 'start', host: name });
       return {
         kind: 'fail',
         reason: `${name} no longer holds the restored data`,
