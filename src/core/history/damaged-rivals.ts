@@ -36,11 +36,11 @@ export const withLogsAsCopies = memoize((observation: Observation): Observation 
   const hosts = observation.hosts.map((host): HostObservation => {
     const disk = damaged.find((one) => one === host)?.disk;
     if (host.kind !== 'reached' || disk?.kind !== 'corrupt') return host;
-    const { clusterId, memberId, log } = disk;
+    const { clusterId, memberId, log, members = [] } = disk;
     if (clusterId === undefined || memberId === undefined || !log?.clientWrites) return host;
     return {
       ...host,
-      disk: { kind: 'data', clusterId, memberId, members: [], removedIds: [], log },
+      disk: { kind: 'data', clusterId, memberId, members, removedIds: [], log },
     };
   });
   return hosts.every((host, at) => host === observation.hosts[at])

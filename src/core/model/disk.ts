@@ -62,8 +62,9 @@ export const Disk = z.discriminatedUnion('kind', [
     database: z.optional(Database),
     /** The last entry that is a client's write, where the log can still be read. */
     lastWriteIndex: z.optional(z.number()),
-    /** Likewise. */
+    /** Likewise, with the members that it lists. */
     log: z.optional(Log),
+    members: z.optional(z.array(Member)),
     /** The log can be read, and goes back to the founding of an empty cluster. */
     logIsWhole: z.optional(z.boolean()),
     /** etcd has made the database anew from a log that begins with a restore, and runs on it. */

@@ -41,11 +41,14 @@ export function duringInterruption(
   if (!resumable(cluster)) return findings;
   const isOutOfReach = (host: string | undefined): boolean =>
     cluster.observation.hosts.some(({ name, kind }) => name === host && kind !== 'reached');
+  const own = findings.find(({ code }) => code === 'repair-interrupted')?.remedy;
   return findings.map((finding) => {
     const { code, host, remedy } = finding;
     const conflicts =
       remedy.command !== undefined || (HALF_WAY.includes(code) && !isOutOfReach(host));
     if (code === 'repair-interrupted' || !conflicts) return finding;
-    return { ...finding, remedy: { summary: 'Finish the interrupted change first.' } };
+    // With no command to give, this is the finding that the report ends with.
+    if (code === 'no-quorum' && own && !own.command) return { ...finding, remedy: own };
+    return { ...finding, remedy: { summary: 'See to the interrupted change first.' } };
   });
 }

@@ -18,6 +18,7 @@ import { lacksRestoredData } from './restored-data.ts';
 import {
   checkForHole,
   membershipAt,
+  membersInLog,
   startUp,
   type SnapFolder,
   checkLogCovers,
@@ -165,6 +166,7 @@ export class DataDir {
         ...(read && {
           lastWriteIndex: read.log.lastWriteIndex,
           log: logOf(read, read.log.last, live),
+          members: await membersInLog(files, read, { path: snap, entries, contents: undefined }),
           logIsWhole: read.log.origin === 'bootstrap' && read.log.missingUpTo === 0,
         }),
       };

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import type { Member } from '../../core/model/member.ts';
 import type { FileEntry, Files } from '../../host/host.ts';
 import { readContents, type Contents } from './database/database.ts';
 import { Damage, Moved, unlessMalformed } from './faults.ts';
@@ -132,6 +133,17 @@ export function membershipAt({ wal, snapshot, contents }: StartUp, upTo: number)
     .changesBetween(log.readAfter, Math.min(applied, upTo))
     .filter(({ kind }) => kind !== 'add' && kind !== 'remove');
   return replay(mended(contents.membership, logged), [...edits, ...pending]);
+}
+
+/** The same without the database, for a disk that etcd cannot start from. It may be out of date. */
+export async function membersInLog(
+  files: Files,
+  wal: WalReading,
+  folder: SnapFolder,
+): Promise<Member[]> {
+  const snapshot = await newestSnapshot(files, wal, folder);
+  const changes = wal.log.changesBetween(snapshot?.index ?? 0, wal.log.state.commit);
+  return replay(snapshot?.membership ?? NO_MEMBERS, changes).members;
 }
 
 /** Corrects the database's list, where a bounded read skipped entries that could have changed it. */

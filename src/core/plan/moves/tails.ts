@@ -1,6 +1,7 @@
 import { forcedCut, overruling } from '../../history/tails.ts';
 import type { Disk } from '../../model/disk.ts';
 import { reachedHosts } from '../../model/observation.ts';
+import { describeAhead, writesAhead } from '../../state/members/ahead.ts';
 import type { PlanBuilder } from '../builder.ts';
 
 /** Names the writes that the cluster has gone on without, on each host that the plan starts. */
@@ -14,6 +15,13 @@ export function warnOfLostTails(builder: PlanBuilder): void {
       (copy) => lastWriteIndex > (forcedCut(copy, disk.memberId)?.index ?? Infinity),
     );
   };
+  const starts = reachedHosts(observation).some(({ name }) => builder.has('start', name));
+  for (const ahead of starts && !builder.cluster.hasQuorum
+    ? writesAhead(builder.cluster, copies)
+    : [])
+    builder.note(
+      `The cluster goes on without the last writes in ${describeAhead(ahead)}. No client saw them succeed, unless another member's disk was rolled back.`,
+    );
   // Said once, when a forced member is first joined by another.
   const [alone] = main?.members.length === 1 ? copies : [];
   if (alone?.log?.droppedFrom && builder.roster.length > 1)

@@ -1,5 +1,6 @@
 import { compare } from '../../history/compare.ts';
 import { revisionOf, commitIndexOf, copiesOf, type Copy } from '../../history/copy.ts';
+import { outvoted } from '../../history/tails.ts';
 import { Disk } from '../../model/disk.ts';
 import {
   ReachedHost,
@@ -85,8 +86,9 @@ const isCoveredByQuorum = (misplaced: Misplaced, cluster: ClusterState): boolean
 function copiesCovering(misplaced: Misplaced, { observation }: ClusterState): Copy[] {
   const copies = copiesOf(withDataBack(observation, [misplaced]));
   const own = copies.find(({ host }) => host?.name === misplaced.host.name);
+  if (!own || outvoted(own, copies)) return [];
   return copies.filter((copy) => {
-    if (!own || copy === own || compare(own, copy).kind === 'different') return false;
+    if (copy === own || compare(own, copy).kind === 'different') return false;
     const reached = Math.max(copy.log?.lastIndex ?? 0, commitIndexOf(copy));
     // A quorum has dropped whatever it never committed.
     const needed = copy.serving ? commitIndexOf(own) : lastIndexOf(misplaced);
