@@ -2,18 +2,20 @@ import { InputError } from '../core/model/input-error.ts';
 import type { Entry } from '../etcd/disk/wal/entry.ts';
 import type { Files, Host } from '../host/host.ts';
 
-/** `older` takes the tree of a database's last transaction but one. */
+interface Reading {
+  /** Takes the tree of its last transaction but one. */
+  readonly older?: boolean;
+  /** The log is of a cluster that was restored from it, and began at this revision. */
+  readonly restoredAt?: number | undefined;
+}
+
 export type ReplayBase =
   /** For a log that begins with the founding of an empty cluster. */
   | { readonly kind: 'nothing' }
   /** A snapshot or a database at rest, on the host that replays. */
-  | { readonly kind: 'file'; readonly path: string; readonly older?: boolean }
+  | ({ readonly kind: 'file'; readonly path: string } & Reading)
   /** The same, from elsewhere. */
-  | {
-      readonly kind: 'stream';
-      readonly open: () => AsyncIterable<Uint8Array>;
-      readonly older?: boolean;
-    }
+  | ({ readonly kind: 'stream'; readonly open: () => AsyncIterable<Uint8Array> } & Reading)
   /** A sound member's data on that host, with the whole of its own log. It takes no other log, and no stop. */
   | { readonly kind: 'member'; readonly dataDir: string; readonly walDir: string };
 

@@ -1,15 +1,13 @@
 // After a power cut, the last acknowledged write lies past every commit index on disk.
-import { renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
 import { removeMember } from '../../src/lab/membership.ts';
-import { leaderless, ledBy } from '../../src/lab/scenarios/steps.ts';
-import { copyFiles } from '../advice/damage.ts';
+import { ledBy } from '../../src/lab/scenarios/steps.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
 import { restoreOn, saveSnapshot } from '../reports/by-hand.ts';
+import { electStale, imageOf } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
 
 const settings = { 'backend-batch-interval': '1h', 'strict-reconfig-check': 'false' };
@@ -18,25 +16,17 @@ const settings = { 'backend-batch-interval': '1h', 'strict-reconfig-check': 'fal
 async function heldByOne(): Promise<Lab> {
   const lab = await withLab({ tls: false, settings });
   await ledBy(lab, 'cp1');
-  const [{ dataDir }, before] = [lab.host('cp2'), join(lab.folder, 'before')];
-  copyFiles(dataDir, before);
+  const rollBack = imageOf(lab, 'cp2');
   await lab.kill('cp3');
   await lab.write(1, { on: 'cp1' });
   await lab.kill('cp1', 'cp2');
-  rmSync(dataDir, { recursive: true });
-  renameSync(before, dataDir);
+  rollBack();
   return lab;
 }
 
 async function outvoted(): Promise<Lab> {
   const lab = await heldByOne();
-  await lab.wipe('cp2');
-  lab.setConfig('cp2', { 'initial-cluster-state': 'new' });
-  // In turn, or cp3 would tell it that it has run before.
-  await lab.launch('cp2');
-  await leaderless(lab, 'cp2');
-  await lab.start('cp3');
-  await lab.serving('cp2');
+  await electStale(lab);
   return lab;
 }
 

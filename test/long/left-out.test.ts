@@ -9,6 +9,7 @@ import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
 import { restoreOn, saveSnapshot } from '../reports/by-hand.ts';
+import { imageOf } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
 
 const oldFolder = (lab: Lab, name: string) => `${lab.host(name).dataDir}.bak`;
@@ -118,4 +119,42 @@ test('once a client has written, going back is not advised', async () => {
   const { report, command } = await new Operator(lab).check();
   expect(report).toMatch(/^info .*holds writes that/m);
   expect(command).not.toContain('recover');
+});
+
+test('a newer folder beside an older copy that was put in its place is pointed out', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await lab.stop('cp1');
+  const rollBack = imageOf(lab, 'cp1');
+  await lab.start('cp1');
+  await lab.write(5);
+  await lab.stop('cp1');
+  renameSync(lab.host('cp1').dataDir, oldFolder(lab, 'cp1'));
+  rollBack();
+  await lab.start('cp1');
+  const operator = new Operator(lab);
+  const [, command] = /`(quorate recover --keep .*)`/.exec((await operator.check()).report)!;
+  await operator.type(`${command} --yes`);
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+});
+
+test.for([{}, { 'initial-cluster-token': 'new' }])(
+  'a member that loses its disk after a restore is not sent back to its old folder (%j)',
+  async (flags) => {
+    const lab = await afterPowerCut(0);
+    await restoreCopiedDatabase(lab, flags);
+    await lab.write(5);
+    await lab.wipe('cp1');
+    expect((await mends(lab, 'member-data-lost')).commands[0]).toBe('quorate member rejoin cp1');
+  },
+);
+
+test('an empty cluster with writes of its own gives way to the old folders, log and all', async () => {
+  const lab = await afterPowerCut();
+  for (const name of namesOf(lab)) {
+    renameSync(lab.host(name).dataDir, oldFolder(lab, name));
+    lab.setConfig(name, { 'initial-cluster-state': 'new' });
+  }
+  await lab.start(...namesOf(lab));
+  await lab.etcdctl(['put', '/stray/new', 'x']);
+  await mends(lab, 'history-replaced');
 });

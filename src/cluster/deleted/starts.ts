@@ -11,7 +11,8 @@ import { Operation } from '../../core/plan/operation/operation.ts';
 import type { FoundBase } from '../../etcd/disk/database/bases.ts';
 import { Observer } from '../observe/observer.ts';
 import type { Backups } from '../replay/backups.ts';
-import { openKept, surveyLogs } from '../replay/survey.ts';
+import { openKept } from '../replay/kept.ts';
+import { surveyLogs } from '../replay/survey.ts';
 import type { Mark } from './timeline.ts';
 
 /** What a replay might begin with. */

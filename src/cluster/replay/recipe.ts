@@ -23,7 +23,8 @@ import type { ActionContext } from '../apply/actions/result.ts';
 import { keyNamesIn, type KeyNames } from '../compare/key-names.ts';
 import type { Observer } from '../observe/observer.ts';
 import { withBackups, type Backups } from './backups.ts';
-import { foldersOn, isDatabaseName, isKeptName, snapshotsOn } from './survey.ts';
+import { isKeptName, snapshotsOn } from './kept.ts';
+import { foldersOn, isDatabaseName } from './survey.ts';
 
 type Parts = Pick<Recipe, 'host' | 'base' | 'log'>;
 
@@ -72,10 +73,13 @@ export async function replayOf(
       throw new InputError(`${base.name} has changed since the plan was made`, AGAIN);
     return { base: { kind: 'stream', open: () => downloadLocal(file) }, log: entries };
   }
-  const { path, older } = base;
+  const { path, older, restoredAt } = base;
   const open = (): AsyncIterable<Uint8Array> => observer.instance(base.host).files.download(path);
   return {
-    base: base.host === host ? { kind: 'file', path, older } : { kind: 'stream', open, older },
+    base:
+      base.host === host
+        ? { kind: 'file', path, older, restoredAt }
+        : { kind: 'stream', open, older, restoredAt },
     log: entries,
   };
 }

@@ -8,7 +8,6 @@ import {
 import { ReachedHost } from '../../core/model/observation.ts';
 import type { Survey, Unsound } from '../../core/plan/recovery/salvage.ts';
 import type { Misplaced } from '../../core/state/hosts/nearby.ts';
-import { digestOf } from '../../etcd/disk/database/snapshot-digest.ts';
 import { foldersOf } from '../../etcd/disk/data-dir.ts';
 import { readBase, type FoundBase } from '../../etcd/disk/database/bases.ts';
 import { readContents } from '../../etcd/disk/database/database.ts';
@@ -18,7 +17,6 @@ import { findPieces } from '../../etcd/disk/wal/pieces.ts';
 import { HostError, type Files } from '../../host/host.ts';
 import { ifAllowed } from '../../host/scripts.ts';
 import { asStray } from '../../instance/data/stray-parts.ts';
-import { statePaths } from '../../instance/state-folder/journal.ts';
 import { loadOperations } from '../apply/journal.ts';
 import type { Observer } from '../observe/observer.ts';
 
@@ -202,38 +200,4 @@ export async function surveyLogs(
       ),
     ],
   };
-}
-
-/** The folder of the snapshots that changes save first. */
-export const snapshotsOn = ({ facts }: Pick<ReachedHost, 'facts'>): string =>
-  statePaths(facts.stateDir).snapshots;
-
-/** Newest first. What a rebuild restored is left out: the new cluster's log does not go on from its index. */
-export async function keptSnapshots(
-  observer: Observer,
-  hosts: readonly ReachedHost[],
-): Promise<{ host: string; path: string }[]> {
-  const found = hosts.map(async (host) => {
-    const folder = snapshotsOn(host);
-    const entries = (await ifAllowed(observer.instance(host.name).files.list(folder))) ?? [];
-    return entries
-      .filter(({ name }) => isKeptName(name))
-      .map(({ name }) => ({ host: host.name, name, path: posix.join(folder, name) }));
-  });
-  return (await Promise.all(found)).flat().sort((a, b) => (a.name < b.name ? 1 : -1));
-}
-
-export const isKeptName = (name: string): boolean => /^\d{8}T\d{6}Z-[0-9a-f]+\.db$/.test(name);
-
-/** Undefined if it is damaged. */
-export async function openKept(
-  observer: Observer,
-  { host, path }: { readonly host: string; readonly path: string },
-): Promise<FoundBase | undefined> {
-  const { files } = observer.instance(host);
-  // Only its checksum shows a value that has rotted since.
-  if ((await ifAllowed(digestOf(files.download(path))))?.trailer !== 'valid') return undefined;
-  const folder = { host, dataDir: '', walDir: '', inUse: false, live: false };
-  const found = await orDamage(readBase(files, path, { path, folder, older: false }));
-  return found instanceof Damage ? undefined : found;
 }

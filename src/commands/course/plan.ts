@@ -63,8 +63,8 @@ export async function planChange(
   if (unread) return unread;
   const open = await openOperations(observer, now);
   const [unfinished] = options.abandon ? [] : open;
-  if (unfinished) {
-    const relation = await relate(change, planner, unfinished);
+  const relation = unfinished && (await relate(change, planner, unfinished));
+  if (unfinished && relation) {
     if (relation.kind === 'refused') return relation;
     if (relation.kind === 'same') {
       const { operation, own } = relation;
@@ -87,7 +87,11 @@ export async function planChange(
     snapshot: options.snapshot && { place: options.snapshotTo },
     fullList: choseFullList(past),
   });
-  if (planned.kind === 'nothing' && options.abandon && open.length > 0)
+  if (
+    planned.kind === 'nothing' &&
+    (options.abandon || relation?.kind === 'afresh') &&
+    open.length > 0
+  )
     planned = emptyPlan(now, request);
   if (planned.kind !== 'plan') return planned;
   const plan =

@@ -4,7 +4,7 @@ import { inOurNames } from '../../core/plan/operation/host-identity.ts';
 import type { Operation } from '../../core/plan/operation/operation.ts';
 import { hasYetToDiscard } from '../../core/plan/operation/outline.ts';
 import { filesOf, withOwnFiles, type OwnFiles } from '../../core/plan/operation/own-files.ts';
-import { rewound } from '../../core/plan/operation/resume.ts';
+import { isOutdated, rewound } from '../../core/plan/operation/resume.ts';
 import {
   differenceBetween,
   differenceFrom,
@@ -40,7 +40,7 @@ export async function relate(
       ? undefined
       : differenceFrom(plan, request, now);
   if (difference) return { kind: 'other', difference };
-  if (isHandOver) return { kind: 'afresh' };
+  if (isHandOver || (!saved && isOutdated(unfinished, now))) return { kind: 'afresh' };
 
   const start = rewound(unfinished, now);
   const read = await snapshotOf(request, planner, start);

@@ -2,14 +2,13 @@ import { DamagedSnapshotError } from '../../backup/fetch.ts';
 import type { KeyNames } from '../../cluster/compare/key-names.ts';
 import type { Observer } from '../../cluster/observe/observer.ts';
 import { withBackups, type Backups } from '../../cluster/replay/backups.ts';
+import { foundingSnapshots, keptSnapshots, openKept } from '../../cluster/replay/kept.ts';
 import { hostToReplayOn, orRefusal, tryRoute } from '../../cluster/replay/recipe.ts';
 import {
   asPutBack,
   findDatabases,
   foldersOn,
-  keptSnapshots,
   madeFromLogsOf,
-  openKept,
   surveyLogs,
 } from '../../cluster/replay/survey.ts';
 import { describeLikeness, lastOf, type Folder } from '../../core/history/replay/material.ts';
@@ -169,9 +168,15 @@ async function search(
   const isShort = survey.pieces.some(
     ({ folder, writes }) => folder?.inUse && (writes.at(-1) ?? 0) > reached,
   );
-  const kept = isShort && chosen?.kind !== 'refused' ? await keptSnapshots(observer, hosts) : [];
+  const kept =
+    isShort && chosen?.kind !== 'refused'
+      ? [
+          ...foundingSnapshots(hosts, past, survey.pieces),
+          ...(await keptSnapshots(observer, hosts)).slice(0, MAX_KEPT_TRIED),
+        ]
+      : [];
   let alike: { survey: Survey; chosen: Salvage | undefined } | undefined;
-  for (const one of kept.slice(0, MAX_KEPT_TRIED)) {
+  for (const one of kept) {
     const found = await openKept(observer, one);
     if (!found || !(await isWhole(found))) continue;
     const wider = await surveyWith(found);

@@ -2,7 +2,7 @@ import { hex } from '../model/id.ts';
 import { laterRevisions, latest, type Answer } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
 import { commitIndexOf, lists, revisionOf, type Copy } from './copy.ts';
-import { forcedCut } from './tails.ts';
+import { forcedCut, sharedTerm } from './tails.ts';
 
 type Relation =
   | { readonly kind: 'same' }
@@ -25,6 +25,7 @@ export function compare(a: Copy, b: Copy): Relation {
     aheadAtOneIndex(b, a) ??
     differentEntries(a, b) ??
     differentRecords(a, b) ??
+    differentLeaders(a, b) ??
     claimOneMember(a, b) ??
     restoredOverLog(a, b) ??
     restoredOverLog(b, a);
@@ -37,7 +38,13 @@ export function compare(a: Copy, b: Copy): Relation {
 
 /** Whether they committed different things, and did not merely apply one log differently. */
 export function haveForked(a: Copy, b: Copy): boolean {
-  if (differentEntries(a, b) ?? droppedWrites(a, b) ?? droppedWrites(b, a)) return true;
+  if (
+    differentEntries(a, b) ??
+    differentLeaders(a, b) ??
+    droppedWrites(a, b) ??
+    droppedWrites(b, a)
+  )
+    return true;
   const top = Math.min(...[a, b].map((copy) => copy.log?.commitIndex ?? commitIndexOf(copy)));
   const applied = Math.min(...[a, b].map((copy) => copy.database?.consistentIndex ?? 0));
   if (matchingSpans(a, b).some(({ last }) => last >= Math.max(top, applied))) return false;
@@ -243,6 +250,13 @@ function differentEntries(a: Copy, b: Copy): Evidence | undefined {
   const clash = matchingSpans(a, b).find(({ equal }) => !equal);
   if (!clash) return undefined;
   const detail = `${a.label} and ${b.label} committed different log entries within ${clash.first}-${clash.last}`;
+  return { source: 'disk', detail };
+}
+
+function differentLeaders(a: Copy, b: Copy): Evidence | undefined {
+  const start = sharedTerm(a.log, b.log);
+  if (!start) return undefined;
+  const detail = `${a.label} and ${b.label} each had another leader in term ${start.term}`;
   return { source: 'disk', detail };
 }
 

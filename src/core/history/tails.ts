@@ -10,11 +10,18 @@ type Position = NonNullable<Log['terms']>[number];
 export const forcedCut = ({ log }: Copy, memberId: bigint | undefined): Position | undefined =>
   log?.forcedOut?.findLast(({ id }) => id === memberId);
 
+/** Where a term begins in `a` that `b` began with another request. Only a voter that forgot its vote gives a term two leaders. */
+export const sharedTerm = (a: Log | undefined, b: Log | undefined): Position | undefined =>
+  a?.terms?.find(({ term, opening }) =>
+    b?.terms?.some((one) => one.term === term && one.opening && opening && one.opening !== opening),
+  );
+
 /** The entry of a later leader that has taken the place of this copy's last writes. */
 function replacing(other: Copy, { clusterId, log, serving }: Copy): Position | undefined {
   const lastWrite = log?.lastWriteIndex ?? 0;
   if (!log || serving || other.clusterId !== clusterId) return undefined;
-  const entry = other.log?.terms?.find(({ term }) => term > log.lastTerm);
+  const entry =
+    sharedTerm(other.log, log) ?? other.log?.terms?.find(({ term }) => term > log.lastTerm);
   return entry && entry.index <= lastWrite ? entry : undefined;
 }
 

@@ -28,8 +28,10 @@ export const Log = z.object({
   forcedOut: z.optional(z.array(z.object({ id: Id, index: z.number(), term: z.number() }))),
   /** Where `force-new-cluster` last cut this very log, if a client's write came later. */
   droppedFrom: z.optional(z.number()),
-  /** The first entry that was read of each of the last terms. */
-  terms: z.optional(z.array(z.object({ index: z.number(), term: z.number() }))),
+  /** The first entry that was read of each of the last terms. `opening` digests the term's first request. */
+  terms: z.optional(
+    z.array(z.object({ index: z.number(), term: z.number(), opening: z.optional(z.string()) })),
+  ),
   /** The term in which this WAL first took anything from a leader, where its beginning was read. */
   firstTerm: z.optional(z.number()),
 });

@@ -121,6 +121,8 @@ export const HostPast = z.object({
   /** Left by the last change. */
   memory: z.optional(Memory),
   operations: z.array(PastOperation),
+  /** The clusters that rebuilds made from a snapshot which is still on this host. */
+  restorable: z.optional(z.array(Id)),
   superseded: z.array(z.object({ clusterId: Id, writtenAtMs: z.number() })),
   databases: z.array(OldDatabase),
   /** The oldest file that its kubelet can have had only from a working API server. */

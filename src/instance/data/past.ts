@@ -8,7 +8,7 @@ import { readSnapshotFile } from '../../etcd/disk/database/snapshot-file.ts';
 import { readFounding } from '../../etcd/disk/wal/founding.ts';
 import type { Host } from '../../host/host.ts';
 import { ifAllowed, isRefusal, keyedLines } from '../../host/scripts.ts';
-import { isAbout, statePaths, type RecordKey } from '../state-folder/journal.ts';
+import { isAbout, snapshotPath, statePaths, type RecordKey } from '../state-folder/journal.ts';
 import { memoryPathOn, readJson, readMemory } from '../state-folder/memory-file.ts';
 
 const NEWEST_OPERATIONS = 12;
@@ -70,10 +70,17 @@ export async function readHostPast(
     Promise.all(entries.map((file) => readOperation(host, facts, file))),
     Promise.all([...older('snapshot'), ...older('set-aside')]),
   ]);
+  const restorable = operations
+    .flat()
+    .filter(({ id }) =>
+      dated('snapshot').some(({ path }) => path === snapshotPath(facts, id, true)),
+    )
+    .map(({ clusterId }) => clusterId);
   return {
     founding,
     memory,
     operations: operations.flat(),
+    ...(restorable.length > 0 && { restorable }),
     superseded: dated('superseded').flatMap(({ path, writtenAtMs }) => {
       const clusterId = parseId(posix.basename(path));
       return clusterId === undefined ? [] : [{ clusterId, writtenAtMs }];

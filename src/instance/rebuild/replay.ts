@@ -190,6 +190,7 @@ async function found(
   if (newest)
     await patch(host, file, { offset: newest.metaOffset, bytes: Buffer.alloc(META_BYTES) });
   const { consistentIndex: index, revision, sizeBytes } = await readSnapshotFile(host, file);
+  const bump = (base.restoredAt ?? revision) - revision;
   const restorer = await findRestorer(subject);
   await runOrThrow(host, `trim ${file}`, APPEND, [file, String(sizeBytes)], LONG);
   const args = [
@@ -201,6 +202,7 @@ async function found(
     `--name=${SCRATCH.name}`,
     `--initial-advertise-peer-urls=${SCRATCH.peerUrl}`,
     `--initial-cluster=${SCRATCH.name}=${SCRATCH.peerUrl}`,
+    ...(bump > 0 ? [`--bump-revision=${bump}`, '--mark-compacted'] : []),
   ];
   const result =
     restorer && (await runTool(subject, { tool: restorer.tool, args, folders: [folder], ...LONG }));
@@ -210,7 +212,7 @@ async function found(
       `${host.label}: could not restore the database to replay on: ${failureLineOf(result)}`,
     );
   await runOrThrow(host, `remove ${file}`, 'rm "$1"', [file], LONG);
-  return { index, revision };
+  return base.restoredAt ? { index: 1, revision: base.restoredAt } : { index, revision };
 }
 
 /** etcd leads for a moment before it stops, and a short lease can run out in it. */

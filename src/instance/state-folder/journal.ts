@@ -31,7 +31,7 @@ export const statePaths = (
 
 /** An operation restores at most one snapshot. */
 export const snapshotPath = (
-  { stateDir }: InstanceFacts,
+  { stateDir }: Pick<InstanceFacts, 'stateDir'>,
   operationId: string,
   restores: boolean,
 ): string =>

@@ -41,7 +41,7 @@ export const historyReplaced: Rule = {
         },
         evidence: [
           ...newestOfEachKind(signs).map((sign) => evidenceOf(sign, ago(sign.atMs))),
-          ...(leftOut ? [evidenceOfLeftOut(leftOut)] : []),
+          ...(leftOut && leftOut.cause !== 'new-cluster' ? [evidenceOfLeftOut(leftOut)] : []),
           {
             source: 'etcd',
             detail: `now cluster ${hex(by.clusterId)}${founded ? `, ${founded},` : ''} serves revision ${by.revision}`,

@@ -7,6 +7,7 @@ import { changeCommand, keeping, text } from '../../text/command.ts';
 import type { Rule } from '../rule.ts';
 
 const CAUSES: Record<LeftOut['cause'], string> = {
+  'new-cluster': 'the new cluster',
   restore: 'the restore',
   'force-new-cluster': 'force-new-cluster',
   'older-copy': 'going back to an older copy',
@@ -23,7 +24,8 @@ export const writesLeftOut: Rule = {
     'since. To give up the old writes instead, move the folder away.',
   byHand: 'Stop every member, move the old folders back, and start them.',
   check(cluster) {
-    const copies = leftOutCopies(cluster);
+    // A cluster that was founded anew is history-replaced, or has been accepted.
+    const copies = leftOutCopies(cluster).filter(({ cause }) => cause !== 'new-cluster');
     const [best] = copies;
     // Each of those names the folder too.
     if (!best || bestMisplaced(cluster) || replacementIn(cluster)) return [];

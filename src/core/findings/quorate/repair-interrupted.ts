@@ -48,8 +48,10 @@ function toFinish(note: JournalNote, cluster: ClusterState): Advice {
     return text`Bring back ${listed(unreached)}, and run ${finish}. If that cannot be done, run ${without}.`;
   }
   if (emptied.length === 0) return { summary: 'Finish the interrupted change.', command: finish };
+  // With two sides, the dry run prints a command for each.
+  const flags = cluster.histories.length > 1 ? ['--dry-run', '--abandon'] : ['--abandon'];
   return {
     summary: `It cannot be finished: the restored data is gone from ${listed(emptied)}. Give it up, and go on from what is left.`,
-    command: changeCommand({ kind: 'recover' }, '--abandon'),
+    command: changeCommand({ kind: 'recover' }, ...flags),
   };
 }

@@ -25,6 +25,8 @@ export interface Base {
   readonly clusterId?: bigint | undefined;
   /** It is at the very revision at which quorate founded its cluster, under a token never used before. */
   readonly isAsRestored?: boolean;
+  /** It is the file that was restored for that, which has yet to be bumped to `revision`. */
+  readonly isOrigin?: boolean;
   readonly memberIds?: readonly bigint[];
   /** It has a newest put, by which a log can be known to have written it. */
   readonly hasPut: boolean;

@@ -1,4 +1,4 @@
-import { copiesOf } from '../../history/copy.ts';
+import { copiesOf, type Copy } from '../../history/copy.ts';
 import { reachedHost, type ClusterState } from '../../state/cluster-state.ts';
 import { ROLLED, type Operation } from './operation.ts';
 import type { Step } from '../steps/all.ts';
@@ -31,24 +31,47 @@ export function rewound(operation: Operation, now: ClusterState): Operation {
   if (!swap || next < first('fence')) return operation;
   if (next > first('swap')) return { ...operation, next: Math.min(next, first('launch')) };
 
-  const hosts = swap.founders.map(({ host }) => reachedHost(now, host));
-  const mayHaveNewData = hosts.some(
-    (host) => !host || host.disk.kind === 'unreadable' || holdsCluster(host, swap.clusterId),
-  );
-  if (next === first('swap') && mayHaveNewData) return operation;
-  const isSourceGone = hosts.some(
-    (host) =>
-      host && live < 0 && host.disk.kind !== 'data' && plan.recovery?.keeps.includes(host.name),
+  if (next === first('swap') && mayHaveNewData(swap, now)) return operation;
+  const isSourceGone = swap.founders.some(
+    ({ host }) =>
+      live < 0 &&
+      plan.recovery?.keeps.includes(host) &&
+      reachedHost(now, host)?.disk.kind !== 'data',
   );
   // The snapshot is then all that is left of it, and what was staged may have gone with the folder.
-  if (isSourceGone && next >= first('stage') && first('stage') > first('fence'))
-    return { ...operation, next: first('stage') };
+  if (isSourceGone && next === first('swap')) return { ...operation, next: first('stage') };
   const isStale = first('salvage') >= 0;
   const kept = operation.kept.filter(
     ({ kind, path }) => kind !== 'snapshot' || !(isStale || path.endsWith(ROLLED)),
   );
   return { ...operation, next: first('fence'), kept };
 }
+
+/**
+ * A `recover` that has replaced nothing yet, and whose plan no longer fits: someone has moved a
+ * folder, or the files that it would replay are in use again and may hold later writes.
+ */
+export function isOutdated({ plan, next }: Operation, now: ClusterState): boolean {
+  const steps = plan.steps.map(({ step }) => step);
+  const swap = steps.slice(next).find((step) => step.kind === 'swap');
+  if (!swap || plan.request.kind !== 'recover' || mayHaveNewData(swap, now)) return false;
+  const hasMoved = swap.founders.some(({ host, dataDir, walDir }) => {
+    const facts = reachedHost(now, host)?.facts;
+    return facts?.dataDir !== dataDir || facts.walDir !== walDir;
+  });
+  const replay = steps.find((step) => step.kind === 'replay');
+  const isOvertaken = ({ serving, log }: Copy): boolean =>
+    replay !== undefined && (serving || (log?.lastWriteIndex ?? 0) > replay.index);
+  return hasMoved || now.histories.some(({ copies }) => copies.some(isOvertaken));
+}
+
+const mayHaveNewData = (
+  { founders, clusterId }: Extract<Step, { kind: 'swap' }>,
+  now: ClusterState,
+): boolean =>
+  founders
+    .map(({ host }) => reachedHost(now, host))
+    .some((host) => !host || host.disk.kind === 'unreadable' || holdsCluster(host, clusterId));
 
 /** While this holds, nothing but the plan's own steps may start etcd anywhere. */
 export function isFencing({ plan, next }: Pick<Operation, 'plan' | 'next'>): boolean {

@@ -17,6 +17,8 @@ export const Recipe = z.object({
       host: z.string(),
       path: z.string(),
       older: z.boolean(),
+      /** The log is of a cluster that was restored from it, and began at this revision. */
+      restoredAt: z.optional(z.number()),
     }),
     z.object({ kind: z.literal('backup'), name: z.string(), sha256: z.string() }),
   ]),
@@ -48,7 +50,13 @@ export function partsOf({ base, legs }: Route): Pick<Recipe, 'base' | 'log'> {
     base: !base
       ? { kind: 'nothing' }
       : base.folder
-        ? { kind: 'database', host: base.folder.host, path: base.path, older: base.older }
+        ? {
+            kind: 'database',
+            host: base.folder.host,
+            path: base.path,
+            older: base.older,
+            ...(base.isOrigin && { restoredAt: base.revision }),
+          }
         : { kind: 'backup', name: base.path, sha256: base.sha256 ?? '' },
     log: legs.map(({ piece: { folder, chain = '' }, first, last }) =>
       folder

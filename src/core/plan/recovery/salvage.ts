@@ -207,7 +207,7 @@ export function chooseSalvage(
       : 0,
     ...route.legs.map(({ piece, last }) => piece.writes.findLast((index) => index <= last) ?? 0),
   );
-  return lastWrite > end ? chosen : undefined;
+  return lastWrite > end || chosen.kind === 'refused' ? chosen : undefined;
 }
 
 /** Rebuilds from a replay that has been tried. */

@@ -11,7 +11,7 @@ import { isOfThisHost, isSuperseded, lastIndexOf, nearbyOn, type Misplaced } fro
 export interface LeftOut extends Misplaced {
   /** The copy in use that was restored, forced or put back. */
   readonly by: Copy;
-  readonly cause: 'restore' | 'force-new-cluster' | 'older-copy';
+  readonly cause: 'restore' | 'force-new-cluster' | 'older-copy' | 'new-cluster';
   /** Only its last writes were dropped, and no client has written since: going back loses nothing. */
   readonly isFree: boolean;
   /** Where its log and the forced one have to agree. */
@@ -32,6 +32,7 @@ export function leftOutCopies({ observation, histories }: ClusterState): LeftOut
         byForce(copy, history.copies) ??
         byRestore(copy, history.copies) ??
         byOlderCopy(copy, history) ??
+        byNewCluster(copy, history) ??
         [],
     )
     .sort(fullestFirst)
@@ -67,6 +68,14 @@ function byOlderCopy(old: Misplaced, { copies, serving }: History): LeftOut | un
   const by = copies.find(({ host }) => host === old.host);
   const isAhead = serving && old.continues && storedRevision(old) > newestRevision(copies);
   return by && isAhead ? { ...old, by, cause: 'older-copy', isFree: false } : undefined;
+}
+
+function byNewCluster(old: Misplaced, { copies }: History): LeftOut | undefined {
+  const by = copies.find(({ host }) => host === old.host);
+  const isOlder = old.host.traces?.databases.some(({ path }) => path.startsWith(`${old.folder}/`));
+  return by && isOlder && !old.isContinued
+    ? { ...old, by, cause: 'new-cluster', isFree: false }
+    : undefined;
 }
 
 function byForce(old: Misplaced, copies: readonly Copy[]): LeftOut | undefined {

@@ -91,8 +91,12 @@ export const damagedHosts = (observation: Observation): ReachedHost[] =>
   reachedHosts(observation).filter((host) => host.disk.kind === 'corrupt' || showsBase(host));
 
 /** Whether a look has seen something to start a replay from. Only `recover` walks all of it. */
-export const showsBase = ({ disk, strays = [] }: ReachedHost): boolean =>
+export const showsBase = ({ disk, strays = [], traces }: ReachedHost): boolean =>
   (disk.kind !== 'data' && strays.some(({ isBase }) => isBase)) ||
+  (disk.kind === 'corrupt' &&
+    disk.log?.origin === 'restore' &&
+    disk.log.clientWrites &&
+    (traces?.restorable ?? []).some((id) => id === disk.clusterId)) ||
   ((disk.kind === 'corrupt' || disk.kind === 'no-log') && hasWrites(disk.database)) ||
   (disk.kind === 'corrupt' && disk.logIsWhole === true && !!disk.lastWriteIndex);
 

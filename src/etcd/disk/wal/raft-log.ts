@@ -1,6 +1,6 @@
 import type { Log } from '../../../core/model/disk.ts';
 import { minorOf } from '../../../core/model/version.ts';
-import { EntryDigests } from './entry-digests.ts';
+import { EntryDigests, shortDigest } from './entry-digests.ts';
 import { ENTRY, isForcedRemoval, meaningOf, parseEntry, type Entry } from './entry.ts';
 import { Damage } from '../faults.ts';
 import type { Change } from '../membership.ts';
@@ -13,6 +13,8 @@ export interface Position {
   readonly index: number;
   readonly term: number;
 }
+
+type TermStart = NonNullable<Log['terms']>[number];
 
 export interface HardState {
   readonly term: number;
@@ -54,7 +56,9 @@ export class RaftLog {
   readonly #identity: Identity;
   readonly #changes: { index: number; change: Change }[] = [];
   /** Where each term begins among the entries after `readAfter`. */
-  #terms: Position[] = [];
+  #terms: TermStart[] = [];
+  /** The last term was read from its start, and has had no request yet. */
+  #awaitsOpening = false;
   #unsettledSnapshot: Position | undefined;
   #lastForcedIndex = 0;
   #isFromCreation = false;
@@ -70,7 +74,7 @@ export class RaftLog {
     return !this.#lacksEntry && !this.#lacksState;
   }
 
-  get lastTerms(): Position[] {
+  get lastTerms(): TermStart[] {
     return this.#terms.slice(-TERMS_SHOWN);
   }
 
@@ -110,7 +114,7 @@ export class RaftLog {
   readonly skim = (bytes: Buffer, from: number, to: number, crc: number): PlainRun | undefined => {
     const { index, term } = this.last;
     if (!this.knowsEnd || this.#unsettledSnapshot || this.state.term !== term) return undefined;
-    if (this.#terms.at(-1)?.term !== term) return undefined;
+    if (this.#terms.at(-1)?.term !== term || this.#awaitsOpening) return undefined;
     const { vote, commit } = this.state;
     const run = plainRunAt(bytes, from, to, crc, { index, term, commit, hasVoted: vote !== 0n });
     const count = run.requests.length / 2;
@@ -159,10 +163,16 @@ export class RaftLog {
     this.#noteReceived(term);
     if (index === 1) this.origin = 'bootstrap';
     const before = { index: index - 1, term: this.#terms.at(-1)?.term ?? 0 };
-    if (before.term !== term) keepNewest(this.#terms, { index, term });
+    if (before.term !== term) {
+      keepNewest(this.#terms, { index, term });
+      this.#awaitsOpening = before.term > 0;
+    }
     this.last = { index, term };
 
     const { distinctive, clientWrite, usesV2, change, version } = meaningOf(entry);
+    const start = this.#terms.at(-1);
+    if (start && distinctive && this.#awaitsOpening)
+      [start.opening, this.#awaitsOpening] = [shortDigest(entry.data), false];
     this.lastV2Index = usesV2 ? index : Math.min(this.lastV2Index, index - 1);
     if (version) this.minor = minorOf(version);
     this.digests.add(entry, distinctive, this.state.commit);
@@ -213,6 +223,7 @@ export class RaftLog {
   #forgetFrom(index: number): void {
     while ((this.#changes.at(-1)?.index ?? 0) >= index) this.#changes.pop();
     while ((this.#terms.at(-1)?.index ?? 0) >= index) this.#terms.pop();
+    this.#awaitsOpening = false;
     this.readAfter = Math.min(this.readAfter, index - 1);
   }
 }
