@@ -75,6 +75,10 @@ for (const { folder, version } of SERIES)
         .toBe('0');
       await lab.write(1, { on: 'cp3' });
       expect(await partitions()).toEqual([]);
+      // The report that ends a change goes by its last, quick look.
+      const changed = await quorate(['harden', '--yes', '--timeout=10s', '--config', lab.config]);
+      expect([changed.code, changed.stdout]).toEqual([0, expect.stringContaining('Done')]);
+      expect(changed.stdout).not.toContain('partial-partition');
       expect(await gauge(cp1, id3)).toBe('0');
 
       // cp3 can still dial cp1. cp1 dials in vain.

@@ -1,5 +1,7 @@
 import type { RunResult } from '../../cluster/apply/run.ts';
 import type { Comparison } from '../../cluster/compare/sides.ts';
+import type { Observer } from '../../cluster/observe/observer.ts';
+import { withWorkingLinks } from '../../cluster/observe/working-links.ts';
 import type { Artifact } from '../../core/plan/operation/operation.ts';
 import type { Plan } from '../../core/plan/plan.ts';
 import { describeStep } from '../../core/plan/steps/all.ts';
@@ -130,7 +132,7 @@ export async function changeCluster(
     changed: run.changed,
     kept: run.operation.kept,
     details: run.remarks,
-    now: withMeasurement(run.now, now, plan),
+    now: withMeasurement(await lastSeen(observer, run), now, plan),
     ...endOf(run),
   };
 }
@@ -161,6 +163,14 @@ function endOf({ operation, halt, changed }: RunResult): Omit<ChangeResult, 'nam
         : 'No data was replaced, and what was stopped stays stopped. Fix that, and run this again.',
     ),
   };
+}
+
+/** A step's look is too quick to tell a cut link from one that etcd only counts as down. */
+async function lastSeen(observer: Observer, { now, halt }: RunResult): Promise<ClusterState> {
+  if (halt?.kind === 'interrupted') return now;
+  const { clients, adapters } = observer;
+  const observation = await withWorkingLinks(now.observation, clients, adapters.clock);
+  return observation === now.observation ? now : assess(observation);
 }
 
 /** A move of leadership leaves the disk as slow as it was, and the last report has to say so. */
