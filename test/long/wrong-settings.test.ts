@@ -1,12 +1,12 @@
 // Faults that only a person can put right. `check` names each, and prints no command that would fail.
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
-import { exited, namesOf, restart } from '../../src/lab/scenarios/steps.ts';
+import { exited, namesOf, restart, stopFollower } from '../../src/lab/scenarios/steps.ts';
 import { waitFor } from '../../src/lab/wait.ts';
 import { Operator } from '../advice/follow.ts';
 import { mends } from '../advice/mends.ts';
 import { withLab } from '../support/lab.ts';
-import { install, UPGRADES } from '../support/versions.ts';
+import { install, SERIES, UPGRADES } from '../support/versions.ts';
 
 const heavy = { tags: ['heavy'] };
 
@@ -31,6 +31,28 @@ test('an older etcd was put on every host, and then the newer again', heavy, asy
 
   install(lab, to, ...namesOf(lab));
   await mends(lab, 'member-down');
+});
+
+const [oldest, twoLater] = [5, 7].map((minor) => SERIES.find((build) => build.minor === minor));
+test.runIf(oldest && twoLater)('one host has skipped a minor version', heavy, async () => {
+  const lab = await withLab({ etcd: oldest!.folder, tls: false });
+  await stopFollower(lab);
+  install(lab, twoLater!, 'cp3');
+  await lab.launch('cp3');
+  await exited(lab.host('cp3'));
+  await stopsAt(lab, 'cannot-start', /no minor version can be skipped/);
+
+  install(lab, oldest!, 'cp3');
+  await mends(lab, 'member-down');
+});
+
+test('a log level that only some builds take', async ({ skip }) => {
+  const lab = await withLab({ size: 1, tls: false });
+  await lab.stop('cp1');
+  lab.setConfig('cp1', { 'log-level': 'warning' });
+  const starting = lab.start('cp1').then(() => true);
+  skip(await starting.catch(() => false), 'this build takes it');
+  await stopsAt(lab, 'cannot-start', /no log-level warning; it has warn/);
 });
 
 test('the key that signs tokens is missing', async () => {

@@ -7,6 +7,7 @@ import { assessKubernetes } from './kubernetes.ts';
 import { judge } from './members/condition.ts';
 import { failuresTolerated } from './members/links.ts';
 import { placeMembers } from './members/placement.ts';
+import { skippedVersion } from './members/skipped-version.ts';
 
 export const assess = memoize((observation: Observation): ClusterState => {
   const grouped = findHistories(observation);
@@ -22,7 +23,8 @@ export const assess = memoize((observation: Observation): ClusterState => {
       const up = answer?.learner ? answer.leaderId !== undefined : (answer?.serving ?? false);
       const { member, host, copy } = placement;
       const { condition, evidence } = judge(placement, context);
-      return { member, host, copy, condition, evidence, up };
+      const tooNew = condition === 'down' ? skippedVersion(placement, placements) : undefined;
+      return { member, host, copy, condition, evidence, up, tooNew };
     })
     .sort((a, b) => byName(labelOf(a), labelOf(b)));
   const voters = members.filter(({ member }) => !member.learner);

@@ -39,6 +39,8 @@ export interface MemberState extends Placement {
   readonly evidence: readonly Evidence[];
   /** It was seen to take part in the main history. Unknown counts as down. */
   readonly up: boolean;
+  /** Why the etcd that its host has is too new for the others. */
+  readonly tooNew?: string | undefined;
 }
 
 export interface Tally {

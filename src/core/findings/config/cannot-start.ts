@@ -14,9 +14,9 @@ const OF_OTHER_RULES: readonly Obstacle['cause'][] = ['space', 'access', 'read-o
 export const cannotStart: Rule = {
   level: 'critical',
   means:
-    "etcd's next start on a host would fail, whether or not it is running now. The evidence " +
+    "etcd's next start on a host would fail, whether or not it runs now. The evidence " +
     'names the cause: a setting that its version refuses, an address that the host lacks, a port ' +
-    'in use, a missing file, or a downgrade.',
+    'in use, a missing file, or a wrong version.',
   withQuorate:
     '`quorate repair` does not start etcd there until the cause is fixed, and then starts the member ' +
     'with its ID and data.',
@@ -48,6 +48,7 @@ function cureOf({ cause, flags }: Obstacle, config: Config): string {
   if (cause === 'address')
     return `give the host that address back, or put its new one in every URL in ${path}`;
   if (cause === 'version') return 'install the version of etcd that it asks for';
+  if (cause === 'too-new') return 'install the version of etcd that the others run';
   if (cause === 'port') return 'stop what holds the port';
   if (cause === 'file') return 'put back what is missing';
   return flags.length > 0 ? `correct ${listed(unique(flags))} in ${path}` : `correct ${path}`;

@@ -10,9 +10,8 @@ import {
   type ClusterState,
 } from '../../state/cluster-state.ts';
 import { hasForceFlag } from '../../state/hosts/configured.ts';
-import { obstaclesAfterRepair } from '../../state/hosts/obstacles.ts';
 import { whereMoved } from '../../state/members/moved.ts';
-import { isBlockedFromStart, isStartable } from '../../state/members/startable.ts';
+import { isBlockedFromStart, isStartable, whyBlocked } from '../../state/members/startable.ts';
 import { CHECK, COMPARE_SIDES, joined, text } from '../../text/command.ts';
 import { PlanBuilder } from '../builder.ts';
 import { startsGiveQuorum, whyNotStart } from '../guards/intact.ts';
@@ -55,7 +54,7 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
     .flatMap((state) => reachedHostOf(state) ?? []);
   const blocked = cluster.members
     .filter(isBlockedFromStart)
-    .flatMap((state) => reachedHostOf(state) ?? []);
+    .map((state) => `etcd cannot start on ${state.host?.name}: ${whyBlocked(state)}.`);
   if (!cluster.hasQuorum) {
     const why =
       whyNotStart(cluster, options.request) ??
@@ -67,12 +66,12 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
       return refusal(
         `there is no quorum: ${why}`,
         text`Run ${CHECK} to see what can be brought back, or ${COMPARE_SIDES}.`,
-        blocked.map(whyBlocked),
+        blocked,
       );
     }
   }
 
-  for (const host of blocked) builder.note(whyBlocked(host));
+  for (const why of blocked) builder.note(why);
   const noted = builder.notes.length;
   if (cluster.hasQuorum) takeSnapshot(builder);
   // With nothing to do, none is taken.
@@ -121,9 +120,6 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
     reason: notes.length > 0 ? joined(notes) : 'There is nothing that repair can fix.',
   };
 }
-
-const whyBlocked = (host: ReachedHost): string =>
-  `etcd cannot start on ${host.name}: ${obstaclesAfterRepair(host)[0]?.detail}.`;
 
 const needsTidying = (host: ReachedHost): boolean =>
   hasForceFlag(host) || host.facts.strayManifests.length > 0;

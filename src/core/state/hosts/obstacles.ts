@@ -20,7 +20,8 @@ export interface Obstacle extends Evidence {
     | 'access'
     | 'read-only'
     | 'space'
-    | 'version';
+    | 'version'
+    | 'too-new';
   /** The settings that it is about. */
   readonly flags: readonly string[];
 }

@@ -45,10 +45,18 @@ export function rejectedSettings({ config, etcdVersion, lastWords }: InstanceFac
     ...faults.filter(({ flags }) => !flags.some(isIgnored)),
     ...[
       ...unknown.map((flag) => unknownFlag(flag, etcdVersion, config.settings)),
+      ...refusedLevel(config.settings, lastWords?.line),
       ...versionFaults(Object.fromEntries(inEffect), etcdVersion),
     ].map(({ flags, detail }) => ({ flags, detail: `${filesOf(config, ...flags)}: ${detail}` })),
   ];
 }
+
+/** Whether `warning` is a level goes by the logger that a build has, so only its log tells. */
+const refusedLevel = (settings: Settings, line = ''): ConfigFault[] =>
+  /^warning$/i.test(settings['log-level'] ?? '') &&
+  /(?:unrecognized|unknown) level.*warning/i.test(line)
+    ? [{ flags: ['log-level'], detail: 'this etcd has no log-level warning; it has warn' }]
+    : [];
 
 /** The flags that 3.5 dropped for others. */
 const RENAMED = new Map([

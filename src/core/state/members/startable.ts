@@ -19,7 +19,7 @@ export function isStartable(state: MemberState): boolean {
     host?.facts.process.kind === 'none' &&
     host.facts.supervisor.controllable &&
     host.facts.config.kind === 'read' &&
-    obstaclesAfterRepair(host).length === 0
+    whyBlocked(state) === undefined
   );
 }
 
@@ -28,7 +28,12 @@ export function obstaclesOf(state: MemberState): Obstacle[] {
   const host = reachedHostOf(state);
   // A manager makes etcd's settings anew, and with a volume away, missing files are no news.
   if (!host || host.facts.manager || state.condition === 'volume-missing') return [];
-  return isToRejoin(state) ? lastingObstaclesOn(host) : obstaclesOn(host);
+  if (isToRejoin(state)) return lastingObstaclesOn(host);
+  const { tooNew: detail } = state;
+  const skipped: Obstacle[] = detail
+    ? [{ cause: 'too-new', source: 'host', flags: [], detail }]
+    : [];
+  return [...skipped, ...obstaclesOn(host)];
 }
 
 const isToRejoin = ({ condition }: MemberState): boolean =>
@@ -40,16 +45,15 @@ export function isLockedOut(state: MemberState): boolean {
   return host !== undefined && !isToRejoin(state) && userLockedOut(host) !== undefined;
 }
 
-/** It is silent, and something on its host that `repair` cannot mend keeps etcd from starting. */
-export function isBlockedFromStart(state: MemberState): boolean {
+/** What `repair` cannot mend on a silent member's host, and keeps etcd from starting. */
+export function whyBlocked(state: MemberState): string | undefined {
   const host = reachedHostOf(state);
-  return (
-    state.condition === 'down' &&
-    host !== undefined &&
-    !host.facts.manager &&
-    obstaclesAfterRepair(host).length > 0
-  );
+  if (state.condition !== 'down' || !host) return undefined;
+  return state.tooNew ?? obstaclesAfterRepair(host)[0]?.detail;
 }
+
+export const isBlockedFromStart = (state: MemberState): boolean =>
+  !reachedHostOf(state)?.facts.manager && whyBlocked(state) !== undefined;
 
 /** It still runs with all that it knew, from files that its next start would miss. */
 export const runsWithoutFiles = ({ condition, copy }: MemberState): boolean =>
