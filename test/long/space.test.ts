@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
+import { stopFollower } from '../../src/lab/scenarios/steps.ts';
 import { quorate, withLab, withScenario } from '../support/lab.ts';
 import { ALL, change, pidsOf } from '../support/recovery.ts';
 import { SERIES } from '../support/versions.ts';
@@ -107,6 +108,79 @@ test('defrag shrinks every member, and keeps the history unless told otherwise',
   }
   expect(pidsOf(lab)).toEqual(pids);
 });
+
+test.for(['member add cp2', 'repair'])(
+  'a newcomer that replays what filled the quota leaves no alarm after %s',
+  async (command) => {
+    const lab = await withScenario('nospace', { size: 1 });
+    await change(lab, 0, 'repair', '--yes');
+    await lab.addHost();
+    if (command === 'repair') {
+      await lab.join('cp2', { until: 'started' });
+      await eventually(() => sizeOn(lab, 'cp2')).toBeGreaterThan(2 * MIB);
+    }
+    await change(lab, 0, ...command.split(' '), '--yes');
+    expect(await sizeOn(lab, 'cp2')).toBeLessThan(2 * MIB);
+    await expectWrites(lab);
+    expect(await contents(lab, 'cp2')).toBe(await contents(lab));
+  },
+);
+
+test('a member that missed the repair leaves no alarm once it is started', HEAVY, async () => {
+  const lab = await withScenario('nospace');
+  await lab.moveLeader('cp1');
+  await lab.powerOff('cp3');
+  await change(lab, 2, 'repair', '--yes');
+  await expectWrites(lab);
+
+  lab.setReachable('cp3', true);
+  await change(lab, 0, 'repair', '--yes');
+  expect(await sizeOn(lab, 'cp3')).toBeLessThan(2 * MIB);
+  await expectWrites(lab);
+});
+
+test('a host does not join with a quota that the data would fill', async () => {
+  const lab = await withLab({ size: 1 });
+  await lab.write(4, { valueBytes: 1_100_000 });
+  await eventually(() => sizeOn(lab, 'cp1')).toBeGreaterThan(4 * MIB);
+  (await lab.addHost()).setConfig(QUOTA);
+  const { reason } = await change(lab, 2, 'member', 'add', 'cp2', '--yes');
+  expect(reason).toContain('the quota of cp2 is 4.0 MiB');
+  expect(await lab.members()).toHaveLength(1);
+  await expectWrites(lab);
+});
+
+test('repair starts no member whose own quota would stop every write', async () => {
+  const lab = await withLab({ tls: false });
+  await lab.write(4, { valueBytes: 1_100_000 });
+  await eventually(() => sizeOn(lab, 'cp1')).toBeGreaterThan(4 * MIB);
+  await stopFollower(lab);
+  lab.setConfig('cp3', QUOTA);
+  expect((await quorate(['check', '--config', lab.config])).stdout).toContain(
+    'Do not start it yet',
+  );
+  const { reason } = await change(lab, 2, 'repair', '--yes');
+  expect(reason).toContain('the quota of cp3 is 4.0 MiB');
+  expect(lab.host('cp3').pid()).toBeUndefined();
+  await expectWrites(lab);
+});
+
+test.for([
+  ['as it was', true],
+  ['raised', false],
+] as const)(
+  'one repair starts a cluster that stopped under NOSPACE, with its quota %s',
+  async ([, compacts]) => {
+    const lab = await withScenario('nospace', { size: 1 });
+    const before = await contents(lab);
+    await lab.stop('cp1');
+    if (!compacts) lab.setConfig('cp1', { 'quota-backend-bytes': String(8 * MIB) });
+    const { kinds } = await change(lab, 0, 'repair', '--yes');
+    expect(kinds.includes('compact')).toBe(compacts);
+    expect(await contents(lab)).toBe(before);
+    await expectWrites(lab);
+  },
+);
 
 test('repair ends NOSPACE while a machine is off', HEAVY, async () => {
   const lab = await withScenario('nospace');

@@ -47,7 +47,7 @@ export type Action =
     }
   | { readonly kind: 'disarm'; readonly via: Via; readonly alarm: Alarm }
   | { readonly kind: 'compact'; readonly members: readonly Via[]; readonly revision: number }
-  | { readonly kind: 'defrag'; readonly via: Via }
+  | { readonly kind: 'defrag'; readonly via: Via; readonly afterCompaction?: boolean }
   | { readonly kind: 'prove-write'; readonly members: readonly Via[] }
   /** Always fails, and says between the two what takes the room. */
   | {

@@ -1,11 +1,14 @@
+import { sizeOf } from '../history/copy.ts';
+import type { Alarm } from '../model/member.ts';
 import { latest, settingsOf, type Answer } from '../model/observation.ts';
 import { bytes, listed, unique } from '../text/words.ts';
-import { alarmsOf } from './alarms.ts';
+import { alarmsOf, lastingAlarmsOf, storedDatabasesOf } from './alarms.ts';
 import { reachedHostOf, type ClusterState, type MemberState } from './cluster-state.ts';
 
 /** Above this share of the quota, a disarmed alarm would soon be raised again. */
 const FULL = 0.9;
 const MIB = 2 ** 20;
+export const DEFAULT_QUOTA_BYTES = 2 * 2 ** 30;
 /** etcd warns of any quota above this. */
 const LARGEST_ADVISED_BYTES = 8 * 2 ** 30;
 
@@ -24,22 +27,46 @@ export const inUseOf = ({ inUseBytes, sizeBytes }: Answer): number => inUseBytes
 const serving = ({ members }: ClusterState): MemberState[] =>
   members.filter(({ copy }) => copy?.serving);
 
+export const fills = (sizeBytes: number, quota = Infinity): boolean => sizeBytes >= FULL * quota;
+
 /** The serving members that are known to be at their quota, or nearly. */
 export const fullMembers = (cluster: ClusterState): MemberState[] =>
-  serving(cluster).filter(
-    (state) => (state.copy?.answer?.sizeBytes ?? 0) >= FULL * (quotaOf(state) ?? Infinity),
+  serving(cluster).filter((state) => fills(state.copy?.answer?.sizeBytes ?? 0, quotaOf(state)));
+
+/** It is full, and another member holds the same data in clearly less, which would fit. */
+export function isBloated(state: MemberState, cluster: ClusterState): boolean {
+  const [size, quota] = [sizeOf(state.copy) ?? 0, quotaOf(state)];
+  const answers = serving(cluster).flatMap(({ copy }) => copy?.answer ?? []);
+  return (
+    fills(size, quota) &&
+    answers.some((other) => other.sizeBytes < FULL * size && !fills(inUseOf(other), quota))
   );
+}
 
 /** Every member is known to have room, as after the quota was raised. */
 export const hasRoom = (cluster: ClusterState): boolean =>
   cluster.hasQuorum &&
   fullMembers(cluster).length === 0 &&
-  serving(cluster).every(takesLargestRequest);
+  serving(cluster).every((state) => takesLargestRequest(state, quotaOf(state) ?? 0));
+
+/** The same of a cluster that is stopped, by its files. */
+const willHaveRoom = (cluster: ClusterState): boolean =>
+  storedDatabasesOf(cluster).length > 0 &&
+  cluster.members.every((state) => {
+    const quota = quotaOf(state) ?? DEFAULT_QUOTA_BYTES;
+    return !fills(sizeOf(state.copy) ?? 0, quota) && takesLargestRequest(state, quota);
+  });
+
+export const noSpaceAlarmsOf = (cluster: ClusterState): Alarm[] =>
+  lastingAlarmsOf(cluster).filter(({ type }) => type === 'NOSPACE');
+
+export const needsDefrag = (cluster: ClusterState): boolean =>
+  noSpaceAlarmsOf(cluster).length > 0 && !hasRoom(cluster) && !willHaveRoom(cluster);
 
 /** etcd raises the alarm for a request that would not fit, so a small quota may look far from full. */
-function takesLargestRequest(state: MemberState): boolean {
+function takesLargestRequest(state: MemberState, quota: number): boolean {
   const setting = Number(state.host && settingsOf(state.host)?.['max-request-bytes']);
-  return (state.copy?.answer?.sizeBytes ?? 0) + (setting || 1.5 * MIB) < (quotaOf(state) ?? 0);
+  return (sizeOf(state.copy) ?? 0) + (setting || 1.5 * MIB) < quota;
 }
 
 /** The full members, where another has a quota that would give them room. */
@@ -55,7 +82,10 @@ export function underLowerQuota(
 }
 
 /** The newest revision, and the last compaction where anything tells it. */
-export function revisionsOf({ members }: ClusterState): { newest: number; compacted?: number } {
+export function revisionsOf(cluster: ClusterState): { newest: number; compacted?: number } {
+  const [stored] = storedDatabasesOf(cluster);
+  if (stored) return { newest: stored.revision, compacted: stored.compactRevision };
+  const { members } = cluster;
   const answers = members.flatMap(({ copy }) => copy?.answer ?? []);
   const compactions = [
     ...answers.flatMap(({ hashes }) => hashes.map((hash) => hash.compactRevision)),

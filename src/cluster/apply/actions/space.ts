@@ -24,11 +24,13 @@ export async function callMembers(observer: Observer, action: SpaceCall): Promis
   return { kind: 'done' };
 }
 
-function send(client: EtcdClient, action: SpaceCall, expect: Via): Promise<Outcome<object>> {
+async function send(client: EtcdClient, action: SpaceCall, expect: Via): Promise<Outcome<object>> {
   switch (action.kind) {
     case 'compact':
       return client.compact(action.revision, { timeoutMs: LONG_CALL_MS, expect });
     case 'defrag':
+      // Nothing precedes revision 1, so this only waits for the compactions under way.
+      if (action.afterCompaction) await client.compact(1, { timeoutMs: LONG_CALL_MS, expect });
       return client.defragment({ timeoutMs: LONG_CALL_MS, expect });
     case 'prove-write':
       return client.grantLease(LEASE_SECONDS, { timeoutMs: WRITE_MS, expect });

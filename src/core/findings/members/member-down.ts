@@ -1,5 +1,6 @@
 import { MANAGER } from '../../owners/all.ts';
 import { startsGiveQuorum } from '../../plan/guards/intact.ts';
+import { whyQuotaKeepsOut } from '../../plan/guards/quota.ts';
 import { whyRealDataMayBeUnseen } from '../../plan/guards/unseen.ts';
 import {
   labelOf,
@@ -55,6 +56,9 @@ const hasNoEtcd = ({ host }: MemberState): boolean => host !== undefined && isBa
 function remedyFor(state: MemberState, cluster: ClusterState): Advice {
   if (cluster.histories.length > 1) return 'Leave it until there is one history.';
   if (isStartable(state)) {
+    const host = reachedHostOf(state);
+    const full = host && whyQuotaKeepsOut(cluster, host);
+    if (full) return text`Do not start it yet: ${full.reason}. ${full.next}`;
     if (!cluster.hasQuorum && whyRealDataMayBeUnseen(cluster))
       return 'Leave it stopped while the real data may be out of sight.';
     return cluster.hasQuorum || startsGiveQuorum(cluster)

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import type { Alarm } from '../../model/member.ts';
 import type { Answer, Observation } from '../../model/observation.ts';
 import type { Request } from '../../model/request.ts';
 import { diagnose } from '../../report/diagnose.ts';
@@ -55,6 +56,32 @@ test.for<[string, Scene, RegExp]>([
   ],
 ])('it is refused with %s', ([, scene, reason]) => {
   expect(plan(scene)).toMatchObject({ kind: 'refused', reason: expect.stringMatching(reason) });
+});
+
+test('no history is discarded for a defragmentation that no size would allow', () => {
+  const withRoom = (freeBytes: number) => full().set('cp2', { facts: { freeBytes } });
+  expect(plan(withRoom(1e8), { kind: 'defrag', compact: true }).kind).toBe('refused');
+  expect(plan(withRoom(1e8), REPAIR)).toMatchObject({
+    kind: 'nothing',
+    reason: expect.stringMatching(/cp2 has 95 MiB free/),
+  });
+  expect(outline(withRoom(GIB), REPAIR)).toContain('compact');
+});
+
+test.for<[Alarm['type'][], number, boolean]>([
+  [['NOSPACE'], GIB, true],
+  [['NOSPACE'], 1e8, false],
+  [['NOSPACE', 'CORRUPT'], GIB, false],
+  [[], GIB, false],
+])('a stopped member with %s and %i bytes free compacts: %s', ([types, freeBytes, compacts]) => {
+  const scene = new Scene(1).stop('cp1');
+  const [host] = scene.observe().hosts;
+  if (host?.kind !== 'reached' || host.disk.kind !== 'data') throw new Error('it has no data');
+  const alarms = types.map((type) => ({ memberId: memberOf(1).id, type }));
+  const database = { ...host.disk.database!, alarms, sizeBytes: 2 * GIB };
+  scene.set('cp1', { disk: { ...host.disk, database }, facts: { freeBytes } });
+  expect(outline(scene, REPAIR)).toContain('start');
+  expect(outline(scene, REPAIR).includes('compact')).toBe(compacts);
 });
 
 test('their near misses are planned', () => {

@@ -15,6 +15,7 @@ import { isBlockedFromStart, isStartable, whyBlocked } from '../../state/members
 import { CHECK, COMPARE_SIDES, joined, text } from '../../text/command.ts';
 import { PlanBuilder } from '../builder.ts';
 import { startsGiveQuorum, whyNotStart } from '../guards/intact.ts';
+import { whyQuotaKeepsOut } from '../guards/quota.ts';
 import { whyRealDataMayBeUnseen } from '../guards/unseen.ts';
 import {
   awaitApiServers,
@@ -51,7 +52,8 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
   if (needsRenewalFirst(cluster)) return planRenewal(builder);
   const stopped = cluster.members
     .filter(isStartable)
-    .flatMap((state) => reachedHostOf(state) ?? []);
+    .flatMap((state) => reachedHostOf(state) ?? [])
+    .filter((host) => hasRoomToStart(builder, host));
   const blocked = cluster.members
     .filter(isBlockedFromStart)
     .map((state) => `etcd cannot start on ${state.host?.name}: ${whyBlocked(state)}.`);
@@ -119,6 +121,12 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
     kind: 'nothing',
     reason: notes.length > 0 ? joined(notes) : 'There is nothing that repair can fix.',
   };
+}
+
+function hasRoomToStart(builder: PlanBuilder, host: ReachedHost): boolean {
+  const no = whyQuotaKeepsOut(builder.cluster, host);
+  if (no) builder.note(text`${host.name} is not started: ${no.reason}. ${no.next}`);
+  return no === undefined;
 }
 
 const needsTidying = (host: ReachedHost): boolean =>

@@ -17,18 +17,21 @@ export function whyReleaseCannotDefrag(state: MemberState): string | undefined {
   return `${labelOf(state)} runs etcd ${version}, which can corrupt its data when it defragments; upgrade to 3.${minor}.${safe} or later`;
 }
 
-/** etcd copies the pages in use to a second file, and answers nothing meanwhile. */
-export function whyHostCannotDefrag(state: MemberState): string | undefined {
+/**
+ * etcd copies the pages in use to a second file, and answers nothing meanwhile. Before a
+ * compaction, only what no size would allow is known.
+ */
+export function whyHostCannotDefrag(state: MemberState, isSizeKnown = true): string | undefined {
   const [answer, host] = [state.copy?.answer, reachedHostOf(state)?.facts];
   const facts = host ?? podOf(state);
-  if (!answer || !facts) return undefined;
+  if (!facts) return undefined;
   const { livenessMs = Infinity, config } = facts;
   const { freeBytes = Infinity, dataDir } = host ?? {};
-  const copied = inUseOf(answer);
+  const copied = answer && isSizeKnown ? inUseOf(answer) : 0;
   const needed = copied + NEW_WAL_BYTES;
   if (freeBytes < needed)
-    return `${labelOf(state)} has ${bytes(freeBytes)} free in ${dataDir}, and needs ${bytes(needed)} for a second copy of its database; free some space`;
+    return `${labelOf(state)} has ${bytes(freeBytes)} free in ${dataDir}, and needs ${copied > 0 ? '' : 'over '}${bytes(needed)} for a second copy of its database; free some space`;
   const takesMs = copied / SLOW_BYTES_PER_MS;
-  if (takesMs < livenessMs) return undefined;
+  if (copied === 0 || takesMs < livenessMs) return undefined;
   return `${labelOf(state)} may take ${duration(takesMs)} to copy ${bytes(copied)}, and its liveness probe would kill it after ${duration(livenessMs)}; raise the probe's failureThreshold in ${config.path}`;
 }

@@ -7,6 +7,7 @@ import { HARDEN, text, type Text } from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
 import type { PlanBuilder } from '../builder.ts';
 import type { Planned } from '../plan.ts';
+import { shrinkLatecomers } from './shrink.ts';
 import { editableSettings, makeStrict, willBeStrict } from './strict.ts';
 import { warnOfLostTails } from './tails.ts';
 
@@ -32,6 +33,7 @@ export function finishPlan(builder: PlanBuilder, last?: (builder: PlanBuilder) =
   else if (moved || joins > 1) refreshLists(builder);
   if (moved) warnOfApiServers(builder);
   warnOfLostTails(builder);
+  shrinkLatecomers(builder);
   last?.(builder);
   builder.add({ kind: 'verify' });
   return builder.finish();

@@ -29,6 +29,7 @@ import { bytes, listed } from '../../text/words.ts';
 import { changing, type Expected, type PlanBuilder } from '../builder.ts';
 import { tallyOf, whyEtcdWouldNotAdd } from '../guards/margin.ts';
 import { shortfall } from '../guards/quorum.ts';
+import { whyQuotaKeepsOut } from '../guards/quota.ts';
 import { NEW_WAL_BYTES } from '../guards/space.ts';
 import { whyVersionKeepsOut } from '../guards/version.ts';
 import { FREE_SPACE, inWords, refusal, type Refusal } from '../plan.ts';
@@ -75,7 +76,7 @@ export function whyHostCannotJoin(builder: PlanBuilder, host: ReachedHost): Refu
   if (obstacle) return no(obstacle.detail, 'Fix that, and run this again.');
   const [fault] = certificateFaults(host, builder.cluster.observation.atMs);
   if (fault) return no(fault.detail, 'Replace the certificate first.');
-  return undefined;
+  return whyQuotaKeepsOut(builder.cluster, host);
 }
 
 /** What in the cluster would strand a join, if these were its members by then. */

@@ -1,6 +1,12 @@
-import { alarmsOf } from '../../state/alarms.ts';
+import { lastingAlarmsOf } from '../../state/alarms.ts';
 import { labelOf, memberById, type MemberState } from '../../state/cluster-state.ts';
-import { fullMembers, hasRoom, howToRaiseQuota, revisionsOf } from '../../state/space.ts';
+import {
+  fullMembers,
+  howToRaiseQuota,
+  needsDefrag,
+  noSpaceAlarmsOf,
+  revisionsOf,
+} from '../../state/space.ts';
 import { listed } from '../../text/words.ts';
 import type { Expected, PlanBuilder } from '../builder.ts';
 import { whyHostCannotDefrag, whyReleaseCannotDefrag } from '../guards/defrag.ts';
@@ -26,9 +32,9 @@ function hasHistory({ cluster }: PlanBuilder): boolean {
   return newest > compacted;
 }
 
-/** How much there is to copy is known only after a compaction, so then each step checks the host. */
+/** How much there is to copy is known only after a compaction, so each step checks the host again. */
 export function whyNoDefrag(builder: PlanBuilder, compacts: boolean): string | undefined {
-  const isRaised = alarmsOf(builder.cluster).some(({ type }) => type === 'CORRUPT');
+  const isRaised = lastingAlarmsOf(builder.cluster).some(({ type }) => type === 'CORRUPT');
   // That step comes first, and stops the plan unless the hashes agree.
   const isEnded = builder.steps.some((step) => step.kind === 'disarm' && step.onEqualHashes);
   if (isRaised && !isEnded) return 'the CORRUPT alarm is raised; end that first';
@@ -38,7 +44,7 @@ export function whyNoDefrag(builder: PlanBuilder, compacts: boolean): string | u
     .map((state) =>
       state.condition === 'data-lost' || state.condition === 'data-corrupt'
         ? `${labelOf(state)} runs on damaged or deleted files; fix that first`
-        : (whyReleaseCannotDefrag(state) ?? (isSizeKnown ? whyHostCannotDefrag(state) : undefined)),
+        : (whyReleaseCannotDefrag(state) ?? whyHostCannotDefrag(state, isSizeKnown)),
     )
     .find(Boolean);
 }
@@ -103,13 +109,13 @@ export function allowWrites(builder: PlanBuilder): void {
 /** Ends NOSPACE, and discards no history where there is room already. */
 export function endNoSpace(builder: PlanBuilder): void {
   const { cluster, roster } = builder;
-  const alarms = alarmsOf(cluster).filter(({ type }) => type === 'NOSPACE');
+  const alarms = noSpaceAlarmsOf(cluster);
   if (alarms.length === 0 || shortfall(builder.tally)) return;
   const isLeftOver = alarms.every(
     ({ memberId }) => !roster.some(({ member }) => member.id === memberId),
   );
   if (isLeftOver && fullMembers(cluster).length === 0) return;
-  if (!hasRoom(cluster)) {
+  if (needsDefrag(cluster)) {
     const why = whyNoDefrag(builder, true);
     if (why)
       return builder.note(

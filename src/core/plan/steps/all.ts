@@ -31,6 +31,7 @@ import { compact } from './space/compact.ts';
 import { defrag } from './space/defrag.ts';
 import { disarmNospace } from './space/disarm-nospace.ts';
 import { proveWrite } from './space/prove-write.ts';
+import { shrink } from './space/shrink.ts';
 import type { StepKind } from './step-kind.ts';
 import { undelete } from './undelete.ts';
 
@@ -70,6 +71,7 @@ const KINDS = [
   salvage,
   setAside,
   setUrl,
+  shrink,
   snapshot,
   stage,
   start,

@@ -32,6 +32,7 @@ export function usualMs(step: Step, now: ClusterState): number | undefined {
     promote: restartMs + BRIEF_MS + copyMs,
     snapshot: BRIEF_MS + copyMs,
     defrag: BRIEF_MS + copyMs,
+    shrink: BRIEF_MS + copyMs,
     verify: BRIEF_MS + copyMs,
     // The data that it restores may be of any size.
     ...(copyMs > 0 && { stage: BRIEF_MS + 2 * copyMs }),
