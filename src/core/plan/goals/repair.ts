@@ -10,12 +10,12 @@ import {
   type ClusterState,
 } from '../../state/cluster-state.ts';
 import { hasForceFlag } from '../../state/hosts/configured.ts';
-import { obstaclesAfterRepair } from '../../state/hosts/obstacles.ts';
 import { whereMoved } from '../../state/members/moved.ts';
-import { isBlockedFromStart, isStartable } from '../../state/members/startable.ts';
+import { isBlockedFromStart, isStartable, whyBlocked } from '../../state/members/startable.ts';
 import { CHECK, COMPARE_SIDES, joined, text } from '../../text/command.ts';
 import { PlanBuilder } from '../builder.ts';
 import { startsGiveQuorum, whyNotStart } from '../guards/intact.ts';
+import { whyQuotaKeepsOut } from '../guards/quota.ts';
 import { whyRealDataMayBeUnseen } from '../guards/unseen.ts';
 import {
   awaitApiServers,
@@ -52,10 +52,11 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
   if (needsRenewalFirst(cluster)) return planRenewal(builder);
   const stopped = cluster.members
     .filter(isStartable)
-    .flatMap((state) => reachedHostOf(state) ?? []);
+    .flatMap((state) => reachedHostOf(state) ?? [])
+    .filter((host) => hasRoomToStart(builder, host));
   const blocked = cluster.members
     .filter(isBlockedFromStart)
-    .flatMap((state) => reachedHostOf(state) ?? []);
+    .map((state) => `etcd cannot start on ${state.host?.name}: ${whyBlocked(state)}.`);
   if (!cluster.hasQuorum) {
     const why =
       whyNotStart(cluster, options.request) ??
@@ -67,12 +68,12 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
       return refusal(
         `there is no quorum: ${why}`,
         text`Run ${CHECK} to see what can be brought back, or ${COMPARE_SIDES}.`,
-        blocked.map(whyBlocked),
+        blocked,
       );
     }
   }
 
-  for (const host of blocked) builder.note(whyBlocked(host));
+  for (const why of blocked) builder.note(why);
   const noted = builder.notes.length;
   if (cluster.hasQuorum) takeSnapshot(builder);
   // With nothing to do, none is taken.
@@ -122,8 +123,11 @@ export function planRepair(cluster: ClusterState, options: PlanOptions): Planned
   };
 }
 
-const whyBlocked = (host: ReachedHost): string =>
-  `etcd cannot start on ${host.name}: ${obstaclesAfterRepair(host)[0]?.detail}.`;
+function hasRoomToStart(builder: PlanBuilder, host: ReachedHost): boolean {
+  const no = whyQuotaKeepsOut(builder.cluster, host);
+  if (no) builder.note(text`${host.name} is not started: ${no.reason}. ${no.next}`);
+  return no === undefined;
+}
 
 const needsTidying = (host: ReachedHost): boolean =>
   hasForceFlag(host) || host.facts.strayManifests.length > 0;
