@@ -1,5 +1,5 @@
 // The newest writes are only on a disk that no member runs from.
-import { renameSync, rmSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
@@ -110,6 +110,7 @@ test("a removed member's disk is the fullest", async () => {
 
 test.for(['data.from-cp1', 'data/member'])('a fuller copy lies in %s', async (folder) => {
   const lab = await missedByOne();
+  mkdirSync(lab.host('cp3').path(folder), { recursive: true });
   copyFiles(join(lab.host('cp1').dataDir, 'member'), lab.host('cp3').path(`${folder}/member`));
   await lab.wipe('cp1', 'cp2');
   await mends(lab, 'no-quorum');

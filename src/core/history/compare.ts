@@ -2,7 +2,7 @@ import { hex } from '../model/id.ts';
 import { laterRevisions, latest, type Answer } from '../model/observation.ts';
 import type { Evidence } from '../model/report.ts';
 import { commitIndexOf, lists, revisionOf, type Copy } from './copy.ts';
-import { forcedCut, sharedTerm } from './tails.ts';
+import { forcedCut, overwritten, sharedTerm } from './tails.ts';
 
 type Relation =
   | { readonly kind: 'same' }
@@ -255,7 +255,7 @@ function differentEntries(a: Copy, b: Copy): Evidence | undefined {
 
 function differentLeaders(a: Copy, b: Copy): Evidence | undefined {
   const start = sharedTerm(a.log, b.log);
-  if (!start) return undefined;
+  if (!start) return overwritten(a, b) ?? overwritten(b, a);
   const detail = `${a.label} and ${b.label} each had another leader in term ${start.term}`;
   return { source: 'disk', detail };
 }

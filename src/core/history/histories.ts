@@ -5,7 +5,7 @@ import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
 import { shareEndpoint } from '../model/url.ts';
 import { agreeUpTo, compare, droppedWrites, haveForked } from './compare.ts';
 import { commitIndexOf, copiesOf, lists, ownPeerUrls, revisionOf, type Copy } from './copy.ts';
-import { cutOf, hasNoWriteAfter, outvoted, sharedTerm } from './tails.ts';
+import { cutOf, hasNoWriteAfter, outvoted, overwritten, sharedTerm } from './tails.ts';
 
 export interface History {
   readonly clusterId: bigint;
@@ -81,7 +81,7 @@ export function beforeTheCut(histories: readonly History[]): Copy | undefined {
       const cut = cutOf(copy, best);
       if (cut === undefined || !copy.log || !agreeUpTo(copy, best, cut)) return false;
       const hasDropped =
-        cut < commitIndexOf(best) ||
+        overwritten(copy, best) ||
         sharedTerm(copy.log, best.log) ||
         (droppedWrites(copy, best) ?? outvoted(best, [...copies, best]));
       return !!hasDropped && hasNoWriteAfter(copy.log, cut);

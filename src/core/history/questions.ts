@@ -67,5 +67,7 @@ function commonRevisions({ database: a }: Copy, { database: b }: Copy): number[]
   if (!a || !b) return [];
   const newest = Math.min(a.revision, b.revision);
   const oldest = Math.max(a.compactRevision, b.compactRevision, 1) + 1;
-  return newest < oldest ? [] : [oldest, Math.floor((oldest + newest) / 2), newest];
+  // A compaction leaves the last record of each key.
+  if (newest < oldest) return newest > 1 ? [newest] : [];
+  return [oldest, Math.floor((oldest + newest) / 2), newest];
 }

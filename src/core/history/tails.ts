@@ -31,6 +31,14 @@ export function overruling(other: Copy, copy: Copy): Position | undefined {
   return entry && entry.index > (copy.log?.commitIndex ?? 0) ? entry : undefined;
 }
 
+/** No leader replaces what was committed. A running member's WAL may be slow to mark its own entries so. */
+export function overwritten(other: Copy, copy: Copy): Evidence | undefined {
+  const entry = replacing(other, copy);
+  if (!entry || overruling(other, copy)) return undefined;
+  const detail = `${copy.label} committed index ${entry.index}, where ${other.label} has an entry of another leader`;
+  return { source: 'disk', detail };
+}
+
 /**
  * Raft overrules only what no client saw succeed, unless a voter has forgotten its log. One has,
  * if this copy knows that it served, and its WAL was first filled in a later term.

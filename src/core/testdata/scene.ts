@@ -374,10 +374,10 @@ function hashesOf({ log, compacted }: Machine, revisions: readonly number[]) {
     });
 }
 
-const fingerprintsOf = ({ log }: Machine, { spans, revisions }: FingerprintRequest) => ({
+const fingerprintsOf = ({ log, compacted }: Machine, { spans, revisions }: FingerprintRequest) => ({
   spans: spans.map(({ first, last }) => {
     const entries = log.slice(first - 1, last);
     return { first, last, digest: digest(entries), distinctive: entries.some((entry) => entry !== 'bootstrap') };
   }),
-  records: revisions.map((revision) => ({ revision, digest: digest([log.filter(isPut)[revision - 2]!]) })),
+  records: revisions.filter((revision) => !compacted || revision > revisionAt(log, compacted)).map((revision) => ({ revision, digest: digest([log.filter(isPut)[revision - 2]!]) })),
 });
