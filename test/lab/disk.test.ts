@@ -153,6 +153,16 @@ describe.for(VERSIONS)('the disk of etcd from $suite', ({ suite, etcd }) => {
     expect(digests.size).toBe(5);
   });
 
+  test('a compaction leaves out only the records that were overwritten', async () => {
+    const lab = await alone({}, 0);
+    for (const key of ['/kept', '/again', '/again']) await lab.etcdctl(['put', key, 'x']);
+    await lab.etcdctl(['compact', '4', '--physical']);
+    await lab.stop('cp1');
+    const dir = new DataDir(localFiles, lab.host('cp1'));
+    const { records } = await dir.fingerprints({ spans: [], revisions: [2, 3, 4] });
+    expect(records.map(({ revision }) => revision)).toEqual([2, 4]);
+  });
+
   test('follows raft snapshots, compaction, defragmentation, an alarm and a restore', async () => {
     const lab = await alone({ 'snapshot-count': '10' }, 60);
     const host = lab.host('cp1');
@@ -170,7 +180,7 @@ describe.for(VERSIONS)('the disk of etcd from $suite', ({ suite, etcd }) => {
     });
     await lab.etcdctl(['compact', '40', '--physical']);
     await lab.etcdctl(['defrag']);
-    expect((await dir.fingerprints(request)).records).toEqual(before.slice(2));
+    expect((await dir.fingerprints(request)).records).toEqual(before);
     const { kvs } = JSON.parse(await lab.etcdctl(['get', '', '--prefix', '-w', 'json']));
     const [members, { revision }] = [await lab.members(), await lab.status('cp1')];
 

@@ -174,10 +174,11 @@ describe('an interrupted rebuild', () => {
     ]);
     for (const alter of [
       ({ cp2 }) => (cp2.disk.clusterId = SUCCESSOR),
-      ({ cp2 }) => (cp2.disk = { kind: 'empty' }),
       ({ cp2 }) => Object.assign(cp2, { kind: 'unreachable', fault: 'unreachable', reason: '' }),
     ])
       expect(resumesAt(at(planned, 'swap'), await seen('moved-all', alter))).toBe('swap');
+    const emptied = await seen('moved-all', ({ cp2 }) => (cp2.disk = { kind: 'empty' }));
+    expect(resumesAt(at(planned, 'swap'), emptied)).toBe('stage');
   });
 
   test('is never closed by a refusal past its point of no return, whatever is seen', async () => {
