@@ -237,7 +237,7 @@ describe.for(VERSIONS)('the disk of etcd from $suite', ({ suite, etcd }) => {
     await restore(lab, snapshot);
     const restored = await dataOf(host.dataDir, 'full');
     expect(restored.log).toMatchObject({ origin: 'restore', lastIndex: 1, clientWrites: false });
-    expect((await dir.fingerprints(request)).records).toEqual(before.slice(2));
+    expect((await dir.fingerprints(request)).records).toEqual(before);
     await lab.start('cp1');
     expect(hex(restored.clusterId)).toBe((await lab.status('cp1')).clusterId);
     const now = await lab.members();

@@ -9,10 +9,11 @@ import {
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isKeptName } from '../../src/cluster/replay/survey.ts';
+import { isKeptName } from '../../src/cluster/replay/kept.ts';
 import type { Lab } from '../../src/lab/lab.ts';
 import { damageRecord, walFolder } from '../../src/lab/scenarios/wal.ts';
 import { Operator } from '../advice/follow.ts';
+import { removeRestoredSnapshots } from '../support/holders.ts';
 import { quorate, withLab, withScenario } from '../support/lab.ts';
 import { ALL, change, expectEveryKey, setAsideOn, SILENT } from '../support/recovery.ts';
 import { databaseOf, grant, overwrite, stateOf } from '../support/replay.ts';
@@ -74,6 +75,7 @@ test('a damaged database comes back from a whole log; then, with a backup, from 
   const later = await stateOf(lab);
   await lab.kill('cp1');
   truncateSync(databaseOf(lab), 5000);
+  removeRestoredSnapshots(lab);
   expect((await new Operator(lab).check()).report).toContain('--backups PLACE');
   expect((await change(lab, 2, 'recover', '--yes')).next).toContain('--backups');
   expect((await expectSalvaged(lab, later, '--backups', place)).step.base.kind).toBe('backup');
@@ -89,6 +91,7 @@ test('the snapshot that a change saved on the host is a base', async () => {
   const before = await stateOf(lab);
   await lab.kill('cp1');
   truncateSync(databaseOf(lab), 5000);
+  removeRestoredSnapshots(lab);
   expect((await new Operator(lab).check()).report).toContain('quorate recover --dry-run');
   const folder = join(lab.host('cp1').folder, 'state/snapshots');
   const kept = join(folder, readdirSync(folder).findLast(isKeptName));

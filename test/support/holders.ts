@@ -1,4 +1,4 @@
-import { renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Lab, LabOptions } from '../../src/lab/lab.ts';
 import { caughtUp, leaderless, ledBy } from '../../src/lab/scenarios/steps.ts';
@@ -22,6 +22,15 @@ export async function missedByOne(
 export function ruinDatabase(lab: Lab, ...names: string[]): void {
   for (const name of names)
     writeFileSync(join(lab.host(name).dataDir, 'member/snap/db'), Buffer.alloc(32_768, 7));
+}
+
+/** Those that rebuilds were made from, which would be a base for a salvage. */
+export function removeRestoredSnapshots(lab: Lab): void {
+  for (const { stateDir } of lab.hosts) {
+    const folder = join(stateDir, 'snapshots');
+    for (const name of existsSync(folder) ? readdirSync(folder) : [])
+      if (name.endsWith('-restored.db')) rmSync(join(folder, name));
+  }
 }
 
 /** Gives what puts the disk back as it is now. */
