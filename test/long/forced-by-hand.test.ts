@@ -1,5 +1,5 @@
 // Someone has tried force-new-cluster before quorate was run.
-import { renameSync, writeFileSync } from 'node:fs';
+import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
@@ -8,6 +8,7 @@ import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
 import { restoreOn, saveSnapshot } from '../reports/by-hand.ts';
+import { ruinDatabase } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
 import { SERIES } from '../support/versions.ts';
 
@@ -78,16 +79,23 @@ test('nor is a cluster that was founded again under them', async () => {
   expect(report).not.toContain('force-new-cluster cut');
 });
 
-test('a join names the dropped writes that are only in damaged, renamed or overwritten files', async () => {
+test('so it does from a damaged disk', async () => {
   const lab = await forcedAfterPowerCut(3);
-  writeFileSync(join(lab.host('cp1').dataDir, 'member/snap/db'), Buffer.alloc(32_768, 7));
+  ruinDatabase(lab, 'cp1');
+  await lab.wipe('cp3');
+  await mends(lab, 'split-brain');
+});
+
+test('a join names the dropped writes that are only in renamed or overwritten files', async () => {
+  const lab = await forcedAfterPowerCut(3);
+  await lab.wipe('cp1');
   renameSync(lab.host('cp3').dataDir, `${lab.host('cp3').dataDir}.bak`);
   const planFor = async (name: string) =>
     (await new Operator(lab).run(`member add ${name} --dry-run`)).stdout.replaceAll(/\s+/g, ' ');
   expect(await planFor('cp3')).toContain('data.bak on cp3 holds writes that force-new-cluster');
-  const plan = await planFor('cp1');
-  expect(plan).toContain('data on cp1 holds writes that force-new-cluster');
-  expect(plan).toContain('force-new-cluster dropped the last writes in the log of cp2');
+  expect(await planFor('cp1')).toContain(
+    'force-new-cluster dropped the last writes in the log of cp2',
+  );
 });
 
 test('a write that it cut from the log, and left in the database, reaches the others', async () => {

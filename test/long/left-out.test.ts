@@ -77,7 +77,9 @@ test('a rollback is only pointed out, and can be undone', async () => {
   const operator = new Operator(lab);
   const { code, report } = await operator.check();
   expect([code, report]).toEqual([0, expect.stringContaining('[writes-left-out]')]);
+  await lab.etcdctl(['put', '/later', 'x']);
   await operator.run(`recover --keep ${oldFolder(lab, 'cp2')} --yes`);
+  expect(operator.transcript).toMatch(/lacks:\s+\/later[^]* 1\. save a snapshot/);
   expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
   expect((await operator.check()).report).not.toContain('writes-left-out');
 });
@@ -157,4 +159,24 @@ test('an empty cluster with writes of its own gives way to the old folders, log 
   await lab.start(...namesOf(lab));
   await lab.etcdctl(['put', '/stray/new', 'x']);
   await mends(lab, 'history-replaced');
+});
+
+test("an earlier install's folder is not offered after a restore", async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await lab.stop('cp1');
+  renameSync(lab.host('cp1').dataDir, oldFolder(lab, 'cp1'));
+  lab.setConfig('cp1', { 'initial-cluster-state': 'new' });
+  await lab.start('cp1');
+  const operator = new Operator(lab);
+  await lab.etcdctl(['put', '/new', 'x']);
+  await operator.run('accept --yes');
+  const snapshot = await saveSnapshot(lab);
+  await lab.etcdctl(['put', '/newer', 'x']);
+  await operator.check();
+  await lab.stop('cp1');
+  await restoreOn(lab, 'cp1', snapshot);
+  await lab.start('cp1');
+  const { codes, report } = await operator.check();
+  expect(codes).toContain('history-replaced');
+  expect(report).not.toContain('data.bak');
 });

@@ -9,6 +9,7 @@ import { copyFiles } from '../advice/damage.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
+import { listOf, restoreOn } from '../reports/by-hand.ts';
 import { electStale, imageOf, missedByOne, ruinDatabase } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
 import { change } from '../support/recovery.ts';
@@ -123,7 +124,83 @@ test('a fuller database has been compacted past the end of the sound copy', asyn
   });
   removeLog(lab, 'cp1');
   await lab.wipe('cp2');
-  await mends(lab, 'no-quorum');
+  await change(lab, 0, 'recover', '--yes');
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+/** cp3 is behind, and a compaction has since removed its last record. */
+async function overwrittenSince(then: (lab: Lab) => Promise<unknown> = async () => {}) {
+  const lab = await withLab({ tls: false });
+  await ledBy(lab, 'cp1');
+  await lab.etcdctl(['put', '/stray/beat', '1']);
+  await caughtUp(lab);
+  await lab.stop('cp3');
+  await lab.etcdctl(['put', '/stray/beat', '2'], { on: 'cp1' });
+  await lab.write(5, { on: 'cp1' });
+  await lab.etcdctl(['compact', '28', '--physical'], { on: 'cp1' });
+  await then(lab);
+  await lab.stop('cp1', 'cp2');
+  await lab.wipe('cp2');
+  return lab;
+}
+
+test('with no record left to prove it, check names that database', async () => {
+  const lab = await overwrittenSince();
+  removeLog(lab, 'cp1');
+  await change(lab, 2, 'recover', '--yes');
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover --keep cp1']);
+});
+
+const backUp = (lab: Lab) => new Operator(lab).run(`backup save --to ${lab.folder}/backups`);
+
+test('a backup that is newer than the sound copy is used', async () => {
+  const lab = await missedByOne({}, (before) =>
+    before.write(5, { on: 'cp1' }).then(() => backUp(before)),
+  );
+  await lab.wipe('cp1', 'cp2');
+  await change(lab, 0, 'recover', '--yes', '--backups', `${lab.folder}/backups`);
+  expect(await whyNotWhole(lab)).toBeUndefined();
+});
+
+test('nor is it passed over where nothing proves it', async () => {
+  const lab = await overwrittenSince(backUp);
+  await lab.wipe('cp1');
+  const { next } = await change(lab, 2, 'recover', '--yes', '--backups', `${lab.folder}/backups`);
+  const operator = new Operator(lab);
+  await operator.run(`${/`quorate (restore .*)`/.exec(next)![1]} --yes`);
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+});
+
+test("a former member's disk does not hold up a cluster that was restored since", async () => {
+  const lab = await withLab({ tls: false, settings: { 'strict-reconfig-check': 'false' } });
+  const founders = namesOf(lab);
+  await lab.addHost();
+  await lab.join('cp4');
+  await caughtUp(lab);
+  await ledBy(lab, 'cp1');
+  await removeMember(lab, (await lab.members()).find(({ name }) => name === 'cp4')!.id);
+  await expect.poll(() => lab.host('cp4').readLog()).toContain('permanently removed');
+  const snapshot = join(lab.folder, 'snapshot.db');
+  await lab.etcdctl(['snapshot', 'save', snapshot], { on: 'cp1' });
+  await lab.kill(...namesOf(lab));
+  const flags = { 'initial-cluster': listOf(lab, founders) };
+  for (const name of founders) await restoreOn(lab, name, snapshot, flags);
+  await lab.start(...founders);
+  await lab.write(1, { on: 'cp1' });
+  await lab.stop(...founders);
+  expect((await new Operator(lab).check()).command).toMatch(/^quorate repair /);
+});
+
+test('a damaged disk that force-new-cluster left out can be given up', async () => {
+  const lab = await missedByOne();
+  ruinDatabase(lab, 'cp1');
+  await lab.wipe('cp2');
+  lab.setConfig('cp3', { 'force-new-cluster': 'true' });
+  await lab.start('cp3');
+  const operator = new Operator(lab);
+  expect((await operator.check()).codes).toContain('split-brain');
+  await operator.run('recover --keep cp3 --yes');
+  expect((await operator.check()).codes, operator.transcript).not.toContain('split-brain');
 });
 
 test('the snapshot that a rebuild restored is a base for the log that followed', async () => {

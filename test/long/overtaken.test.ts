@@ -6,7 +6,7 @@ import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
 import { killedAt } from '../chaos/drive.ts';
-import { missedByOne, ruinDatabase } from '../support/holders.ts';
+import { electStale, missedByOne, ruinDatabase } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
 
 const [BEFORE_SWAP, AFTER_SWAP] = [/^\[\d+\/\d+\] set aside/, /^\[\d+\/\d+\] start etcd/];
@@ -56,4 +56,13 @@ test('with a host gone, the advice says how to go on without it', async () => {
   await operator.type(`${command} --yes`);
   await lab.destroy('cp3');
   expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+});
+
+test('a choice of the damaged side holds, though the other has more writes', async () => {
+  const lab = await missedByOne({}, (before) => before.write(1, { on: 'cp1' }));
+  ruinDatabase(lab, 'cp1');
+  await electStale(lab);
+  for (const key of ['/a', '/b', '/c']) await lab.etcdctl(['put', key, 'x'], { on: 'cp3' });
+  await killedAt(lab, 'recover --keep cp1', BEFORE_SWAP);
+  await mends(lab, 'repair-interrupted');
 });

@@ -11,7 +11,8 @@ import {
 } from '../../core/model/observation.ts';
 import { assess } from '../../core/state/assess.ts';
 import { leftOutCopies, type LeftOut } from '../../core/state/hosts/left-out.ts';
-import { mayBeMisplaced, withDataBack } from '../../core/state/hosts/misplaced.ts';
+import { mayBeMisplaced } from '../../core/state/hosts/misplaced.ts';
+import { withDataBack } from '../../core/state/hosts/nearby.ts';
 import { hasWrites } from '../../core/state/members/storage.ts';
 import { isQuick, type Instance, type LookDepth } from '../../instance/instance.ts';
 

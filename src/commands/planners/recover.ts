@@ -1,4 +1,5 @@
 import { loadOperations } from '../../cluster/apply/journal.ts';
+import { keyNamesIn } from '../../cluster/compare/key-names.ts';
 import { compareSides } from '../../cluster/compare/sides.ts';
 import { Observer } from '../../cluster/observe/observer.ts';
 import { mint } from '../../cluster/preflight/identity.ts';
@@ -10,6 +11,8 @@ import { choose } from '../../core/plan/recovery/choose.ts';
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
 import { wantsSalvage } from '../../core/plan/recovery/salvage.ts';
 import { givesUp } from '../../core/plan/recovery/sides.ts';
+import { misplacedNamed } from '../../core/state/hosts/misplaced.ts';
+import { asStray } from '../../instance/data/stray-parts.ts';
 import type { ClusterChange, Planner } from '../course/change.ts';
 import type { Replanned } from './salvage.ts';
 
@@ -25,15 +28,21 @@ export function recoverPlanner(
     async plan(options) {
       const rebuild = await rebuildOptions(observer, options, gone);
       const planned = planRecover(now, { ...rebuild, keep });
-      if (wantsSalvage(now, keep, planned))
+      if (wantsSalvage(now, { ...request, keep }, planned))
         salvaged = await (
           await import('./salvage.ts')
         ).salvage(change, { ...request, keep }, rebuild);
       return salvaged?.planned ?? planned;
     },
-    compare(plan) {
+    async compare(plan) {
       if (salvaged?.planned.kind === 'plan')
         return compareSides(now, observer, { kind: 'snapshot', keys: salvaged.keys });
+      const misplaced = plan && now.hasQuorum ? misplacedNamed(now, keep) : undefined;
+      if (misplaced) {
+        const { files } = observer.instance(misplaced.host.name);
+        const keys = await keyNamesIn(files, asStray(misplaced).database);
+        return compareSides(now, observer, { kind: 'snapshot', keys });
+      }
       const choice = choose(now, keep);
       if (choice.kind !== 'chosen') return compareSides(now, observer, { kind: 'undecided' });
       const { history } = choice;

@@ -11,7 +11,12 @@ import {
   madeFromLogsOf,
   surveyLogs,
 } from '../../cluster/replay/survey.ts';
-import { describeLikeness, lastOf, type Folder } from '../../core/history/replay/material.ts';
+import {
+  describeLikeness,
+  lastOf,
+  type Base,
+  type Folder,
+} from '../../core/history/replay/material.ts';
 import type { ReachedHost } from '../../core/model/observation.ts';
 import type { Request } from '../../core/model/request.ts';
 import { refusal, type Planned } from '../../core/plan/plan.ts';
@@ -22,6 +27,7 @@ import {
   hostsToSalvageFrom,
   nothingToSalvage,
   planSalvage,
+  whyBackupIsAhead,
   type Salvage,
   type Survey,
 } from '../../core/plan/recovery/salvage.ts';
@@ -61,13 +67,19 @@ export async function salvage(
         ({ host }) => host?.name === name && !lacksRestoredData(host),
       );
     const folders = (await foldersOn(observer, hosts)).filter((folder) => !isFilled(folder));
+    let newest: Base | undefined;
     const { survey, chosen } = await search(
       observer,
       { hosts, folders: misplaced ? asPutBack(folders, misplaced) : folders },
       backups,
       { past: options.past, trustLog },
-      (found) => chooseSalvage(now, found, keep),
+      (found) => {
+        newest ??= found.bases.find(({ folder }) => !folder);
+        return chooseSalvage(now, found, keep);
+      },
     );
+    const passedOver = !chosen && newest && place && whyBackupIsAhead(now, newest, place);
+    if (passedOver) return { planned: passedOver };
     if (!chosen)
       return !misplaced &&
         (now.histories.length === 0 || keep !== undefined || leaderWithoutRestoredData(now))

@@ -121,6 +121,8 @@ export const NearbyCopy = z.object({
   isContinued: z.optional(z.boolean()),
   /** It has the record at the last revision of the folder in use. */
   continues: z.optional(z.boolean()),
+  /** The two began with different writes. */
+  isUnrelated: z.optional(z.boolean()),
   fingerprints: z.optional(Fingerprints),
 });
 export type NearbyCopy = z.infer<typeof NearbyCopy>;

@@ -9,6 +9,8 @@ import type { Host } from '../../host/host.ts';
 import { keyedLines, SAY } from '../../host/scripts.ts';
 
 const MAX_FOLDERS = 8;
+/** A cluster's first keys are seldom written again, so they outlast compactions. */
+const FIRST_REVISIONS = [2, 3, 4, 5, 6, 7, 8, 9];
 
 // Beside the folder, others are entered only by a likely name, unless it may have been begun anew: a dead
 // network mount among them would hang the look.
@@ -89,11 +91,17 @@ export async function readNearby(
     disk.database.revision,
     (current.kind === 'data' && current.database?.revision) || 0,
   ];
-  const request = { spans: [], revisions: unique(ends) };
+  const request = { spans: [], revisions: unique([...ends, ...FIRST_REVISIONS]) };
   const both = await Promise.all([copy.fingerprints(request), inUse?.fingerprints(request)]);
-  const [isContinued, continues] = ends.map((end) => {
+  const [isContinued, continues, ...first] = [...ends, ...FIRST_REVISIONS].map((end) => {
     const [its, ours] = both.map((one) => one?.records.find(({ revision }) => revision === end));
     return its && ours && its.digest === ours.digest;
   });
-  return { ...place, disk, isContinued, ...(continues && { continues }) };
+  return {
+    ...place,
+    disk,
+    isContinued,
+    ...(continues && { continues }),
+    ...(first.includes(false) && { isUnrelated: true }),
+  };
 }

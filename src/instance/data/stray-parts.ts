@@ -82,7 +82,7 @@ export async function withoutForeign(
   return parts.filter((_, at) => !foreign[at]);
 }
 
-export function asStray(copy: Omit<NearbyCopy, 'disk'>): StrayPart {
+export function asStray(copy: Omit<NearbyCopy, 'disk'>): { wal: string; database: string } {
   const { wal, snap } = foldersOf({ ...copy, dataDir: copy.folder });
   return { wal, database: posix.join(snap, 'db') };
 }

@@ -9,9 +9,8 @@ import {
   misplacedCopies,
   pendingMove,
   sameClusterAs,
-  withDataBack,
 } from '../../state/hosts/misplaced.ts';
-import type { Misplaced } from '../../state/hosts/nearby.ts';
+import { withDataBack, type Misplaced } from '../../state/hosts/nearby.ts';
 import { keeping, text } from '../../text/command.ts';
 import { rejoinRemedy, run } from '../remedies.ts';
 import type { Advice, Detection, Rule } from '../rule.ts';

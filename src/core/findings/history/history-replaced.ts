@@ -1,4 +1,4 @@
-import { program, changeCommand, quorate, RESTORE, text } from '../../text/command.ts';
+import { program, changeCommand, keeping, quorate, RESTORE, text } from '../../text/command.ts';
 import { replacementIn, type Replacement } from '../../history/memory.ts';
 import type { Sign } from '../../history/signs.ts';
 import { hex } from '../../model/id.ts';
@@ -6,7 +6,7 @@ import type { HistorySummary } from '../../model/past.ts';
 import type { Evidence } from '../../model/report.ts';
 import { leftOutCopies, type LeftOut } from '../../state/hosts/left-out.ts';
 import { bestMisplaced } from '../../state/hosts/misplaced.ts';
-import { duration } from '../../text/words.ts';
+import { duration, unique } from '../../text/words.ts';
 import type { Advice, Rule } from '../rule.ts';
 import { evidenceOfLeftOut } from './writes-left-out.ts';
 
@@ -134,16 +134,19 @@ function remedyFor(
 ): Advice {
   const accept = daemons ? program(...daemons) : quorate('accept');
   const otherwise = text`If this was meant, run ${accept}.`;
-  // Otherwise a backup may hold more.
-  if (leftOut && (leftOut.isFree || signs.every((sign) => reaches(leftOut, sign))))
+  const copies = signs.filter((sign) => sign.kind === 'database');
+  // Otherwise it may be any old folder, or a backup may hold more.
+  const isOnlyOne = unique(copies.map(({ host }) => host)).length === copies.length;
+  const isBefore = leftOut?.continues === true || (leftOut?.cause === 'new-cluster' && isOnlyOne);
+  if (leftOut && (leftOut.isFree || (isBefore && signs.every((sign) => reaches(leftOut, sign)))))
     return {
       summary: text`Go back to ${leftOut.folder} on ${leftOut.host.name}, which discards what was written since. ${otherwise}`,
       command: changeCommand({ kind: 'recover', keep: leftOut.folder }),
     };
-  const copies = signs.filter((sign) => sign.kind === 'database');
   const [best] = copies.toSorted((a, b) => b.database.revision - a.database.revision);
+  const folder = leftOut ? text` Or go back to that folder, with ${keeping(leftOut.folder)}.` : '';
   if (!best)
-    return text`Bring the data back with ${RESTORE}, where SNAPSHOT is your newest backup. ${otherwise}`;
+    return text`Bring the data back with ${RESTORE}, where SNAPSHOT is your newest backup.${folder} ${otherwise}`;
 
   const { path, revision, local } = best.database;
   const newest = Math.max(...signs.map((sign) => sign.revision ?? 0));

@@ -15,6 +15,7 @@ import {
 } from '../../state/cluster-state.ts';
 import { bestMisplaced } from '../../state/hosts/misplaced.ts';
 import { managerOf } from '../../state/manager.ts';
+import { aheadUnproven, describeAhead } from '../../state/members/ahead.ts';
 import { whereMoved } from '../../state/members/moved.ts';
 import { badPeerSetting, type PeerSetting } from '../../state/members/peer-settings.ts';
 import { occupiedHostOf } from '../../state/members/placement.ts';
@@ -159,6 +160,12 @@ function remedyFor(running: number, cluster: ClusterState): Advice {
   const blocked = members.filter(isBlockedFromStart);
   if (blocked.length > 0 && inPlace.length + blocked.length >= needed)
     return `Fix what keeps ${listed(blocked.map(labelOf))} from starting. ${remade ?? 'The data is intact.'}`;
+  const ahead = cluster.main && aheadUnproven(cluster, cluster.main.copies);
+  if (ahead && !managerOf(cluster.observation))
+    return run(
+      `The newest writes are in ${describeAhead(ahead)}, and too few intact copies have them. Salvage that, once the plan's comparison shows it to be this cluster's.`,
+      { kind: 'recover', keep: ahead.host.name },
+    );
   const mayReturn = membersIn(cluster, 'down', 'volume-missing', 'bad-certificate', 'unverified')
     .filter((state) => !isStartable(state) && !occupiedHostOf(state, cluster.observation))
     .map(labelOf);

@@ -44,7 +44,7 @@ function withDamaged({ host, evidence, isLossless }: DamagedRival, serving: Hist
   const goOn = keeping(serving.copies[0]?.label ?? '');
   return {
     host: host.name,
-    summary: `The damaged data on ${host.name} holds writes that ${holdersOf(serving)} have gone on without`,
+    summary: `The damaged data on ${host.name} holds writes that the serving members lack`,
     impact: {
       effect: 'Clients do not see all their writes',
       cause: `some are only in the damaged data on ${host.name}`,

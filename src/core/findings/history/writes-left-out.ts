@@ -1,4 +1,3 @@
-import { revisionOf } from '../../history/copy.ts';
 import { replacementIn } from '../../history/memory.ts';
 import type { Evidence } from '../../model/report.ts';
 import { leftOutCopies, type LeftOut } from '../../state/hosts/left-out.ts';
@@ -51,7 +50,15 @@ export const writesLeftOut: Rule = {
   },
 };
 
-export function evidenceOfLeftOut({ host, folder, disk, by, cause, isFree }: LeftOut): Evidence {
+export function evidenceOfLeftOut({
+  host,
+  folder,
+  disk,
+  by,
+  cause,
+  isFree,
+  revision,
+}: LeftOut): Evidence {
   const { log, database } = disk;
   const where = `${folder} on ${host.name}`;
   const lastWrite = `${where} holds writes up to log index ${log?.lastWriteIndex}`;
@@ -60,6 +67,6 @@ export function evidenceOfLeftOut({ host, folder, disk, by, cause, isFree }: Lef
       ? `${lastWrite}, and the log of ${by.label} was cut after ${by.log?.forcedOut?.at(-1)?.index}`
       : isFree
         ? `${lastWrite}, and the database that was restored had applied ${database?.consistentIndex}`
-        : `${where} is at revision ${database?.revision}, and ${by.label} at ${revisionOf(by)}`;
+        : `${where} is at revision ${database?.revision}, and the cluster at ${revision}`;
   return { source: 'disk', detail };
 }

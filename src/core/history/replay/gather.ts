@@ -3,6 +3,7 @@ import { unique } from '../../text/words.ts';
 import {
   lastOf,
   lastShared,
+  markAt,
   relateBases,
   relatePieces,
   relateToBase,
@@ -23,9 +24,9 @@ type Gathered =
 /**
  * All that is proven to be one history with the data folders in use, or with that of `keep`.
  * Data that was set aside, stray parts and backups count only through such a proof, unless stray
- * parts are all that is left.
+ * parts are all that is left. With `isChoice`, no other log may overrule a write of `keep`.
  */
-export function gather(all: Material, keep: string | undefined): Gathered {
+export function gather(all: Material, keep: string | undefined, isChoice = false): Gathered {
   // A start on a lost log leaves a new one, which says nothing of the data.
   const pieces = all.pieces.filter(
     (piece) =>
@@ -49,11 +50,19 @@ export function gather(all: Material, keep: string | undefined): Gathered {
   const required = current.some(isKept)
     ? current.filter(isKept)
     : furthestStrays(items).filter(isKept);
+  const overrules = (other: Holder): boolean =>
+    isChoice &&
+    pieces.some(
+      (ours) =>
+        required.some((folder) => folder === ours.folder) &&
+        pieces.some((theirs) => holderOf(theirs) === other && replacesWrite(theirs, ours)),
+    );
   const joined = new Set<Holder>(required.slice(0, 1));
   for (const known of joined)
     for (const other of unique(items.map(holderOf)).filter((one) => !joined.has(one))) {
       const clashes = [...joined].some((one) => relations(one, other).includes('different'));
-      if (!clashes && relations(known, other).includes('same')) joined.add(other);
+      if (!clashes && !overrules(other) && relations(known, other).includes('same'))
+        joined.add(other);
     }
   const apart = required.filter((folder) => !joined.has(folder));
   const clashing = required.filter((a) =>
@@ -64,6 +73,11 @@ export function gather(all: Material, keep: string | undefined): Gathered {
   const isJoined = (item: Base | Piece): boolean => joined.has(holderOf(item));
   return { kind: 'one', bases: all.bases.filter(isJoined), pieces: pieces.filter(isJoined) };
 }
+
+const replacesWrite = (theirs: Piece, ours: Piece): boolean =>
+  ours.writes.some(
+    (index) => (markAt(theirs, index) ?? markAt(ours, index)) !== markAt(ours, index),
+  );
 
 /** It is behind the database beside it, which a stray log wrote: so etcd has dropped all that it holds. */
 const isNeverApplied = (piece: Piece, { bases, pieces }: Material): boolean =>

@@ -1,18 +1,12 @@
 import { commitIndexOf } from '../../history/copy.ts';
 import { damagedRivals } from '../../history/damaged-rivals.ts';
-import { holdersOf } from '../../history/describe.ts';
 import type { History } from '../../history/histories.ts';
 import { reachedHosts } from '../../model/observation.ts';
 import { assess } from '../../state/assess.ts';
 import { labelOf, quorumOf, type ClusterState } from '../../state/cluster-state.ts';
 import { isLeftOut } from '../../state/hosts/left-out.ts';
-import {
-  bestMisplaced,
-  misplacedNamed,
-  sameClusterAs,
-  withDataBack,
-} from '../../state/hosts/misplaced.ts';
-import type { Misplaced } from '../../state/hosts/nearby.ts';
+import { bestMisplaced, misplacedNamed, sameClusterAs } from '../../state/hosts/misplaced.ts';
+import { withDataBack, type Misplaced } from '../../state/hosts/nearby.ts';
 import { managerOf } from '../../state/manager.ts';
 import { writesAhead } from '../../state/members/ahead.ts';
 import { canVote, isStartable, needsRebuild } from '../../state/members/startable.ts';
@@ -44,21 +38,15 @@ export function planRecover(cluster: ClusterState, options: RecoverOptions): Pla
     !cluster.hasQuorum && !choice.named && whyRealDataMayBeUnseen(cluster, options.request);
   if (unseen) return unseen;
   const { history, named } = choice;
-  const hasRivals = cluster.histories.length > 1;
+  const [damaged] = damagedRivals(cluster.observation);
+  const hasRivals = cluster.histories.length > 1 || damaged !== undefined;
   const kept = withoutRivals(cluster, history);
   const { members, tally } = kept;
   const isBeyondRepair = needsRebuild(kept);
-  const [damaged] = damagedRivals(cluster.observation);
   if (damaged && !named)
     return refusal(
-      `the damaged data on ${damaged.host.name} holds writes that ${holdersOf(history)} have gone on without`,
+      `the damaged data on ${damaged.host.name} holds writes that the serving members lack`,
       text`Name the side to keep: ${keeping(damaged.host.name)} or ${toKeepASide(cluster)}.`,
-    );
-  if (damaged && !isBeyondRepair)
-    return repairWith(
-      `What is only on ${damaged.host.name} is given up, and stays in the data that is set aside.`,
-      cluster,
-      options,
     );
   if (!hasRivals && cluster.hasQuorum && !isBeyondRepair)
     return {
@@ -89,7 +77,7 @@ export function planRecover(cluster: ClusterState, options: RecoverOptions): Pla
       `nothing proves that ${named?.label} holds the history that ${listed(able.map(labelOf))} do`,
       'To keep theirs, name one of them with --keep. To keep that copy alone, name them with --gone.',
     );
-  if (!hasRivals && gone.names.length === 0) return repairWith(STARTS_ONLY, cluster, options);
+  if (!hasRivals && gone.names.length === 0) return startOnly(cluster, options);
 
   const staying = history.copies.filter(({ answer }) => answer);
   const alive = members.find((state) => state.up && gone.hasMember(state));
@@ -151,12 +139,10 @@ function recoverMisplaced(cluster: ClusterState, options: RecoverOptions): Plann
   return rebuild(cluster, after, { ...choice, history }, options, misplaced);
 }
 
-const STARTS_ONLY =
-  'Starting the stopped members is enough: nothing is rebuilt, and no write is lost.';
-
-function repairWith(note: string, cluster: ClusterState, options: RecoverOptions): Planned {
+function startOnly(cluster: ClusterState, options: RecoverOptions): Planned {
   const planned = planRepair(cluster, options);
   if (planned.kind !== 'plan') return planned;
+  const note = 'Starting the stopped members is enough: nothing is rebuilt, and no write is lost.';
   return { kind: 'plan', plan: { ...planned.plan, notes: [note, ...planned.plan.notes] } };
 }
 
@@ -183,14 +169,14 @@ function rebuild(
   );
   const notes = used.map(
     ({ host, folder }) =>
-      `On ${host.name} that is the data in ${folder}. What ${host.facts.dataDir} holds now is given up, and set aside.`,
+      `Here ${host.name} means the data in ${folder}. What ${host.facts.dataDir} holds now is given up, and set aside.`,
   );
   const names = [...hostsInvolved(cluster), ...hostsInvolved(after)].map(({ name }) => name);
   const hosts = reachedHosts(cluster.observation).filter(({ name }) => names.includes(name));
   return planRebuild(
     cluster,
     hosts,
-    { ...source, misplaced: used, notes: [...source.notes, ...notes] },
+    { ...source, misplaced: used, notes: [...notes, ...source.notes] },
     gone,
     options,
   );

@@ -60,8 +60,12 @@ export function isOutdated({ plan, next }: Operation, now: ClusterState): boolea
     return facts?.dataDir !== dataDir || facts.walDir !== walDir;
   });
   const replay = steps.find((step) => step.kind === 'replay');
-  const isOvertaken = ({ serving, log }: Copy): boolean =>
-    replay !== undefined && (serving || (log?.lastWriteIndex ?? 0) > replay.index);
+  // The other side of a choice is given up, whatever it holds.
+  const { keep } = plan.request;
+  const isOvertaken = ({ label, serving, log }: Copy): boolean =>
+    replay !== undefined &&
+    (keep ?? label) === label &&
+    (serving || (log?.lastWriteIndex ?? 0) > replay.index);
   return hasMoved || now.histories.some(({ copies }) => copies.some(isOvertaken));
 }
 

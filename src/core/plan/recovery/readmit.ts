@@ -1,4 +1,5 @@
 import type { Copy } from '../../history/copy.ts';
+import { damagedRivals } from '../../history/damaged-rivals.ts';
 import type { History } from '../../history/histories.ts';
 import {
   reachedHosts,
@@ -75,6 +76,7 @@ export function planReadmission(
   const after = withoutRivals(cluster, kept);
   const builder = new PlanBuilder(after, options);
   const rivals = rivalsOf(cluster, kept);
+  const damaged = damagedRivals(cluster.observation).map(({ host }) => host.name);
   const side: Side = { clusterId: kept.clusterId, memberIds: kept.copies.map((c) => c.memberId) };
   const isUp = !shortfall(after.tally);
   const leads = ({ answer, memberId }: Copy): number => Number(answer?.leaderId === memberId);
@@ -85,7 +87,9 @@ export function planReadmission(
       .toSorted((a, b) => leads(b) - leads(a))
       .flatMap(({ host }) => (host && reachedHost(after, host.name)) || []),
     ...membersIn(after, 'data-corrupt').flatMap((state) => reachedHostOf(state) ?? []),
-    ...reachedHosts(after.observation).filter((host) => gone.hasHost(host)),
+    ...reachedHosts(after.observation).filter(
+      (host) => gone.hasHost(host) || damaged.includes(host.name),
+    ),
   ]).filter(canBeFenced);
 
   for (const host of hosts) {
@@ -109,9 +113,10 @@ export function planReadmission(
     hosts.filter((host) => !gone.hasHost(host)),
   );
   restartClients(builder, rivals);
-  if (rivals.length > 0)
+  const givenUp = [...rivals.map(({ label }) => label), ...damaged];
+  if (givenUp.length > 0)
     builder.note(
-      `What was written only to ${listed(rivals.map(({ label }) => label).sort())} is given up, and stays in the data that is set aside.`,
+      `What was written only to ${listed(givenUp.sort())} is given up, and stays in the data that is set aside.`,
     );
 
   const planned = finishPlan(builder);

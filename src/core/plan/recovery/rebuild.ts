@@ -81,7 +81,11 @@ export function planRebuild(
   };
   const isFromFiles = source.step.kind === 'upload' || source.step.kind === 'replay';
   const isReadyEarly = isFromFiles && !source.isInUse;
-  if (isFromFiles && cluster.histories.length === 1 && cluster.hasQuorum) takeSnapshot(builder);
+  const dropsWrites =
+    !!source.misplaced?.length && copies.some((c) => c.serving && revisionOf(c) !== 1);
+  const savesFirst =
+    (isFromFiles || dropsWrites) && cluster.histories.length === 1 && cluster.hasQuorum;
+  if (savesFirst) takeSnapshot(builder);
   if (isReadyEarly) {
     // Whatever is wrong with the file or the tools shows while the old cluster still runs.
     builder.add({ host: lead.host, ...source.step });
@@ -124,8 +128,11 @@ export function planRebuild(
 
   const keeps = source.copies.map(({ label }) => label);
   return builder.finish({
+    // A snapshot is saved only of the cluster that the plan is for.
     clusterId:
-      source.copies[0]?.clusterId ?? cluster.main?.clusterId ?? source.supersedes?.[0] ?? clusterId,
+      (savesFirst ? cluster.main : (source.copies[0] ?? cluster.main))?.clusterId ??
+      source.supersedes?.[0] ??
+      clusterId,
     recovery: { keeps, discards: [], successor: clusterId },
   });
 }

@@ -2,19 +2,14 @@ import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
 import { damagedRivals } from '../../history/damaged-rivals.ts';
 import { holdersOf } from '../../history/describe.ts';
 import { gather } from '../../history/replay/gather.ts';
-import { lastOf, type Folder } from '../../history/replay/material.ts';
+import { lastOf, type Base, type Folder } from '../../history/replay/material.ts';
 import { routesIn, type Material, type Route } from '../../history/replay/routes.ts';
 import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
 import type { Request } from '../../model/request.ts';
 import { assess } from '../../state/assess.ts';
 import { labelOf, type ClusterState } from '../../state/cluster-state.ts';
-import {
-  bestMisplaced,
-  misplacedNamed,
-  sameClusterAs,
-  withDataBack,
-} from '../../state/hosts/misplaced.ts';
-import type { Misplaced } from '../../state/hosts/nearby.ts';
+import { bestMisplaced, misplacedNamed, sameClusterAs } from '../../state/hosts/misplaced.ts';
+import { withDataBack, type Misplaced } from '../../state/hosts/nearby.ts';
 import { managerOf } from '../../state/manager.ts';
 import { writesAhead } from '../../state/members/ahead.ts';
 import { leaderWithLostLog, leaderWithoutRestoredData } from '../../state/members/startable.ts';
@@ -26,7 +21,14 @@ import {
   sideWithRestoredData,
   withoutRestoredData,
 } from '../../state/members/storage.ts';
-import { keeping, oneOf, RESTORE, RESTORE_A_BACKUP, text } from '../../text/command.ts';
+import {
+  changeCommand,
+  keeping,
+  oneOf,
+  RESTORE,
+  RESTORE_A_BACKUP,
+  text,
+} from '../../text/command.ts';
 import { count, listed, unique } from '../../text/words.ts';
 import { hostsToRestoreOn } from '../goals/restore.ts';
 import { refusal, type Planned, type Refusal } from '../plan.ts';
@@ -54,7 +56,7 @@ export interface Survey extends Material {
 /** Whether `recover` should look for more than the sound copies hold. `planned` is its plan without that. */
 export function wantsSalvage(
   cluster: ClusterState,
-  keep: string | undefined,
+  { keep, backups }: Extract<Request, { kind: 'recover' }>,
   planned: Planned,
 ): boolean {
   const { observation, histories } = cluster;
@@ -77,7 +79,10 @@ export function wantsSalvage(
     keep === undefined
       ? [...withRemains(observation), ...ahead.map(({ host }) => host)]
       : damagedHosts(observation).filter(({ name }) => name === keep);
-  if (damaged.length === 0 || managerOf(observation) || bestMisplaced(cluster)) return false;
+  // They may be newer than a copy that is sound.
+  const hasBackups = backups !== undefined && keep === undefined && !cluster.hasQuorum;
+  if ((damaged.length === 0 && !hasBackups) || managerOf(observation) || bestMisplaced(cluster))
+    return false;
   // It serves, but applies no write for now, and the log that it lost may still be there.
   const strays = leaderWithLostLog(cluster)?.copy?.host?.strays;
   if (histories.length === 1 && strays?.some(({ wal }) => wal)) return true;
@@ -96,7 +101,7 @@ export function wantsSalvage(
   )
     return false;
   if (histories.length === 0 || keep !== undefined) return true;
-  return histories.length === 1 && (rebuilds || ahead.length > 0);
+  return histories.length === 1 && (rebuilds || hasBackups || ahead.length > 0);
 }
 
 const keepsDamagedRival = ({ observation }: ClusterState, keep: string | undefined): boolean =>
@@ -156,7 +161,7 @@ export const promisesSalvage = (
   request: Extract<Request, { kind: 'recover' }>,
   planned: Planned,
 ): boolean =>
-  wantsSalvage(cluster, request.keep, planned) &&
+  wantsSalvage(cluster, request, planned) &&
   (cluster.histories.length > 0 || damagedHosts(cluster.observation).some(showsBase)) &&
   !whyNotAllAccountedFor(cluster, resolveGone(cluster, { request, gone: [] }));
 
@@ -171,7 +176,7 @@ export function chooseSalvage(
   keep: string | undefined,
 ): Salvage | undefined {
   const kept = misplacedNamed(cluster, keep)?.host.name ?? keep;
-  const material = gather(survey, kept);
+  const material = gather(survey, kept, keep !== undefined && !misplacedNamed(cluster, keep));
   const sound = soundCopies(cluster, keep);
   if (material.kind !== 'one') {
     if (sound.length > 0) return undefined;
@@ -208,6 +213,24 @@ export function chooseSalvage(
     ...route.legs.map(({ piece, last }) => piece.writes.findLast((index) => index <= last) ?? 0),
   );
   return lastWrite > end || chosen.kind === 'refused' ? chosen : undefined;
+}
+
+/** A backup of this cluster that is further on than every sound copy may not be passed over in silence. */
+export function whyBackupIsAhead(
+  { histories }: ClusterState,
+  { path, clusterId, revision, index }: Base,
+  place: string,
+): Refusal | undefined {
+  const copies = histories.flatMap((history) => history.copies);
+  const isBehind = (copy: Copy): boolean =>
+    (clusterId ?? copy.clusterId) === copy.clusterId &&
+    (revisionOf(copy) ?? 0) < revision &&
+    (copy.log?.lastIndex ?? commitIndexOf(copy)) < index;
+  if (copies.length === 0 || !copies.every(isBehind)) return undefined;
+  return refusal(
+    `the backup ${path} is at revision ${revision}, beyond the data on ${listed(copies.map(({ label }) => label))}, but nothing proves that it is of the same history`,
+    text`To go on from the backups, run ${changeCommand({ kind: 'restore', snapshot: place, until: 'latest' })}. To go on from the hosts, leave out --backups.`,
+  );
 }
 
 /** Rebuilds from a replay that has been tried. */

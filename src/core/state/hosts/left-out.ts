@@ -12,6 +12,8 @@ export interface LeftOut extends Misplaced {
   /** The copy in use that was restored, forced or put back. */
   readonly by: Copy;
   readonly cause: 'restore' | 'force-new-cluster' | 'older-copy' | 'new-cluster';
+  /** The newest of the copies in use. */
+  readonly revision: number;
   /** Only its last writes were dropped, and no client has written since: going back loses nothing. */
   readonly isFree: boolean;
   /** Where its log and the forced one have to agree. */
@@ -35,9 +37,12 @@ export function leftOutCopies({ observation, histories }: ClusterState): LeftOut
         byNewCluster(copy, history) ??
         [],
     )
+    .map((copy) => ({ ...copy, revision: newestRevision(history.copies) }))
     .sort(fullestFirst)
     .filter((copy, at, all) => all.findIndex(({ host }) => host === copy.host) === at);
 }
+
+type Found = Omit<LeftOut, 'revision'>;
 
 const storedRevision = ({ disk }: Misplaced): number => disk.database?.revision ?? 1;
 
@@ -48,10 +53,10 @@ const fullestFirst = (a: Misplaced, b: Misplaced): number =>
 const newestRevision = (copies: readonly Copy[]): number =>
   Math.max(...copies.map((copy) => revisionOf(copy) ?? Infinity));
 
-function byRestore(old: Misplaced, copies: readonly Copy[]): LeftOut | undefined {
+function byRestore(old: Misplaced, copies: readonly Copy[]): Found | undefined {
   const by = copies.find(({ log }) => log?.origin === 'restore');
   const { log, database } = old.disk;
-  if (!by || !log || !database) return undefined;
+  if (!by || !log || !database || old.isUnrelated) return undefined;
   const revision = newestRevision(copies);
   if (database.revision > revision) return { ...old, by, cause: 'restore', isFree: false };
   // A `db` that is copied after a crash lacks the last writes, which only the log beside it holds.
@@ -64,13 +69,13 @@ function byRestore(old: Misplaced, copies: readonly Copy[]): LeftOut | undefined
 }
 
 /** Until that serves, a salvage takes in both. */
-function byOlderCopy(old: Misplaced, { copies, serving }: History): LeftOut | undefined {
+function byOlderCopy(old: Misplaced, { copies, serving }: History): Found | undefined {
   const by = copies.find(({ host }) => host === old.host);
   const isAhead = serving && old.continues && storedRevision(old) > newestRevision(copies);
   return by && isAhead ? { ...old, by, cause: 'older-copy', isFree: false } : undefined;
 }
 
-function byNewCluster(old: Misplaced, { copies }: History): LeftOut | undefined {
+function byNewCluster(old: Misplaced, { copies }: History): Found | undefined {
   const by = copies.find(({ host }) => host === old.host);
   const isOlder = old.host.traces?.databases.some(({ path }) => path.startsWith(`${old.folder}/`));
   return by && isOlder && !old.isContinued
@@ -78,7 +83,7 @@ function byNewCluster(old: Misplaced, { copies }: History): LeftOut | undefined 
     : undefined;
 }
 
-function byForce(old: Misplaced, copies: readonly Copy[]): LeftOut | undefined {
+function byForce(old: Misplaced, copies: readonly Copy[]): Found | undefined {
   const { clusterId, members, log } = old.disk;
   const by = copies.find((copy) => copy.clusterId === clusterId && copy.log?.forcedOut);
   const cut = by?.log?.forcedOut?.at(-1);

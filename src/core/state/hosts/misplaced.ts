@@ -2,19 +2,19 @@ import { compare } from '../../history/compare.ts';
 import { revisionOf, commitIndexOf, copiesOf, type Copy } from '../../history/copy.ts';
 import { outvoted } from '../../history/tails.ts';
 import { Disk } from '../../model/disk.ts';
-import {
-  ReachedHost,
-  reachedHosts,
-  Observation,
-  HostObservation,
-  ClientProbe,
-  PeerProbe,
-} from '../../model/observation.ts';
+import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
 import { fileSettings } from '../../model/settings.ts';
 import { memberOn, type ClusterState } from '../cluster-state.ts';
 import { hasWrites } from '../members/storage.ts';
 import { isLeftOut, leftOutCopies } from './left-out.ts';
-import { isOfThisHost, isSuperseded, lastIndexOf, nearbyOn, type Misplaced } from './nearby.ts';
+import {
+  isOfThisHost,
+  isSuperseded,
+  lastIndexOf,
+  nearbyOn,
+  withDataBack,
+  type Misplaced,
+} from './nearby.ts';
 
 /** What people call a folder that they have put out of use on purpose. */
 const BACKUP_NAME =
@@ -107,36 +107,6 @@ function isRetired(copy: Misplaced, { observation, histories }: ClusterState): b
     isSuperseded(copy, observation) ||
     [disk, ...others].some(({ removedIds }) => removedIds?.includes(memberId))
   );
-}
-
-/** The hosts as they will be once etcd is stopped there, and these copies are where it looks. */
-export function withDataBack(
-  observation: Observation,
-  misplaced: readonly Misplaced[],
-): Observation {
-  const on = (name: string | undefined): Misplaced | undefined =>
-    misplaced.find(({ host }) => host.name === name);
-  const hosts = observation.hosts.map((host): HostObservation => {
-    const copy = on(host.name);
-    if (!copy || host.kind !== 'reached') return host;
-    const facts = { ...host.facts, process: { kind: 'none' } as const, lastWords: undefined };
-    return { ...host, facts, disk: copy.disk, fingerprints: copy.fingerprints, nearby: undefined };
-  });
-  // A port that was dialled by its URL alone may be that of a blank folder.
-  const isKept = ({ host, result }: ClientProbe | PeerProbe): boolean =>
-    host === undefined
-      ? result.kind === 'answered' &&
-        'memberId' in result &&
-        !misplaced.some(
-          ({ host: { disk } }) => disk.kind === 'data' && disk.memberId === result.memberId,
-        )
-      : !on(host);
-  return {
-    ...observation,
-    hosts,
-    clients: observation.clients.filter(isKept),
-    peers: observation.peers.filter(isKept),
-  };
 }
 
 /** The folder setting that an edit has changed under a running etcd, so that its next start looks elsewhere. */

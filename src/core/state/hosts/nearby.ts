@@ -1,5 +1,12 @@
 import type { Disk, NearbyCopy } from '../../model/disk.ts';
-import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
+import {
+  reachedHosts,
+  type ClientProbe,
+  type HostObservation,
+  type Observation,
+  type PeerProbe,
+  type ReachedHost,
+} from '../../model/observation.ts';
 import { advertisedPeerUrls, liveSettings, memberName } from '../../model/settings.ts';
 import { addressOf, shareEndpoint } from '../../model/url.ts';
 
@@ -35,3 +42,33 @@ export function isOfThisHost({ host, disk, folder }: Misplaced, loosely: boolean
 /** A recovery has put another cluster in the place of its own. */
 export const isSuperseded = ({ disk }: Misplaced, observation: Observation): boolean =>
   reachedHosts(observation).some(({ journal }) => journal.superseded.includes(disk.clusterId));
+
+/** The hosts as they will be once etcd is stopped there, and these copies are where it looks. */
+export function withDataBack(
+  observation: Observation,
+  misplaced: readonly Misplaced[],
+): Observation {
+  const on = (name: string | undefined): Misplaced | undefined =>
+    misplaced.find(({ host }) => host.name === name);
+  const hosts = observation.hosts.map((host): HostObservation => {
+    const copy = on(host.name);
+    if (!copy || host.kind !== 'reached') return host;
+    const facts = { ...host.facts, process: { kind: 'none' } as const, lastWords: undefined };
+    return { ...host, facts, disk: copy.disk, fingerprints: copy.fingerprints, nearby: undefined };
+  });
+  // A port that was dialled by its URL alone may be that of a blank folder.
+  const isKept = ({ host, result }: ClientProbe | PeerProbe): boolean =>
+    host === undefined
+      ? result.kind === 'answered' &&
+        'memberId' in result &&
+        !misplaced.some(
+          ({ host: { disk } }) => disk.kind === 'data' && disk.memberId === result.memberId,
+        )
+      : !on(host);
+  return {
+    ...observation,
+    hosts,
+    clients: observation.clients.filter(isKept),
+    peers: observation.peers.filter(isKept),
+  };
+}

@@ -1,9 +1,11 @@
 // Disks that no member can run from, and that may yet hold the newest writes.
-import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
+import { compare } from '../../history/compare.ts';
+import { commitIndexOf, copiesOf, revisionOf, type Copy } from '../../history/copy.ts';
+import { withLogsAsCopies } from '../../history/damaged-rivals.ts';
 import type { Database, Disk, Log } from '../../model/disk.ts';
-import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
+import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
 import type { ClusterState } from '../cluster-state.ts';
-import { nearbyOn } from '../hosts/nearby.ts';
+import { nearbyOn, withDataBack } from '../hosts/nearby.ts';
 
 export interface Ahead {
   readonly host: ReachedHost;
@@ -20,17 +22,28 @@ export const describeAhead = ({ host: { name }, kind, folder }: Ahead): string =
     nearby: `${folder} on ${name}`,
   })[kind];
 
-type Remains = Omit<Ahead, 'index'> & { readonly disk: Disk };
+interface Remains extends Omit<Ahead, 'index'> {
+  readonly disk: Disk;
+  /** Where it can be held against the others. */
+  readonly copy: Copy | undefined;
+}
 
-function remainsOn(host: ReachedHost, { retired }: ClusterState): Remains[] {
-  const { disk } = host;
-  if (disk.kind === 'corrupt' || disk.kind === 'no-log') return [{ host, disk, kind: 'damaged' }];
-  if (retired.some((copy) => copy.host === host)) return [{ host, disk, kind: 'removed' }];
+function remainsOn(host: ReachedHost, { retired, observation }: ClusterState): Remains[] {
+  const { disk, name } = host;
+  const copyIn = (seen: Observation): Copy | undefined =>
+    copiesOf(seen).find(({ label }) => label === name);
+  if (disk.kind === 'corrupt' || disk.kind === 'no-log')
+    return [{ host, disk, kind: 'damaged', copy: copyIn(withLogsAsCopies(observation)) }];
+  const removed = retired.find((copy) => copy.host === host);
+  if (removed) return [{ host, disk, kind: 'removed', copy: removed }];
   // A restore by hand keeps the IDs and the records, and begins the log anew.
   if (disk.kind !== 'data' || disk.log?.origin === 'restore') return [];
-  return nearbyOn(host).flatMap(({ disk: its, folder, continues }) =>
-    continues ? { host, disk: its, kind: 'nearby', folder } : [],
-  );
+  return nearbyOn(host)
+    .filter(({ continues }) => continues)
+    .map((one) => {
+      const copy = copyIn(withDataBack(observation, [one]));
+      return { host, disk: one.disk, kind: 'nearby', folder: one.folder, copy };
+    });
 }
 
 /** Those that show writes of this cluster beyond the end of all these copies. */
@@ -48,7 +61,10 @@ export function writesAhead(
   return reachedHosts(cluster.observation)
     .flatMap((host) => remainsOn(host, cluster))
     .filter(({ host, kind }) => kind === 'nearby' || !copies.some((copy) => copy.host === host))
-    .flatMap(({ disk, ...remains }) => {
+    .flatMap(({ disk, copy, ...remains }) => {
+      // Indexes say nothing across histories. A damaged disk may still be the real one.
+      const isForeign = copies.some((one) => copy && compare(one, copy).kind === 'different');
+      if (isForeign && (committed || remains.kind !== 'damaged')) return [];
       const { clusterId = ours, database, log, lastWriteIndex = 0 } = reachOf(disk);
       const applied = database && database.revision > revision ? database.consistentIndex : 0;
       const index = Math.max(
@@ -69,4 +85,23 @@ interface Reach {
 function reachOf(disk: Disk): Reach {
   if (disk.kind === 'data') return { ...disk, lastWriteIndex: disk.log?.lastWriteIndex };
   return disk.kind === 'corrupt' || disk.kind === 'no-log' ? disk : {};
+}
+
+/**
+ * The furthest damaged disk, if a compaction may have removed all that proves it to go on from
+ * these copies, and nothing speaks against that. `recover` takes it only when it is named.
+ */
+export function aheadUnproven(cluster: ClusterState, copies: readonly Copy[]): Ahead | undefined {
+  const [ahead] = writesAhead(cluster, copies).sort((a, b) => b.index - a.index);
+  const { database, log } = ahead?.kind === 'damaged' ? reachOf(ahead.host.disk) : {};
+  if (!database) return undefined;
+  const isUnproven = (copy: Copy): boolean =>
+    (revisionOf(copy) ?? Infinity) < database.compactRevision &&
+    (log?.spans[0]?.first ?? Infinity) > commitIndexOf(copy);
+  // Only a restore puts a revision above its index, and what it restored may be the newer data.
+  const mayBeNewer = (copy: Copy): boolean =>
+    copy.log?.forcedOut !== undefined ||
+    ((copy.log?.origin === 'restore' || (revisionOf(copy) ?? 0) > commitIndexOf(copy)) &&
+      database.revision <= database.consistentIndex);
+  return copies.every(isUnproven) && !copies.some(mayBeNewer) ? ahead : undefined;
 }
