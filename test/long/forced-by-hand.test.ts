@@ -8,7 +8,7 @@ import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
 import { restoreOn, saveSnapshot } from '../reports/by-hand.ts';
-import { ruinDatabase } from '../support/holders.ts';
+import { ruinDatabase, versionAgreed } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
 import { SERIES } from '../support/versions.ts';
 
@@ -18,6 +18,7 @@ const FORCE = { 'force-new-cluster': 'true' };
 async function forcedAfterPowerCut(size: number, lastStep = (lab: Lab) => lab.write(1)) {
   const lab = await withLab({ size, tls: false, settings: { 'backend-batch-interval': '1h' } });
   await ledBy(lab, 'cp1');
+  await versionAgreed(lab);
   await lastStep(lab);
   await caughtUp(lab);
   await lab.kill(...namesOf(lab));

@@ -9,7 +9,7 @@ import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
 import { restoreOn, saveSnapshot } from '../reports/by-hand.ts';
-import { imageOf } from '../support/holders.ts';
+import { imageOf, versionAgreed } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
 
 const oldFolder = (lab: Lab, name: string) => `${lab.host(name).dataDir}.bak`;
@@ -18,6 +18,7 @@ const oldFolder = (lab: Lab, name: string) => `${lab.host(name).dataDir}.bak`;
 async function afterPowerCut(writes = 1): Promise<Lab> {
   const lab = await withLab({ tls: false, settings: { 'backend-batch-interval': '1h' } });
   await ledBy(lab, 'cp1');
+  await versionAgreed(lab);
   // A snapshot makes a member store all that it has applied.
   for (const on of namesOf(lab))
     await lab.etcdctl(['snapshot', 'save', join(lab.folder, 'unused.db')], { on });

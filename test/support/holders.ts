@@ -1,9 +1,21 @@
 import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { http } from '../../src/lab/http.ts';
 import type { Lab, LabOptions } from '../../src/lab/lab.ts';
 import { caughtUp, leaderless, ledBy } from '../../src/lab/scenarios/steps.ts';
+import { waitFor } from '../../src/lab/wait.ts';
 import { copyFiles } from '../advice/damage.ts';
 import { withLab } from './lab.ts';
+
+/** A new cluster logs its version a little later, and with that entry the commit of all before it. */
+export async function versionAgreed(lab: Lab): Promise<void> {
+  await waitFor('the cluster version', async () => {
+    const { etcdserver, etcdcluster } = JSON.parse(
+      await http(`${lab.host('cp1').clientUrl}/version`, {}),
+    );
+    return etcdserver.startsWith(etcdcluster.replace(/0$/, ''));
+  });
+}
 
 /** cp3 missed the last writes, and then the power went. */
 export async function missedByOne(

@@ -98,8 +98,8 @@ const revisionsIn = (history: StoredHistory, from: number, to: number): Revision
   from,
   to,
   async visit(after, upTo, visit) {
-    for await (const { message, revision, deleted } of history.records(after, upTo))
-      visit({ ...toKeyValue(message), modRevision: revision, deleted });
+    for await (const { message, revision, nth, deleted } of history.records(after, upTo))
+      visit({ ...toKeyValue(message), modRevision: revision, deleted }, nth);
   },
   async valueAt(key, revision) {
     const record = await history.recordOf(key, revision);

@@ -8,8 +8,8 @@ export interface Revisions {
   /** Its keys are known as they were at this revision, and each change after it. */
   readonly from: number;
   readonly to: number;
-  /** In any order, but those of one revision in theirs. */
-  visit(after: number, upTo: number, visit: (event: KeyEvent) => void): Promise<void>;
+  /** In any order. Those of one revision come in theirs, or with their place in it. */
+  visit(after: number, upTo: number, visit: (event: KeyEvent, nth?: number) => void): Promise<void>;
   valueAt(key: Buffer, revision: number): Promise<KeyValue | undefined>;
 }
 
@@ -56,8 +56,8 @@ export class Timeline {
     isWanted: (key: Buffer, deleted: boolean) => boolean,
     { values = false } = {},
   ): Promise<Change[]> {
-    const found: Change[] = [];
-    const note = ({ key, value, modRevision: revision, deleted }: KeyEvent): void => {
+    const found: (Change & { nth: number })[] = [];
+    const note = ({ key, value, modRevision: revision, deleted }: KeyEvent, nth = 0): void => {
       const atMs = !deleted && startsWith(key, CLOCKS) ? renewedAtMs(value) : undefined;
       if (atMs !== undefined) this.#clocks.set(revision, atMs);
       if (!isWanted(key, deleted)) return;
@@ -66,6 +66,7 @@ export class Timeline {
       found.push({
         key: Buffer.from(key),
         revision,
+        nth,
         deleted,
         sizeBytes: value.length,
         value: kept,
@@ -78,7 +79,9 @@ export class Timeline {
         note,
       );
     this.#sorted = undefined;
-    return found.sort((a, b) => a.revision - b.revision);
+    return found
+      .sort((a, b) => a.revision - b.revision || a.nth - b.nth)
+      .map(({ nth: _nth, ...change }) => change);
   }
 
   async valueAt(key: Buffer, revision: number): Promise<KeyValue | undefined> {

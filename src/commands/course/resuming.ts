@@ -34,13 +34,16 @@ export async function relate(
   const saved = change.saved && inOurNames(change.saved, now.observation.hosts);
   const isHandOver = plan.steps.some(({ step }) => step.kind === 'publish');
   if ((isHandOver || hasYetToDiscard(unfinished)) && !isRecovery(request)) return ANOTHER;
+  // The new plan may need other flags.
+  if (!saved && request.kind === 'recover' && isOutdated(unfinished, now))
+    return { kind: 'afresh' };
   const difference = saved
     ? differenceBetween(plan, saved)
     : request.kind === 'repair'
       ? undefined
       : differenceFrom(plan, request, now);
   if (difference) return { kind: 'other', difference };
-  if (isHandOver || (!saved && isOutdated(unfinished, now))) return { kind: 'afresh' };
+  if (isHandOver) return { kind: 'afresh' };
 
   const start = rewound(unfinished, now);
   const read = await snapshotOf(request, planner, start);

@@ -5,6 +5,8 @@ import { withWholeKey } from './live-keys.ts';
 
 interface StoredRecord {
   readonly revision: number;
+  /** Its place among the writes of that revision. */
+  readonly nth: number;
   readonly deleted: boolean;
   /** A KeyValue. That of a deletion has only the key. */
   readonly message: Message;
@@ -55,6 +57,7 @@ export class StoredHistory {
         if (item.size === 0 || revision <= after || revision > upTo) continue;
         yield {
           revision,
+          nth: Number(item.key.readBigUInt64BE(9)),
           deleted: isDeletion(item),
           message: store.keyValueOf(item, await store.bolt.value(item)),
         };
