@@ -25,6 +25,7 @@ export class Backups {
   #failure: string | undefined;
   #retryMs = 0;
   #hasListed = false;
+  #hadQuorum = true;
   #running: Promise<void> | undefined;
 
   constructor(subject: WatchedCluster, schedule: BackupSchedule) {
@@ -58,6 +59,9 @@ export class Backups {
 
   afterLook(now: ClusterState): void {
     this.#archiver.afterLook(now);
+    // What failed in an outage is worth trying as soon as that ends.
+    if (now.hasQuorum && !this.#hadQuorum) this.#retryMs = 0;
+    this.#hadQuorum = now.hasQuorum;
     const isWanted = this.#isDue() || !this.#hasListed;
     if (this.#running || !isWanted || performance.now() < this.#retryMs) return;
     this.#running = this.#attempt(now)

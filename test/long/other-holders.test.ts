@@ -151,6 +151,25 @@ test('with no record left to prove it, check names that database', async () => {
   expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover --keep cp1']);
 });
 
+test('so it does where the stale copy is damaged too', async () => {
+  const lab = await overwrittenSince();
+  for (const name of ['cp1', 'cp3']) removeLog(lab, name);
+  expect((await mends(lab, 'no-quorum')).commands).toEqual(['quorate recover --keep cp1']);
+});
+
+test("a stale majority that has passed a damaged database's revision is still found out", async () => {
+  const lab = await overwrittenSince();
+  removeLog(lab, 'cp1');
+  await electStale(lab);
+  await lab.write(20, { on: 'cp3', record: false });
+  await lab.stop('cp3');
+  await lab.start('cp3');
+  const operator = new Operator(lab);
+  expect((await operator.check()).report).toMatch(/has another\s+record there/);
+  await operator.run('recover --keep cp1 --yes');
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+});
+
 const backUp = (lab: Lab) => new Operator(lab).run(`backup save --to ${lab.folder}/backups`);
 
 test('a backup that is newer than the sound copy is used', async () => {
@@ -204,7 +223,7 @@ test('a damaged disk that force-new-cluster left out can be given up', async () 
 });
 
 test('the snapshot that a rebuild restored is a base for the log that followed', async () => {
-  const lab = await missedByOne();
+  const lab = await missedByOne({}, backUp);
   await lab.wipe('cp2', 'cp3');
   await mends(lab, 'no-quorum');
   await lab.write(5);
@@ -213,6 +232,16 @@ test('the snapshot that a rebuild restored is a base for the log that followed',
   const revision = await revisionNow();
   await lab.kill(...namesOf(lab));
   ruinDatabase(lab, ...namesOf(lab));
+  const latest = await change(
+    lab,
+    2,
+    'restore',
+    `${lab.folder}/backups`,
+    '--until',
+    'latest',
+    '--yes',
+  );
+  expect(latest.stdout).toContain('rebuilt after that backup');
   const operator = new Operator(lab);
   expect((await operator.follow()).commands).toEqual(['quorate recover']);
   expect(operator.transcript).toContain(`salvaged up to revision ${revision} `);

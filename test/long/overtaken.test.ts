@@ -1,4 +1,4 @@
-// A recovery is killed, and something else happens before it is run again.
+// A change is killed, and something else happens before it is run again.
 import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -65,4 +65,14 @@ test('a choice of the damaged side holds, though the other has more writes', asy
   for (const key of ['/a', '/b', '/c']) await lab.etcdctl(['put', key, 'x'], { on: 'cp3' });
   await killedAt(lab, 'recover --keep cp1', BEFORE_SWAP);
   await mends(lab, 'repair-interrupted');
+});
+
+test('a replacement that another lost disk has stranded is given up for the repair', async () => {
+  const lab = await withLab({ tls: false });
+  await lab.addHost();
+  await killedAt(lab, 'member replace cp3 cp4', /^\[\d+\/\d+\] remove/);
+  await lab.wipe('cp2');
+  const { commands, left, transcript } = await new Operator(lab).follow();
+  expect([commands, left], transcript).toEqual([['quorate repair --abandon'], ['even-size']]);
+  expect(await whyNotWhole(lab), transcript).toBeUndefined();
 });

@@ -24,7 +24,7 @@ export async function missedByOne(
 ): Promise<Lab> {
   const lab = await withLab({ tls: false, ...options });
   await ledBy(lab, 'cp1');
-  await lab.kill('cp3');
+  await lab.stop('cp3');
   await write(lab);
   await caughtUp(lab, ['cp1', 'cp2']);
   await lab.kill('cp1', 'cp2');

@@ -1,5 +1,5 @@
 // Second reads of the disks, for the questions that the first answers have raised.
-import { withLogsAsCopies } from '../../core/history/damaged-rivals.ts';
+import { lastDamagedRevisions, withLogsAsCopies } from '../../core/history/damaged-rivals.ts';
 import { findHistories } from '../../core/history/histories.ts';
 import { fingerprintRequests, needsLogs } from '../../core/history/questions.ts';
 import type { Disk, FingerprintRequest, Fingerprints, NearbyCopy } from '../../core/model/disk.ts';
@@ -126,11 +126,12 @@ async function withDamagedCompared(
   observation: Observation,
   instances: readonly Instance[],
 ): Promise<Observation> {
-  const asCopies = withLogsAsCopies(observation);
-  if (asCopies === observation || !assess(observation).hasQuorum) return observation;
-  const requests = fingerprintRequests(asCopies);
+  const [asCopies, revisions] = [withLogsAsCopies(observation), lastDamagedRevisions(observation)];
+  if ((asCopies === observation && revisions.length === 0) || !assess(observation).hasQuorum)
+    return observation;
+  const requests = asCopies === observation ? undefined : fingerprintRequests(asCopies);
   return amend(observation, instances, (instance, host) =>
-    withFingerprints(instance, host, requests.get(host.name)),
+    withFingerprints(instance, host, { spans: requests?.get(host.name)?.spans ?? [], revisions }),
   );
 }
 

@@ -83,7 +83,7 @@ export async function salvage(
     if (!chosen)
       return !misplaced &&
         (now.histories.length === 0 || keep !== undefined || leaderWithoutRestoredData(now))
-        ? { planned: nothingToSalvage(survey, place !== undefined) }
+        ? { planned: nothingToSalvage(survey, place) }
         : undefined;
     if (chosen.kind === 'refused') return { planned: chosen };
     const { route } = chosen;

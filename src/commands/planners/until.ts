@@ -83,7 +83,10 @@ export async function restoreUntil(
       );
     });
     if ('reason' in tried) return { planned: tried };
-    const fault = reach.fault ?? databaseAhead(hosts, backup, tried.recipe.revision);
+    const fault =
+      reach.fault ??
+      databaseAhead(hosts, backup, tried.recipe.revision) ??
+      successorAhead(hosts, backup);
     if (!route || (point.kind === 'latest' && fault))
       return {
         planned: refusal(
@@ -203,6 +206,20 @@ function databaseAhead(
       return `the database on ${name} had reached revision ${disk.database.revision}`;
   }
   return undefined;
+}
+
+/** A rebuild begins a new log, which no earlier backup leads into. */
+function successorAhead(hosts: readonly ReachedHost[], { base }: OpenBackup): string | undefined {
+  const superseded = hosts.flatMap(({ journal }) => journal.superseded);
+  const holder = hosts.find(
+    ({ disk }) =>
+      (disk.kind === 'data' || disk.kind === 'corrupt') &&
+      disk.log?.clientWrites &&
+      !superseded.some((id) => id === disk.clusterId),
+  );
+  return holder && superseded.some((id) => id === base.clusterId)
+    ? `the cluster was rebuilt after that backup, and the log on ${holder.name} has writes since`
+    : undefined;
 }
 
 const unreached = (piece: Piece, { index }: Route): string =>

@@ -70,6 +70,21 @@ export const damagedRivals = memoize((observation: Observation): DamagedRival[] 
   return byLog.length > 0 ? byLog : byDatabase(damaged, serving, observation);
 });
 
+/** The revision of a stopped, damaged disk's database, unless a recovery has given its cluster up; else 0. */
+function revisionOn({ disk, facts }: ReachedHost, observation: Observation): number {
+  if (facts.process.kind !== 'none' || (disk.kind !== 'corrupt' && disk.kind !== 'no-log'))
+    return 0;
+  const superseded = reachedHosts(observation).flatMap(({ journal }) => journal.superseded);
+  const isGivenUp = disk.kind === 'corrupt' && superseded.some((id) => id === disk.clusterId);
+  return isGivenUp ? 0 : (disk.database?.revision ?? 0);
+}
+
+/** The revisions whose records every host is asked for: the last of each database that has no log to go by. */
+export const lastDamagedRevisions = (observation: Observation): number[] =>
+  silentDamaged(withLogsAsCopies(observation))
+    .map((host) => revisionOn(host, observation))
+    .filter((revision) => revision > 1);
+
 /** What a database has applied was committed, so a quorum of the same history has it too. */
 function byDatabase(
   damaged: readonly ReachedHost[],
@@ -77,24 +92,20 @@ function byDatabase(
   observation: Observation,
 ): DamagedRival[] {
   const served = servedRevision(serving) ?? Infinity;
-  const superseded = reachedHosts(observation).flatMap(({ journal }) => journal.superseded);
-  const revisionOn = ({ disk, facts }: ReachedHost): number => {
-    if (facts.process.kind !== 'none' || (disk.kind !== 'corrupt' && disk.kind !== 'no-log'))
-      return 0;
-    const isGivenUp = disk.kind === 'corrupt' && superseded.some((id) => id === disk.clusterId);
-    return isGivenUp ? 0 : (disk.database?.revision ?? 0);
-  };
   return damaged
-    .filter((host) => revisionOn(host) > served)
-    .sort((a, b) => revisionOn(b) - revisionOn(a))
-    .map((host) => ({
-      host,
-      evidence: [
-        {
-          source: 'disk',
-          detail: `the database on ${host.name} is at revision ${revisionOn(host)}, and the cluster serves ${served}`,
-        },
-      ],
-      isLossless: serving.copies.every(isUnwritten),
-    }));
+    .map((host) => ({ host, revision: revisionOn(host, observation) }))
+    .sort((a, b) => b.revision - a.revision)
+    .flatMap(({ host, revision }): DamagedRival[] => {
+      const recordOn = (holder: ReachedHost | undefined): string | undefined =>
+        holder?.fingerprints?.records.find((record) => record.revision === revision)?.digest;
+      const [ours, theirs] = [
+        recordOn(host),
+        serving.copies.map((copy) => recordOn(copy.host)).find(Boolean),
+      ];
+      const differs = ours !== undefined && theirs !== undefined && ours !== theirs;
+      if (revision <= served && !differs) return [];
+      const detail = `the database on ${host.name} is at revision ${revision}, and the cluster ${differs ? 'has another record there' : `serves ${served}`}`;
+      const isLossless = serving.copies.every(isUnwritten);
+      return [{ host, evidence: [{ source: 'disk', detail }], isLossless }];
+    });
 }

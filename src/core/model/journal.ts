@@ -14,6 +14,8 @@ const progress = {
   joins: z.boolean(),
   /** The hosts that it chose in a split, until the other side is set aside. */
   chose: z.optional(z.array(z.string())),
+  /** The members that it removes, or has removed, by their IDs in hex. */
+  removes: z.optional(z.array(z.string())),
   /** Where its hosts were found, since one may be in no member list just now. */
   hosts: z.array(z.object({ name: z.string(), address: z.optional(z.string()) })),
 };

@@ -15,7 +15,8 @@ import {
 } from '../../state/cluster-state.ts';
 import { bestMisplaced } from '../../state/hosts/misplaced.ts';
 import { managerOf } from '../../state/manager.ts';
-import { aheadUnproven, describeAhead } from '../../state/members/ahead.ts';
+import { describeAhead } from '../../state/members/ahead.ts';
+import { aheadUnproven, furthestUnproven } from '../../state/members/furthest.ts';
 import { whereMoved } from '../../state/members/moved.ts';
 import { badPeerSetting, type PeerSetting } from '../../state/members/peer-settings.ts';
 import { occupiedHostOf } from '../../state/members/placement.ts';
@@ -184,6 +185,7 @@ function nothingLeft({ observation }: ClusterState): Detection {
       ? [{ source: 'disk', detail: `out of place on ${name}: ${listed(parts.flatMap(pathsOf))}` }]
       : [],
   );
+  const keep = furthestUnproven(damaged)?.name;
   if (sawAll && isMounted && damaged.some(showsBase))
     return {
       summary: 'No quorum: nothing serves, and every copy of the data is damaged',
@@ -197,6 +199,7 @@ function nothingLeft({ observation }: ClusterState): Detection {
       ],
       remedy: run('Salvage the data from what is left. The plan says how much comes back.', {
         kind: 'recover',
+        ...(keep && { keep }),
       }),
     };
   const hasLog = damaged.some(({ disk }) => disk.kind === 'corrupt' && disk.lastWriteIndex);

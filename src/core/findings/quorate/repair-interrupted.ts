@@ -1,8 +1,8 @@
 import type { JournalNote } from '../../model/journal.ts';
 import { lockHolderIn, unfinishedWork } from '../../model/observation.ts';
-import { strandedBy } from '../../plan/operation/stranded.ts';
+import { diedSince, strandedBy } from '../../plan/operation/stranded.ts';
 import { resumable } from '../../report/interruption.ts';
-import type { ClusterState } from '../../state/cluster-state.ts';
+import { labelOf, type ClusterState } from '../../state/cluster-state.ts';
 import { changeCommand, STATUS, text } from '../../text/command.ts';
 import { listed } from '../../text/words.ts';
 import type { Advice, Rule } from '../rule.ts';
@@ -41,6 +41,12 @@ export const repairInterrupted: Rule = {
 };
 
 function toFinish(note: JournalNote, cluster: ClusterState): Advice {
+  const dead = diedSince(note, cluster).map(labelOf);
+  if (dead.length > 0)
+    return {
+      summary: `It cannot go on while ${listed(dead)} cannot run. Give it up, and repair that first.`,
+      command: changeCommand({ kind: 'repair' }, '--abandon'),
+    };
   const { emptied, unreached } = strandedBy(note, cluster);
   const finish = changeCommand(note.request);
   if (unreached.length > 0) {

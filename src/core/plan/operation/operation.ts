@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { hex } from '../../model/id.ts';
 import type { JournalNote } from '../../model/journal.ts';
 import { commandOf } from '../../model/request.ts';
 import { byName } from '../../text/natural-order.ts';
@@ -94,6 +95,7 @@ export function noteOf(operation: Operation, host: string | undefined): JournalN
       ({ step: one }) => (one.kind === 'add-learner' || one.kind === 'launch') && one.host === host,
     ),
     hosts: plan.hosts.map(({ name, address }) => ({ name, address })),
+    removes: plan.steps.flatMap(({ step: one }) => (one.kind === 'remove' ? hex(one.id) : [])),
     ...choiceOf(operation),
     ...rebuildOf(operation),
   };

@@ -1,5 +1,14 @@
+import { hex } from '../../model/id.ts';
 import type { JournalNote } from '../../model/journal.ts';
-import { reachedHost, type ClusterState } from '../../state/cluster-state.ts';
+import { isRecovery } from '../../model/request.ts';
+import {
+  membersIn,
+  reachedHost,
+  reachedHostOf,
+  type ClusterState,
+  type MemberState,
+} from '../../state/cluster-state.ts';
+import { managerOf } from '../../state/manager.ts';
 import { holdsRestored } from '../steps/recovery/rebuild.ts';
 
 /** The hosts that keep an interrupted rebuild from being finished. */
@@ -19,4 +28,17 @@ export function strandedBy({ rebuild }: JournalNote, now: ClusterState): Strande
     }),
     unreached: hosts.filter((name) => !reachedHost(now, name)),
   };
+}
+
+/** The members that are dead and no part of an ordinary change. They leave first, so it would wait for good. */
+export function diedSince({ request, removes }: JournalNote, now: ClusterState): MemberState[] {
+  const { observation } = now;
+  if (!removes || isRecovery(request) || managerOf(observation) || observation.statefulSet)
+    return [];
+  return membersIn(now, 'data-lost', 'data-corrupt', 'orphaned').filter(
+    (state) =>
+      !state.up &&
+      !removes.includes(hex(state.member.id)) &&
+      !reachedHostOf(state)?.journal.open.some(({ joins }) => joins),
+  );
 }

@@ -28,6 +28,7 @@ import {
   RESTORE,
   RESTORE_A_BACKUP,
   text,
+  type Command,
 } from '../../text/command.ts';
 import { count, listed, unique } from '../../text/words.ts';
 import { hostsToRestoreOn } from '../goals/restore.ts';
@@ -215,6 +216,9 @@ export function chooseSalvage(
   return lastWrite > end || chosen.kind === 'refused' ? chosen : undefined;
 }
 
+const restoringLatest = (place: string): Command =>
+  changeCommand({ kind: 'restore', snapshot: place, until: 'latest' });
+
 /** A backup of this cluster that is further on than every sound copy may not be passed over in silence. */
 export function whyBackupIsAhead(
   { histories }: ClusterState,
@@ -229,7 +233,7 @@ export function whyBackupIsAhead(
   if (copies.length === 0 || !copies.every(isBehind)) return undefined;
   return refusal(
     `the backup ${path} is at revision ${revision}, beyond the data on ${listed(copies.map(({ label }) => label))}, but nothing proves that it is of the same history`,
-    text`To go on from the backups, run ${changeCommand({ kind: 'restore', snapshot: place, until: 'latest' })}. To go on from the hosts, leave out --backups.`,
+    text`To go on from the backups, run ${restoringLatest(place)}. To go on from the hosts, leave out --backups.`,
   );
 }
 
@@ -348,11 +352,13 @@ function lossOf(
   return [`Every write in the log of ${listed(whole)} is kept.${others}`];
 }
 
-export const nothingToSalvage = ({ faults, pieces }: Survey, hasBackups: boolean): Refusal =>
+export const nothingToSalvage = ({ faults, pieces }: Survey, place: string | undefined): Refusal =>
   refusal(
     'no host that could be read holds a usable copy of the data, or enough to salvage one',
-    !hasBackups && pieces.some(({ writes }) => writes.length > 0)
-      ? text`The logs still hold writes: add --backups PLACE, to apply them to a backup. To do without them, run ${RESTORE}, where SNAPSHOT is the backup's path.`
-      : RESTORE_A_BACKUP,
+    place !== undefined
+      ? text`To go on from the backups alone, run ${restoringLatest(place)}.`
+      : pieces.some(({ writes }) => writes.length > 0)
+        ? text`The logs still hold writes: add --backups PLACE, to apply them to a backup. To do without them, run ${RESTORE}, where SNAPSHOT is the backup's path.`
+        : RESTORE_A_BACKUP,
     faults,
   );

@@ -75,33 +75,14 @@ export function writesAhead(
     });
 }
 
-interface Reach {
+export interface Reach {
   readonly clusterId?: bigint | undefined;
   readonly database?: Database | undefined;
   readonly log?: Log | undefined;
   readonly lastWriteIndex?: number | undefined;
 }
 
-function reachOf(disk: Disk): Reach {
+export function reachOf(disk: Disk): Reach {
   if (disk.kind === 'data') return { ...disk, lastWriteIndex: disk.log?.lastWriteIndex };
   return disk.kind === 'corrupt' || disk.kind === 'no-log' ? disk : {};
-}
-
-/**
- * The furthest damaged disk, if a compaction may have removed all that proves it to go on from
- * these copies, and nothing speaks against that. `recover` takes it only when it is named.
- */
-export function aheadUnproven(cluster: ClusterState, copies: readonly Copy[]): Ahead | undefined {
-  const [ahead] = writesAhead(cluster, copies).sort((a, b) => b.index - a.index);
-  const { database, log } = ahead?.kind === 'damaged' ? reachOf(ahead.host.disk) : {};
-  if (!database) return undefined;
-  const isUnproven = (copy: Copy): boolean =>
-    (revisionOf(copy) ?? Infinity) < database.compactRevision &&
-    (log?.spans[0]?.first ?? Infinity) > commitIndexOf(copy);
-  // Only a restore puts a revision above its index, and what it restored may be the newer data.
-  const mayBeNewer = (copy: Copy): boolean =>
-    copy.log?.forcedOut !== undefined ||
-    ((copy.log?.origin === 'restore' || (revisionOf(copy) ?? 0) > commitIndexOf(copy)) &&
-      database.revision <= database.consistentIndex);
-  return copies.every(isUnproven) && !copies.some(mayBeNewer) ? ahead : undefined;
 }

@@ -1,0 +1,61 @@
+// Which damaged disk `check` names with --keep, where `recover` may find no proof to choose by.
+import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
+import type { Database, Log } from '../../model/disk.ts';
+import type { ReachedHost } from '../../model/observation.ts';
+import type { ClusterState } from '../cluster-state.ts';
+import { reachOf, writesAhead, type Ahead, type Reach } from './ahead.ts';
+import { hasWrites } from './storage.ts';
+
+/**
+ * The furthest damaged disk, if a compaction may have removed all that proves it to go on from
+ * these copies, and nothing speaks against that. `recover` takes it only when it is named.
+ */
+export function aheadUnproven(cluster: ClusterState, copies: readonly Copy[]): Ahead | undefined {
+  const [ahead] = writesAhead(cluster, copies).sort((a, b) => b.index - a.index);
+  const { database, log } = ahead?.kind === 'damaged' ? reachOf(ahead.host.disk) : {};
+  if (!database) return undefined;
+  const isUnproven = (copy: Copy): boolean =>
+    (revisionOf(copy) ?? Infinity) < database.compactRevision &&
+    (log?.spans[0]?.first ?? Infinity) > commitIndexOf(copy);
+  const mayBeNewer = (copy: Copy): boolean =>
+    mayBeNewerThan(database, copy.log, revisionOf(copy) ?? 0, commitIndexOf(copy));
+  return copies.every(isUnproven) && !copies.some(mayBeNewer) ? ahead : undefined;
+}
+
+/** The same where every disk is damaged. */
+export function furthestUnproven(hosts: readonly ReachedHost[]): ReachedHost | undefined {
+  const endOf = ({ disk }: ReachedHost): number => {
+    const { database, lastWriteIndex = 0 } = reachOf(disk);
+    return Math.max(hasWrites(database) ? (database?.consistentIndex ?? 0) : 0, lastWriteIndex);
+  };
+  const [first, ...others] = hosts
+    .filter((host) => endOf(host) > 0)
+    .sort((a, b) => endOf(b) - endOf(a));
+  const { clusterId, database, log } = first ? reachOf(first.disk) : {};
+  if (!database || database.compactRevision === 0 || log?.origin === 'bootstrap') return undefined;
+  const reaches = others.map(({ disk }) => reachOf(disk));
+  const isUnproven = (other: Reach): boolean =>
+    other.database
+      ? other.database.revision < database.compactRevision
+      : (other.log?.lastIndex ?? 0) < database.consistentIndex;
+  const mayBeNewer = (other: Reach): boolean =>
+    (other.clusterId ?? clusterId) !== (clusterId ?? other.clusterId) ||
+    mayBeNewerThan(
+      database,
+      other.log,
+      other.database?.revision ?? 0,
+      other.database?.consistentIndex ?? 0,
+    );
+  return reaches.some(isUnproven) && !reaches.some(mayBeNewer) ? first : undefined;
+}
+
+/** Only a restore puts a revision above its index, and what it restored may be the newer data. */
+const mayBeNewerThan = (
+  database: Database,
+  log: Log | undefined,
+  revision: number,
+  index: number,
+): boolean =>
+  log?.forcedOut !== undefined ||
+  ((log?.origin === 'restore' || revision > index) &&
+    database.revision <= database.consistentIndex);
