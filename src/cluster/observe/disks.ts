@@ -1,20 +1,17 @@
 // Second reads of the disks, for the questions that the first answers have raised.
-import { lastDamagedRevisions, withLogsAsCopies } from '../../core/history/damaged-rivals.ts';
 import { findHistories } from '../../core/history/histories.ts';
 import { fingerprintRequests, needsLogs } from '../../core/history/questions.ts';
-import type { Disk, FingerprintRequest, Fingerprints, NearbyCopy } from '../../core/model/disk.ts';
+import type { Disk } from '../../core/model/disk.ts';
 import {
   answersOf,
   type HostObservation,
   type Observation,
   type ReachedHost,
 } from '../../core/model/observation.ts';
-import { assess } from '../../core/state/assess.ts';
-import { leftOutCopies, type LeftOut } from '../../core/state/hosts/left-out.ts';
-import { mayBeMisplaced } from '../../core/state/hosts/misplaced.ts';
-import { withDataBack } from '../../core/state/hosts/nearby.ts';
 import { hasWrites } from '../../core/state/members/storage.ts';
 import { isQuick, type Instance, type LookDepth } from '../../instance/instance.ts';
+import { amend } from './amend.ts';
+import { withFingerprints, withRemainsCompared } from './fingerprints.ts';
 
 const SMALL_BYTES = 64 * 2 ** 20;
 
@@ -82,10 +79,7 @@ export async function withLogs(first: Observation, reading: Reading): Promise<Ob
       wanted === 'full',
     );
   });
-  let observation = await withCopiesCompared(examined, reading);
-  for (const compare of [withDamagedCompared, withMisplacedCompared, withLeftOutCompared])
-    observation = await compare(observation, instances);
-  return observation;
+  return withRemainsCompared(await withCopiesCompared(examined, reading), instances);
 }
 
 /** Of what the leader says that it holds. It may have been started since, and have caught up. */
@@ -122,73 +116,6 @@ function isWorthFullRead({ disk, facts }: ReachedHost, observation: Observation)
   );
 }
 
-async function withDamagedCompared(
-  observation: Observation,
-  instances: readonly Instance[],
-): Promise<Observation> {
-  const [asCopies, revisions] = [withLogsAsCopies(observation), lastDamagedRevisions(observation)];
-  if ((asCopies === observation && revisions.length === 0) || !assess(observation).hasQuorum)
-    return observation;
-  const requests = asCopies === observation ? undefined : fingerprintRequests(asCopies);
-  return amend(observation, instances, (instance, host) =>
-    withFingerprints(instance, host, { spans: requests?.get(host.name)?.spans ?? [], revisions }),
-  );
-}
-
-async function withMisplacedCompared(
-  observation: Observation,
-  instances: readonly Instance[],
-): Promise<Observation> {
-  const misplaced = mayBeMisplaced(assess(observation));
-  if (misplaced.length === 0) return observation;
-  const requests = fingerprintRequests(withDataBack(observation, misplaced));
-  return amend(observation, instances, async (instance, host) => {
-    const request = requests.get(host.name);
-    const own = misplaced.find((one) => one.host === host);
-    return request && own
-      ? withNearbyFingerprints(instance, host, request, own)
-      : withFingerprints(instance, host, request);
-  });
-}
-
-function withLeftOutCompared(
-  observation: Observation,
-  instances: readonly Instance[],
-): Promise<Observation> {
-  const copies = leftOutCopies(assess(observation));
-  const asking = (of: readonly LeftOut[]): FingerprintRequest | undefined => {
-    const spans = of.flatMap(({ shared }) => shared ?? []);
-    return spans.length > 0 ? { spans, revisions: [] } : undefined;
-  };
-  return amend(observation, instances, async (instance, host) => {
-    const against = asking(copies.filter(({ by }) => by.host === host));
-    const forced = await withFingerprints(instance, host, against);
-    const own = copies.find((copy) => copy.host === host);
-    const request = own && asking([own]);
-    return request ? withNearbyFingerprints(instance, forced, request, own) : forced;
-  });
-}
-
-async function withNearbyFingerprints(
-  instance: Instance,
-  host: ReachedHost,
-  request: FingerprintRequest,
-  own: NearbyCopy,
-): Promise<ReachedHost> {
-  const fingerprints = joined(own.fingerprints, await instance.fingerprints(request, own));
-  return {
-    ...host,
-    nearby: host.nearby?.map((copy) =>
-      copy.folder === own.folder ? { ...copy, fingerprints } : copy,
-    ),
-  };
-}
-
-const joined = (...all: (Fingerprints | undefined)[]): Fingerprints => ({
-  spans: all.flatMap((one) => one?.spans ?? []),
-  records: all.flatMap((one) => one?.records ?? []),
-});
-
 /** A quick look reads only the logs of silent members, unless those raise a question. */
 async function withCopiesCompared(
   first: Observation,
@@ -217,29 +144,4 @@ async function withLog(instance: Instance, host: ReachedHost): Promise<ReachedHo
   if (host.disk.kind !== 'data' || host.disk.log) return host;
   const { disk, receivedBytes } = await instance.readDisk('bounded');
   return { ...host, disk: disk.kind === 'unreadable' ? host.disk : disk, receivedBytes };
-}
-
-async function withFingerprints(
-  instance: Instance,
-  host: ReachedHost,
-  request: FingerprintRequest | undefined,
-): Promise<ReachedHost> {
-  const more = request && (await instance.fingerprints(request));
-  return more ? { ...host, fingerprints: joined(host.fingerprints, more) } : host;
-}
-
-async function amend(
-  observation: Observation,
-  instances: readonly Instance[],
-  again: (instance: Instance, host: ReachedHost) => Promise<HostObservation> | HostObservation,
-): Promise<Observation> {
-  const hosts = await Promise.all(
-    observation.hosts.map(async (host) => {
-      const instance = instances.find(({ name }) => name === host.name);
-      return instance && host.kind === 'reached' ? again(instance, host) : host;
-    }),
-  );
-  return hosts.every((host, at) => host === observation.hosts[at])
-    ? observation
-    : { ...observation, hosts };
 }

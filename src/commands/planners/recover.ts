@@ -9,7 +9,7 @@ import { planRecover } from '../../core/plan/goals/recover.ts';
 import type { PlanOptions } from '../../core/plan/plan.ts';
 import { choose } from '../../core/plan/recovery/choose.ts';
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
-import { wantsSalvage } from '../../core/plan/recovery/salvage.ts';
+import { wantsSalvage } from '../../core/plan/recovery/wants-salvage.ts';
 import { givesUp } from '../../core/plan/recovery/sides.ts';
 import { misplacedNamed } from '../../core/state/hosts/misplaced.ts';
 import { asStray } from '../../instance/data/stray-parts.ts';

@@ -24,13 +24,13 @@ import { resolveGone, whyNotAllAccountedFor } from '../../core/plan/recovery/gon
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
 import {
   chooseSalvage,
-  hostsToSalvageFrom,
   nothingToSalvage,
   planSalvage,
   whyBackupIsAhead,
   type Salvage,
   type Survey,
 } from '../../core/plan/recovery/salvage.ts';
+import { hostsToSalvageFrom } from '../../core/plan/recovery/wants-salvage.ts';
 import { misplacedNamed } from '../../core/state/hosts/misplaced.ts';
 import { leaderWithoutRestoredData } from '../../core/state/members/startable.ts';
 import { lacksRestoredData, withoutRestoredData } from '../../core/state/members/storage.ts';
@@ -78,7 +78,8 @@ export async function salvage(
         return chooseSalvage(now, found, keep);
       },
     );
-    const passedOver = !chosen && newest && place && whyBackupIsAhead(now, newest, place);
+    const passedOver =
+      !chosen && keep === undefined && newest && place && whyBackupIsAhead(now, newest, place);
     if (passedOver) return { planned: passedOver };
     if (!chosen)
       return !misplaced &&

@@ -12,7 +12,7 @@ import { planRecover } from '../plan/goals/recover.ts';
 import { planRequest } from '../plan/plan-request.ts';
 import { inWords, refusal, type Planned } from '../plan/plan.ts';
 import type { RebuildOptions } from '../plan/recovery/rebuild.ts';
-import { promisesSalvage } from '../plan/recovery/salvage.ts';
+import { promisesSalvage } from '../plan/recovery/wants-salvage.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { needsHosts, sshFlag, withHosts } from '../state/static-pods.ts';
 import {

@@ -138,7 +138,10 @@ function remedyFor(
   // Otherwise it may be any old folder, or a backup may hold more.
   const isOnlyOne = unique(copies.map(({ host }) => host)).length === copies.length;
   const isBefore = leftOut?.continues === true || (leftOut?.cause === 'new-cluster' && isOnlyOne);
-  if (leftOut && (leftOut.isFree || (isBefore && signs.every((sign) => reaches(leftOut, sign)))))
+  if (
+    leftOut &&
+    (leftOut.isLossless || (isBefore && signs.every((sign) => reaches(leftOut, sign))))
+  )
     return {
       summary: text`Go back to ${leftOut.folder} on ${leftOut.host.name}, which discards what was written since. ${otherwise}`,
       command: changeCommand({ kind: 'recover', keep: leftOut.folder }),

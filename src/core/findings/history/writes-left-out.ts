@@ -28,18 +28,18 @@ export const writesLeftOut: Rule = {
     const [best] = copies;
     // Each of those names the folder too.
     if (!best || bestMisplaced(cluster) || replacementIn(cluster)) return [];
-    const { host, folder, cause, isFree } = best;
+    const { host, folder, cause, isLossless } = best;
     const what = CAUSES[cause];
     return [
       {
         host: host.name,
-        severity: isFree ? 'critical' : 'info',
+        severity: isLossless ? 'critical' : 'info',
         summary: `${folder} on ${host.name} holds writes that ${what} left out`,
-        impact: isFree
+        impact: isLossless
           ? { effect: 'Clients do not see their last writes', cause: `${what} left them out` }
           : undefined,
         evidence: copies.map(evidenceOfLeftOut),
-        remedy: isFree
+        remedy: isLossless
           ? {
               summary: 'Go back to that folder, before any client writes.',
               command: changeCommand({ kind: 'recover', keep: folder }),
@@ -56,7 +56,7 @@ export function evidenceOfLeftOut({
   disk,
   by,
   cause,
-  isFree,
+  isLossless,
   revision,
 }: LeftOut): Evidence {
   const { log, database } = disk;
@@ -65,7 +65,7 @@ export function evidenceOfLeftOut({
   const detail =
     cause === 'force-new-cluster'
       ? `${lastWrite}, and the log of ${by.label} was cut after ${by.log?.forcedOut?.at(-1)?.index}`
-      : isFree
+      : isLossless
         ? `${lastWrite}, and the database that was restored had applied ${database?.consistentIndex}`
         : `${where} is at revision ${database?.revision}, and the cluster at ${revision}`;
   return { source: 'disk', detail };

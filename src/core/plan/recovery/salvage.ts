@@ -4,23 +4,13 @@ import { holdersOf } from '../../history/describe.ts';
 import { gather } from '../../history/replay/gather.ts';
 import { lastOf, type Base, type Folder } from '../../history/replay/material.ts';
 import { routesIn, type Material, type Route } from '../../history/replay/routes.ts';
-import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
-import type { Request } from '../../model/request.ts';
+import type { ReachedHost } from '../../model/observation.ts';
 import { assess } from '../../state/assess.ts';
 import { labelOf, type ClusterState } from '../../state/cluster-state.ts';
-import { bestMisplaced, misplacedNamed, sameClusterAs } from '../../state/hosts/misplaced.ts';
-import { withDataBack, type Misplaced } from '../../state/hosts/nearby.ts';
-import { managerOf } from '../../state/manager.ts';
-import { writesAhead } from '../../state/members/ahead.ts';
+import { misplacedNamed, sameClusterAs } from '../../state/hosts/misplaced.ts';
+import { withDataBack } from '../../state/hosts/nearby.ts';
 import { leaderWithLostLog, leaderWithoutRestoredData } from '../../state/members/startable.ts';
-import {
-  damagedHosts,
-  lossWhileRunning,
-  pathsOf,
-  showsBase,
-  sideWithRestoredData,
-  withoutRestoredData,
-} from '../../state/members/storage.ts';
+import { damagedHosts, withoutRestoredData } from '../../state/members/storage.ts';
 import {
   changeCommand,
   keeping,
@@ -33,7 +23,7 @@ import {
 import { count, listed, unique } from '../../text/words.ts';
 import { hostsToRestoreOn } from '../goals/restore.ts';
 import { refusal, type Planned, type Refusal } from '../plan.ts';
-import { resolveGone, whyNotAllAccountedFor, type Gone } from './gone.ts';
+import { resolveGone } from './gone.ts';
 import { planRebuild, type RebuildOptions } from './rebuild.ts';
 import { noteUnconfirmed, type Tried } from './replayed.ts';
 import { whyRivalled } from './rivals.ts';
@@ -54,93 +44,6 @@ export interface Survey extends Material {
   readonly faults: readonly string[];
 }
 
-/** Whether `recover` should look for more than the sound copies hold. `planned` is its plan without that. */
-export function wantsSalvage(
-  cluster: ClusterState,
-  { keep, backups }: Extract<Request, { kind: 'recover' }>,
-  planned: Planned,
-): boolean {
-  const { observation, histories } = cluster;
-  const misplaced = misplacedNamed(cluster, keep);
-  // check names a misplaced copy with --keep, so that is no choice against what other disks hold.
-  if (misplaced)
-    return (
-      planned.kind === 'plan' &&
-      withRemains(observation).some((one) => one !== misplaced.host || hasOtherStrays(misplaced))
-    );
-  if (keepsDamagedRival(cluster, keep)) return !managerOf(observation);
-  const rebuilds =
-    planned.kind === 'plan' && planned.plan.steps.some(({ step }) => step.kind === 'salvage');
-  // So it names this side, whose log the others may have taken further.
-  const whole = sideWithRestoredData(histories);
-  if (whole?.copies.some(({ label }) => label === keep)) return rebuilds && !whole.serving;
-  const copies = histories.flatMap((history) => history.copies);
-  const ahead = histories.length === 1 ? writesAhead(cluster, copies) : [];
-  const damaged =
-    keep === undefined
-      ? [...withRemains(observation), ...ahead.map(({ host }) => host)]
-      : damagedHosts(observation).filter(({ name }) => name === keep);
-  // They may be newer than a copy that is sound.
-  const hasBackups = backups !== undefined && keep === undefined && !cluster.hasQuorum;
-  if ((damaged.length === 0 && !hasBackups) || managerOf(observation) || bestMisplaced(cluster))
-    return false;
-  // It serves, but applies no write for now, and the log that it lost may still be there.
-  const strays = leaderWithLostLog(cluster)?.copy?.host?.strays;
-  if (histories.length === 1 && strays?.some(({ wal }) => wal)) return true;
-  if (histories.length === 1 && leaderWithoutRestoredData(cluster)) return true;
-  // What serves may take writes after the replay, and what runs without its files holds more than they do.
-  const isOurs = ({ clusterId }: Copy): boolean =>
-    damaged.some(
-      ({ disk }) => disk.kind !== 'corrupt' || (disk.clusterId ?? clusterId) === clusterId,
-    );
-  if (
-    copies.some(
-      (copy) =>
-        copy.answer &&
-        (copy.serving ? isOurs(copy) : copy.host && lossWhileRunning(copy.host, cluster)),
-    )
-  )
-    return false;
-  if (histories.length === 0 || keep !== undefined) return true;
-  return histories.length === 1 && (rebuilds || hasBackups || ahead.length > 0);
-}
-
-const keepsDamagedRival = ({ observation }: ClusterState, keep: string | undefined): boolean =>
-  damagedRivals(observation).some(({ host }) => host.name === keep);
-
-/** The hosts to read. A former member's log is worth that only if it goes further than the others. */
-export function hostsToSalvageFrom(
-  cluster: ClusterState,
-  gone: Gone,
-  keep: string | undefined,
-): ReachedHost[] {
-  const { observation, histories, retired } = cluster;
-  // The logs of those that serve would join theirs, and overrule its end.
-  if (keepsDamagedRival(cluster, keep))
-    return damagedRivals(observation).flatMap(({ host }) => (gone.hasHost(host) ? [] : host));
-  const ahead = writesAhead(
-    cluster,
-    histories.flatMap(({ copies }) => copies),
-  );
-  return reachedHosts(observation).filter(
-    (host) =>
-      !gone.hasHost(host) &&
-      (ahead.some((one) => one.host === host) || !retired.some((copy) => copy.host === host)),
-  );
-}
-
-/** A misplaced copy is itself among the stray parts only where it lies near the data folder. */
-const hasOtherStrays = ({ host: { strays = [] }, folder }: Misplaced): boolean =>
-  strays.length > 1 || strays.flatMap(pathsOf).some((path) => !path.startsWith(`${folder}/`));
-
-/** The hosts that etcd cannot start from, and on which something may hold the newest writes. */
-const withRemains = (observation: Observation): ReachedHost[] =>
-  unique([...damagedHosts(observation), ...reachedHosts(observation).filter(hasLogNearby)]);
-
-/** An installer's old backup is not worth reading every disk for. */
-const hasLogNearby = ({ disk, facts: { dataDir }, strays = [] }: ReachedHost): boolean =>
-  disk.kind !== 'data' && strays.some(({ wal }) => dataDir && wal?.startsWith(dataDir));
-
 /** The copies that `recover` would go on from without a salvage. */
 function soundCopies(cluster: ClusterState, keep: string | undefined): readonly Copy[] {
   const misplaced = misplacedNamed(cluster, keep);
@@ -155,16 +58,6 @@ function soundCopies(cluster: ClusterState, keep: string | undefined): readonly 
   const isNamed = ({ host }: Copy): boolean => host?.name === misplaced.host.name;
   return histories.find(({ copies }) => copies.some(isNamed))?.copies ?? [];
 }
-
-/** As far as a look can tell: only `recover` itself reads every page and tries the replay. */
-export const promisesSalvage = (
-  cluster: ClusterState,
-  request: Extract<Request, { kind: 'recover' }>,
-  planned: Planned,
-): boolean =>
-  wantsSalvage(cluster, request, planned) &&
-  (cluster.histories.length > 0 || damagedHosts(cluster.observation).some(showsBase)) &&
-  !whyNotAllAccountedFor(cluster, resolveGone(cluster, { request, gone: [] }));
 
 export type Salvage =
   | { readonly kind: 'route'; readonly route: Route; readonly material: Material }

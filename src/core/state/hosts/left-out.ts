@@ -15,7 +15,7 @@ export interface LeftOut extends Misplaced {
   /** The newest of the copies in use. */
   readonly revision: number;
   /** Only its last writes were dropped, and no client has written since: going back loses nothing. */
-  readonly isFree: boolean;
+  readonly isLossless: boolean;
   /** Where its log and the forced one have to agree. */
   readonly shared?: Span | undefined;
 }
@@ -58,28 +58,30 @@ function byRestore(old: Misplaced, copies: readonly Copy[]): Found | undefined {
   const { log, database } = old.disk;
   if (!by || !log || !database || old.isUnrelated) return undefined;
   const revision = newestRevision(copies);
-  if (database.revision > revision) return { ...old, by, cause: 'restore', isFree: false };
+  if (database.revision > revision) return { ...old, by, cause: 'restore', isLossless: false };
   // A `db` that is copied after a crash lacks the last writes, which only the log beside it holds.
   const wasRestoredFrom =
     database.revision === revision &&
     old.isContinued === true &&
     copies.every((copy) => copy.log?.verified && !copy.log.clientWrites);
   const hasMore = (log.lastWriteIndex ?? 0) > (database.consistentIndex || Infinity);
-  return wasRestoredFrom && hasMore ? { ...old, by, cause: 'restore', isFree: true } : undefined;
+  return wasRestoredFrom && hasMore
+    ? { ...old, by, cause: 'restore', isLossless: true }
+    : undefined;
 }
 
 /** Until that serves, a salvage takes in both. */
 function byOlderCopy(old: Misplaced, { copies, serving }: History): Found | undefined {
   const by = copies.find(({ host }) => host === old.host);
   const isAhead = serving && old.continues && storedRevision(old) > newestRevision(copies);
-  return by && isAhead ? { ...old, by, cause: 'older-copy', isFree: false } : undefined;
+  return by && isAhead ? { ...old, by, cause: 'older-copy', isLossless: false } : undefined;
 }
 
 function byNewCluster(old: Misplaced, { copies }: History): Found | undefined {
   const by = copies.find(({ host }) => host === old.host);
   const isOlder = old.host.traces?.databases.some(({ path }) => path.startsWith(`${old.folder}/`));
   return by && isOlder && !old.isContinued
-    ? { ...old, by, cause: 'new-cluster', isFree: false }
+    ? { ...old, by, cause: 'new-cluster', isLossless: false }
     : undefined;
 }
 
@@ -97,13 +99,13 @@ function byForce(old: Misplaced, copies: readonly Copy[]): Found | undefined {
   );
   // A cluster that was founded again has the same IDs.
   if (ours && theirs && ours.digest !== theirs.digest) return undefined;
-  const isFree =
+  const isLossless =
     ours?.distinctive === true &&
     theirs !== undefined &&
     hasNoWriteAfter(by.log, cut.index) &&
     copies.every((copy) => copy.log && (copy.log.lastWriteIndex ?? Infinity) <= cut.index) &&
     newestRevision(copies) === revisionOf(by);
-  return { ...old, by, cause: 'force-new-cluster', isFree, shared };
+  return { ...old, by, cause: 'force-new-cluster', isLossless, shared };
 }
 
 function lastShared(a: readonly Span[], b: readonly Span[], upTo: number): Span | undefined {

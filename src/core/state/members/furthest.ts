@@ -2,9 +2,9 @@
 import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
 import type { Database, Log } from '../../model/disk.ts';
 import type { ReachedHost } from '../../model/observation.ts';
-import type { ClusterState } from '../cluster-state.ts';
+import { memberOn, type ClusterState } from '../cluster-state.ts';
 import { reachOf, writesAhead, type Ahead, type Reach } from './ahead.ts';
-import { hasWrites } from './storage.ts';
+import { damagedHosts, hasWrites } from './storage.ts';
 
 /**
  * The furthest damaged disk, if a compaction may have removed all that proves it to go on from
@@ -13,7 +13,8 @@ import { hasWrites } from './storage.ts';
 export function aheadUnproven(cluster: ClusterState, copies: readonly Copy[]): Ahead | undefined {
   const [ahead] = writesAhead(cluster, copies).sort((a, b) => b.index - a.index);
   const { database, log } = ahead?.kind === 'damaged' ? reachOf(ahead.host.disk) : {};
-  if (!database) return undefined;
+  if (!ahead || !database || !memberOn(cluster, ahead.host.name)) return undefined;
+  if (mayBeOverruled(log, damagedHosts(cluster.observation))) return undefined;
   const isUnproven = (copy: Copy): boolean =>
     (revisionOf(copy) ?? Infinity) < database.compactRevision &&
     (log?.spans[0]?.first ?? Infinity) > commitIndexOf(copy);
@@ -33,6 +34,7 @@ export function furthestUnproven(hosts: readonly ReachedHost[]): ReachedHost | u
     .sort((a, b) => endOf(b) - endOf(a));
   const { clusterId, database, log } = first ? reachOf(first.disk) : {};
   if (!database || database.compactRevision === 0 || log?.origin === 'bootstrap') return undefined;
+  if (mayBeOverruled(log, others)) return undefined;
   const reaches = others.map(({ disk }) => reachOf(disk));
   const isUnproven = (other: Reach): boolean =>
     other.database
@@ -48,6 +50,10 @@ export function furthestUnproven(hosts: readonly ReachedHost[]): ReachedHost | u
     );
   return reaches.some(isUnproven) && !reaches.some(mayBeNewer) ? first : undefined;
 }
+
+/** The longest log may be a crashed leader's, and its end of no account beside a later leader's. */
+const mayBeOverruled = (log: Log | undefined, others: readonly ReachedHost[]): boolean =>
+  others.some(({ disk }) => log && (reachOf(disk).log?.lastTerm ?? 0) > log.lastTerm);
 
 /** Only a restore puts a revision above its index, and what it restored may be the newer data. */
 const mayBeNewerThan = (
