@@ -69,7 +69,10 @@ export function mustBeRecordedOn(
 export function furthest(entries: readonly Operation[]): Operation[] {
   const progress = ({ state, next }: Operation): number =>
     state === 'running' ? next : 1e6 + next;
-  const ordered = entries.toSorted((a, b) => byName(a.id, b.id) || progress(a) - progress(b));
+  // An ID has the time only to the second.
+  const ordered = entries.toSorted(
+    (a, b) => a.startedAtMs - b.startedAtMs || byName(a.id, b.id) || progress(a) - progress(b),
+  );
   return [...new Map(ordered.map((entry) => [entry.id, entry])).values()];
 }
 
