@@ -178,13 +178,18 @@ export class Observer {
     if (!quick)
       recall?.ask(observation, { clients: this.clients, timeoutMs: this.timeoutMs, hashMs });
     const ifLarge = options.sparesWrites ? 'keys' : quick ? 'hash' : 'keys-first';
-    const earlier = await EarlierDivergences.read(this.adapters.divergences, observation);
+    // A quick look that takes no hashes has no use for them, and a daemon makes many.
+    const earlier =
+      quick && (addHashes || hashMs === 0)
+        ? undefined
+        : await EarlierDivergences.read(this.adapters.divergences, observation);
     observation = await (addHashes?.(observation) ??
-      earlier.withHashes(observation, this.clients, hashMs, ifLarge));
+      earlier?.withHashes(observation, this.clients, hashMs, ifLarge) ??
+      observation);
     observation = await withLogs(observation, reading);
     observation = (await recall?.onto(observation)) ?? observation;
     const gaps = [
-      ...(quick ? [] : await earlier.conclude(observation)),
+      ...(earlier && !quick ? await earlier.conclude(observation) : []),
       ...(this.#rejected ? [this.#rejected] : []),
       ...this.apiServers.gaps,
       ...(this.#pods?.gaps(observation) ?? []),

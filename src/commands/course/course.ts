@@ -169,8 +169,7 @@ function endOf({ operation, halt, changed }: RunResult): Omit<ChangeResult, 'nam
 async function lastSeen(observer: Observer, { now, halt }: RunResult): Promise<ClusterState> {
   if (halt?.kind === 'interrupted') return now;
   const { clients, adapters } = observer;
-  const observation = await withWorkingLinks(now.observation, clients, adapters.clock);
-  return observation === now.observation ? now : assess(observation);
+  return assess(await withWorkingLinks(now.observation, clients, adapters.clock));
 }
 
 /** A move of leadership leaves the disk as slow as it was, and the last report has to say so. */

@@ -49,16 +49,19 @@ export function fingerprintRequests(observation: Observation): Map<string, Finge
   return requests;
 }
 
+/** What each span of one log has in common with each of the other. That may be nothing. */
+export const overlaps = (a: readonly Span[], b: readonly Span[]): Span[] =>
+  a.flatMap((ours) =>
+    b.map((theirs) => ({
+      first: Math.max(ours.first, theirs.first),
+      last: Math.min(ours.last, theirs.last),
+    })),
+  );
+
 function commonSpans(a: Copy, b: Copy): Span[] {
   // What came before one went on without the other is compared by itself too.
   const cut = Math.min(cutOf(a, b) ?? Infinity, cutOf(b, a) ?? Infinity);
-  return (a.log?.spans ?? [])
-    .flatMap((ours) =>
-      (b.log?.spans ?? []).map((theirs) => ({
-        first: Math.max(ours.first, theirs.first),
-        last: Math.min(ours.last, theirs.last),
-      })),
-    )
+  return overlaps(a.log?.spans ?? [], b.log?.spans ?? [])
     .flatMap((span) => (cut < span.last ? [span, { ...span, last: cut }] : [span]))
     .filter(({ first, last }) => first <= last);
 }

@@ -34,7 +34,7 @@ export function overruling(other: Copy, copy: Copy): Position | undefined {
 /** No leader replaces what was committed. A running member's WAL may be slow to mark its own entries so. */
 export function overwritten(other: Copy, copy: Copy): Evidence | undefined {
   const entry = replacing(other, copy);
-  if (!entry || overruling(other, copy)) return undefined;
+  if (!entry || entry.index > (copy.log?.commitIndex ?? 0)) return undefined;
   const detail = `${copy.label} committed index ${entry.index}, where ${other.label} has an entry of another leader`;
   return { source: 'disk', detail };
 }

@@ -70,11 +70,10 @@ export async function readHostPast(
     Promise.all(entries.map((file) => readOperation(host, facts, file))),
     Promise.all([...older('snapshot'), ...older('set-aside')]),
   ]);
+  const kept = new Set(dated('snapshot').map(({ path }) => path));
   const restorable = operations
     .flat()
-    .filter(({ id }) =>
-      dated('snapshot').some(({ path }) => path === snapshotPath(facts, id, true)),
-    )
+    .filter(({ id }) => kept.has(snapshotPath(facts, id, true)))
     .map(({ clusterId }) => clusterId);
   return {
     founding,

@@ -16,9 +16,9 @@ export function warnOfLostTails(builder: PlanBuilder): void {
     );
   };
   const starts = reachedHosts(observation).some(({ name }) => builder.has('start', name));
-  for (const ahead of starts && !builder.cluster.hasQuorum
-    ? writesAhead(builder.cluster, copies)
-    : [])
+  const passedOver =
+    starts && !builder.cluster.hasQuorum ? writesAhead(builder.cluster, copies) : [];
+  for (const ahead of passedOver)
     builder.note(
       `The cluster goes on without the last writes in ${describeAhead(ahead)}. No client saw them succeed, unless another member's disk was rolled back.`,
     );

@@ -2,6 +2,7 @@
 // that the new cluster went on without.
 import { revisionOf, type Copy } from '../../history/copy.ts';
 import type { History } from '../../history/histories.ts';
+import { overlaps } from '../../history/questions.ts';
 import { hasNoWriteAfter } from '../../history/tails.ts';
 import type { Span } from '../../model/disk.ts';
 import { reachedHosts } from '../../model/observation.ts';
@@ -91,7 +92,9 @@ function byForce(old: Misplaced, copies: readonly Copy[]): Found | undefined {
   const cut = by?.log?.forcedOut?.at(-1);
   if (!by?.log || !cut || !log || !members.some(({ id }) => id === cut.id)) return undefined;
   if ((log.lastWriteIndex ?? 0) <= cut.index || log.lastTerm < cut.term) return undefined;
-  const shared = lastShared(log.spans, by.log.spans, cut.index);
+  const shared = overlaps(log.spans, by.log.spans)
+    .map(({ first, last }) => ({ first, last: Math.min(last, cut.index) }))
+    .findLast(({ first, last }) => first <= last);
   const [ours, theirs] = [old, by.host].map((holder) =>
     holder?.fingerprints?.spans.find(
       ({ first, last }) => first === shared?.first && last === shared.last,
@@ -106,15 +109,4 @@ function byForce(old: Misplaced, copies: readonly Copy[]): Found | undefined {
     copies.every((copy) => copy.log && (copy.log.lastWriteIndex ?? Infinity) <= cut.index) &&
     newestRevision(copies) === revisionOf(by);
   return { ...old, by, cause: 'force-new-cluster', isLossless, shared };
-}
-
-function lastShared(a: readonly Span[], b: readonly Span[], upTo: number): Span | undefined {
-  return a
-    .flatMap((ours) =>
-      b.map((theirs) => ({
-        first: Math.max(ours.first, theirs.first),
-        last: Math.min(ours.last, theirs.last, upTo),
-      })),
-    )
-    .findLast(({ first, last }) => first <= last);
 }
