@@ -7,7 +7,7 @@ import { hostToReplayOn, orRefusal, tryRoute } from '../../cluster/replay/recipe
 import { foldersOn, surveyLogs } from '../../cluster/replay/survey.ts';
 import { describeLikeness, lastOf, type Piece } from '../../core/history/replay/material.ts';
 import { onwardFrom, upTo, type Route } from '../../core/history/replay/routes.ts';
-import { ReachedHost, reachedHosts } from '../../core/model/observation.ts';
+import { ReachedHost, reachedHosts, supersededOn } from '../../core/model/observation.ts';
 import type { Request } from '../../core/model/request.ts';
 import { beforeRestore, planRestoreTo } from '../../core/plan/goals/restore.ts';
 import { refusal, type Refusal } from '../../core/plan/plan.ts';
@@ -210,7 +210,7 @@ function databaseAhead(
 
 /** A rebuild begins a new log, which no earlier backup leads into. */
 function successorAhead(hosts: readonly ReachedHost[], { base }: OpenBackup): string | undefined {
-  const superseded = hosts.flatMap(({ journal }) => journal.superseded);
+  const superseded = supersededOn(hosts);
   const holder = hosts.find(
     ({ disk }) =>
       (disk.kind === 'data' || disk.kind === 'corrupt') &&

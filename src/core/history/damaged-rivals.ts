@@ -3,6 +3,7 @@
 import { memoize } from '../model/memoize.ts';
 import {
   reachedHosts,
+  supersededOn,
   type HostObservation,
   type Observation,
   type ReachedHost,
@@ -74,7 +75,7 @@ export const damagedRivals = memoize((observation: Observation): DamagedRival[] 
 function revisionOn({ disk, facts }: ReachedHost, observation: Observation): number {
   if (facts.process.kind !== 'none' || (disk.kind !== 'corrupt' && disk.kind !== 'no-log'))
     return 0;
-  const superseded = reachedHosts(observation).flatMap(({ journal }) => journal.superseded);
+  const superseded = supersededOn(reachedHosts(observation));
   const isGivenUp = disk.kind === 'corrupt' && superseded.some((id) => id === disk.clusterId);
   return isGivenUp ? 0 : (disk.database?.revision ?? 0);
 }

@@ -1,6 +1,6 @@
 import type { Member } from '../model/member.ts';
 import { memoize } from '../model/memoize.ts';
-import { reachedHosts, type Observation } from '../model/observation.ts';
+import { reachedHosts, supersededOn, type Observation } from '../model/observation.ts';
 import { advertisedPeerUrls, liveSettings } from '../model/settings.ts';
 import { shareEndpoint } from '../model/url.ts';
 import { agreeUpTo, compare, droppedWrites, haveForked } from './compare.ts';
@@ -122,7 +122,7 @@ const hasNeverServed = ({ members, clusterId }: Copy, all: readonly Copy[]): boo
 function isRetired(copy: Copy, all: readonly Copy[], observation: Observation): boolean {
   if (copy.serving) return false;
   if (copy.removedIds?.includes(copy.memberId)) return true;
-  const superseded = reachedHosts(observation).flatMap(({ journal }) => journal.superseded);
+  const superseded = supersededOn(reachedHosts(observation));
   const hasSuccessor = all.some(({ clusterId }) => !superseded.includes(clusterId));
   if (hasSuccessor && superseded.includes(copy.clusterId)) return true;
   if (outvoted(copy, all)) return false;

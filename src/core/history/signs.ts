@@ -1,4 +1,9 @@
-import { reachedHosts, type Observation, type ReachedHost } from '../model/observation.ts';
+import {
+  reachedHosts,
+  supersededOn,
+  type Observation,
+  type ReachedHost,
+} from '../model/observation.ts';
 import {
   MemberLocations,
   type HistorySummary,
@@ -99,7 +104,7 @@ export function signsAgainst(
   const isRestoredOver = ({ revision = 0 }: Sign): boolean =>
     bump >= BUMPED && summary.revision - revision >= BUMPED;
   const givenUp = [
-    ...hosts.flatMap(({ journal }) => journal.superseded),
+    ...supersededOn(hosts),
     ...operationsIn(observation).flatMap((one) => (one.kind === 'hand-over' ? one.clusterId : [])),
   ].filter((id) => id !== summary.clusterId);
   return signs.filter(

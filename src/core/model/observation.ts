@@ -242,3 +242,7 @@ export const lockHolderIn = (observation: Observation): string | undefined =>
 
 export const unfinishedWork = (observation: Observation): JournalNote[] =>
   unfinishedIn(reachedHosts(observation).map(({ journal }) => journal));
+
+/** The clusters that these hosts know a recovery to have replaced. */
+export const supersededOn = (hosts: readonly ReachedHost[]): bigint[] =>
+  hosts.flatMap(({ journal }) => journal.superseded);

@@ -1,5 +1,5 @@
 import { hex } from '../model/id.ts';
-import { reachedHosts, unfinishedWork } from '../model/observation.ts';
+import { reachedHosts, supersededOn, unfinishedWork } from '../model/observation.ts';
 import type { Operation } from '../plan/operation/operation.ts';
 import { refusal, type Refusal } from '../plan/plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -116,9 +116,7 @@ function startOf(id: string): number | undefined {
 }
 
 export const clusterIdsOf = ({ main, observation }: ClusterState): bigint[] =>
-  main
-    ? [main.clusterId, ...reachedHosts(observation).flatMap(({ journal }) => journal.superseded)]
-    : [];
+  main ? [main.clusterId, ...supersededOn(reachedHosts(observation))] : [];
 
 export function whyNotPrune({
   observation,

@@ -1,6 +1,7 @@
 import type { Disk, NearbyCopy } from '../../model/disk.ts';
 import {
   reachedHosts,
+  supersededOn,
   type ClientProbe,
   type HostObservation,
   type Observation,
@@ -41,7 +42,7 @@ export function isOfThisHost({ host, disk, folder }: Misplaced, loosely: boolean
 
 /** A recovery has put another cluster in the place of its own. */
 export const isSuperseded = ({ disk }: Misplaced, observation: Observation): boolean =>
-  reachedHosts(observation).some(({ journal }) => journal.superseded.includes(disk.clusterId));
+  supersededOn(reachedHosts(observation)).includes(disk.clusterId);
 
 /** The hosts as they will be once etcd is stopped there, and these copies are where it looks. */
 export function withDataBack(
