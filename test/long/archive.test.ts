@@ -14,6 +14,7 @@ import { fetchSnapshot } from '../../src/backup/fetch.ts';
 import { openPlace } from '../../src/backup/places/place.ts';
 import { ageKey } from '../support/age.ts';
 import { quorate, withLab } from '../support/lab.ts';
+import { behind, slowLink } from '../support/paths.ts';
 import { startWriter } from '../support/writer.ts';
 import { findSeaweed, startS3 } from '../support/s3.ts';
 import { eventually, scratchFolder, startDaemon } from '../support/watch.ts';
@@ -118,6 +119,20 @@ test('the archive has every write across restarts and a failing place, and never
   const verdict = await verify();
   expect(verdict).toMatchObject({ status: 'critical', faults: [{ location: last }] });
   expect(verdict.spans[1].toRevision).toBeLessThan(71);
+});
+
+test('it ends at the last write, whenever in a round that was made', async () => {
+  const lab = await withLab({ size: 1 });
+  const to = scratchFolder();
+  // Over this link the rounds have no pause, so a write often falls between two questions of one.
+  const { prefix } = slowLink(lab, 60);
+  const target = behind(lab, () => prefix);
+  const daemon = await startDaemon([...target, '--backup-to', to, '--interval', '100ms']);
+  await daemon.printed(/backup-saved/);
+  for (let count = 0; count < 25; count++) {
+    await lab.write(1 + (count % 3));
+    await caughtUp(lab, to);
+  }
 });
 
 test('retention deletes the log with its base, and keeps the last base of a chain', async () => {

@@ -208,23 +208,23 @@ export class Archiver {
   /** Says whether that was all that has been acknowledged. */
   async #copyFrom(source: Source, place: Place): Promise<boolean> {
     const position = await source.position();
-    const { current, appliedIndex, seenAtMs } = position;
-    if (!current && (this.#chain?.tip.index ?? Infinity) >= appliedIndex) return false;
+    const { currentAtMs, appliedIndex, seenAtMs } = position;
+    if (!currentAtMs && (this.#chain?.tip.index ?? Infinity) >= appliedIndex) return false;
     const chain = this.#chain ?? (await this.#begin(source, position));
     for (;;) {
       this.#subject.signal.throwIfAborted();
       const entries = await source.after(chain.tip, position);
       if (entries.length === 0) break;
       const isAll = entries.at(-1)?.index === appliedIndex;
-      const revision = (isAll ? current?.revision : undefined) ?? chain.revision;
+      const revision = Math.max(chain.revision, isAll ? position.revision : 0);
       const { id, tip: previous, afterMs } = chain;
       const piece = { chain: id, previous, entries, revision, afterMs, seenAtMs };
       chain.tip = await writePiece(place, piece, this.#schedule);
       chain.revision = revision;
     }
-    if (!current) return false;
-    chain.afterMs = current.atMs;
-    if (chain.hasBase) this.#safeAtMs = current.atMs;
+    if (!currentAtMs) return false;
+    chain.afterMs = currentAtMs;
+    if (chain.hasBase) this.#safeAtMs = currentAtMs;
     return true;
   }
 

@@ -3,6 +3,7 @@ import { advance, isSameTip, tipBefore, type Tip } from '../../backup/archive/ti
 import type { Observer } from '../../cluster/observe/observer.ts';
 import type { Copy } from '../../core/history/copy.ts';
 import { EtcdError } from '../../etcd/client/outcome.ts';
+import type { Status } from '../../etcd/client/replies.ts';
 import { Moved } from '../../etcd/disk/faults.ts';
 import type { Entry } from '../../etcd/disk/wal/entry.ts';
 import { WalFollower } from '../../etcd/disk/wal/follow.ts';
@@ -19,8 +20,10 @@ export class Discontinuity extends Error {}
 export interface Position {
   readonly appliedIndex: number;
   readonly term: number;
-  /** Where it has a quorum: it had applied all that was acknowledged by then, up to that revision. */
-  readonly current: { readonly atMs: number; readonly revision: number } | undefined;
+  /** One that `appliedIndex` has reached: its very own, unless more entries follow. */
+  readonly revision: number;
+  /** Where it has a quorum: it had applied all that was acknowledged by then. */
+  readonly currentAtMs: number | undefined;
   readonly seenAtMs: number;
 }
 
@@ -44,10 +47,20 @@ export class Source {
     const read = await client.range({ key: '\0', countOnly: true }, options);
     if (read.kind === 'failed' && read.fault === 'hung' && this.#follower)
       throw new EtcdError(read.fault, read.reason);
-    const status = await client.status(options);
-    if (status.kind === 'failed') throw new EtcdError(status.fault, status.reason);
-    const current = read.kind === 'ok' ? { atMs, revision: read.revision } : undefined;
-    return { appliedIndex: status.appliedIndex, term: status.term, current, seenAtMs: Date.now() };
+    const ask = async (): Promise<Status> => {
+      const status = await client.status(options);
+      if (status.kind === 'failed') throw new EtcdError(status.fault, status.reason);
+      return status;
+    };
+    const { appliedIndex, term } = await ask();
+    const seenAtMs = Date.now();
+    // etcd gives no revision and index of one instant. After the last write no later piece would
+    // correct a revision that is too low, so it is read again, with proof that nothing has followed.
+    const later = await ask();
+    const earlier = read.kind === 'ok' ? read.revision : 0;
+    const revision = later.commitIndex === appliedIndex ? later.revision : earlier;
+    const currentAtMs = read.kind === 'ok' ? atMs : undefined;
+    return { appliedIndex, term, revision, currentAtMs, seenAtMs };
   }
 
   /** For a new chain: the tip before its first entry from `index` on. */
@@ -59,7 +72,7 @@ export class Source {
   /** The next entries, the same until `tip` moves. The first call proves that its log has that tip. */
   async after(tip: Tip, position: Position): Promise<Entry[]> {
     if (position.appliedIndex < tip.index) {
-      if (position.current) throw new Discontinuity('its log ends before the archive does');
+      if (position.currentAtMs) throw new Discontinuity('its log ends before the archive does');
       return [];
     }
     const follower = this.#follower ?? (await this.#find(tip, position));
