@@ -182,3 +182,34 @@ test('snap and wal were both renamed, and etcd serves anew beside them', async (
   expect(transcript).toMatch(/member\/wal\s+old/);
   expect(commands).toEqual(['quorate recover --keep cp1']);
 });
+
+test('of two folders on one host, the one that went on from the other comes back, whatever their names', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  const { dataDir } = lab.host('cp1');
+  await lab.stop('cp1');
+  copyFiles(dataDir, join(dataDir, '../etcd-data'));
+  await lab.start('cp1');
+  await lab.write(10);
+  await lab.stop('cp1');
+  renameSync(dataDir, join(dataDir, '../etcd-old'));
+  const { transcript } = await mends(lab, 'data-misplaced');
+  expect(transcript).toMatch(/The data of cp1 is in\s+\S+etcd-old/);
+  expect(transcript).not.toContain('holds other data');
+});
+
+test('of two folders of different histories, each is shown and either can be named', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  const { dataDir } = lab.host('cp1');
+  await lab.stop('cp1');
+  renameSync(dataDir, `${dataDir}.bak`);
+  lab.setConfig('cp1', { 'initial-cluster-state': 'new' });
+  await lab.start('cp1');
+  await lab.write(50, { record: false });
+  await lab.stop('cp1');
+  renameSync(dataDir, `${dataDir}.old`);
+  const operator = new Operator(lab);
+  const { report } = await operator.check();
+  expect(report).toMatch(/data\.old, where etcd[^]*data\.bak holds other data/);
+  await operator.run(`recover --keep ${dataDir}.bak --yes`);
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+});

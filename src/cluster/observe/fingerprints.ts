@@ -1,12 +1,13 @@
 // Digests of the disks, so that one copy can be held against another.
+import { copiesOf, type Copy } from '../../core/history/copy.ts';
 import { lastDamagedRevisions, withLogsAsCopies } from '../../core/history/damaged-rivals.ts';
-import { fingerprintRequests } from '../../core/history/questions.ts';
+import { fingerprintRequests, toCompare } from '../../core/history/questions.ts';
 import type { FingerprintRequest, Fingerprints, NearbyCopy } from '../../core/model/disk.ts';
 import type { Observation, ReachedHost } from '../../core/model/observation.ts';
 import { assess } from '../../core/state/assess.ts';
 import { leftOutCopies, type LeftOut } from '../../core/state/hosts/left-out.ts';
 import { mayBeMisplaced } from '../../core/state/hosts/misplaced.ts';
-import { withDataBack } from '../../core/state/hosts/nearby.ts';
+import { asCopy } from '../../core/state/hosts/nearby.ts';
 import type { Instance } from '../../instance/instance.ts';
 import { amend } from './amend.ts';
 
@@ -34,19 +35,29 @@ async function withDamagedCompared(
   );
 }
 
+/** Any of a host's folders may turn out to be the one, so each is held against all the rest. */
 async function withMisplacedCompared(
   observation: Observation,
   instances: readonly Instance[],
 ): Promise<Observation> {
-  const misplaced = mayBeMisplaced(assess(observation));
-  if (misplaced.length === 0) return observation;
-  const requests = fingerprintRequests(withDataBack(observation, misplaced));
+  const folders = mayBeMisplaced(assess(observation))
+    .flat()
+    .map((folder) => ({ folder, copy: asCopy(folder, observation) }));
+  if (folders.length === 0) return observation;
+  const inPlace = copiesOf(observation);
+  const all = [...inPlace, ...folders.flatMap(({ copy }) => copy ?? [])];
+  const asking = (copy: Copy | undefined): FingerprintRequest | undefined => {
+    const others = all.filter((one) => one !== copy && one.clusterId === copy?.clusterId);
+    return copy && others.length > 0 ? toCompare(copy, others) : undefined;
+  };
   return amend(observation, instances, async (instance, host) => {
-    const request = requests.get(host.name);
-    const own = misplaced.find((one) => one.host === host);
-    return request && own
-      ? withNearbyFingerprints(instance, host, request, own)
-      : withFingerprints(instance, host, request);
+    const own = inPlace.find((copy) => copy.host === host);
+    let amended = await withFingerprints(instance, host, asking(own));
+    for (const { folder, copy } of folders.filter((one) => one.folder.host === host)) {
+      const request = asking(copy);
+      if (request) amended = await withNearbyFingerprints(instance, amended, request, folder);
+    }
+    return amended;
   });
 }
 
@@ -77,9 +88,7 @@ async function withNearbyFingerprints(
   const fingerprints = joined(own.fingerprints, await instance.fingerprints(request, own));
   return {
     ...host,
-    nearby: host.nearby?.map((copy) =>
-      copy.folder === own.folder ? { ...copy, fingerprints } : copy,
-    ),
+    nearby: host.nearby?.map((copy) => (copy.disk === own.disk ? { ...copy, fingerprints } : copy)),
   };
 }
 

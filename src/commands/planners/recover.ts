@@ -11,7 +11,9 @@ import { choose } from '../../core/plan/recovery/choose.ts';
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
 import { wantsSalvage } from '../../core/plan/recovery/wants-salvage.ts';
 import { givesUp } from '../../core/plan/recovery/sides.ts';
+import { assess } from '../../core/state/assess.ts';
 import { misplacedNamed } from '../../core/state/hosts/misplaced.ts';
+import { withReturnedBack } from '../../core/state/hosts/returned.ts';
 import { asStray } from '../../instance/data/stray-parts.ts';
 import type { ClusterChange, Planner } from '../course/change.ts';
 import type { Replanned } from './salvage.ts';
@@ -43,12 +45,14 @@ export function recoverPlanner(
         const keys = await keyNamesIn(files, asStray(misplaced).database);
         return compareSides(now, observer, { kind: 'snapshot', keys });
       }
-      const choice = choose(now, keep);
-      if (choice.kind !== 'chosen') return compareSides(now, observer, { kind: 'undecided' });
+      const returned = withReturnedBack(now, keep);
+      const seen = returned ? assess(returned) : now;
+      const choice = choose(seen, keep);
+      if (choice.kind !== 'chosen') return compareSides(seen, observer, { kind: 'undecided' });
       const { history } = choice;
       const except = history.copies.filter(({ label }) => plan && givesUp(plan, label));
       const isNamed = keep !== undefined;
-      return compareSides(now, observer, { kind: 'history', history, isNamed, except });
+      return compareSides(seen, observer, { kind: 'history', history, isNamed, except });
     },
   };
 }

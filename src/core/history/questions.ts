@@ -40,13 +40,18 @@ export function fingerprintRequests(observation: Observation): Map<string, Finge
   for (const copy of copies) {
     const others = copies.filter((other) => other !== copy && other.clusterId === copy.clusterId);
     if (!copy.host || others.length === 0) continue;
-    const spans = others.flatMap((other) => commonSpans(copy, other));
-    requests.set(copy.host.name, {
-      spans: [...new Map(spans.map((span) => [`${span.first}-${span.last}`, span])).values()],
-      revisions: unique(others.flatMap((other) => commonRevisions(copy, other))),
-    });
+    requests.set(copy.host.name, toCompare(copy, others));
   }
   return requests;
+}
+
+/** What to digest of one copy, to hold it against these. */
+export function toCompare(copy: Copy, others: readonly Copy[]): FingerprintRequest {
+  const spans = others.flatMap((other) => commonSpans(copy, other));
+  return {
+    spans: [...new Map(spans.map((span) => [`${span.first}-${span.last}`, span])).values()],
+    revisions: unique(others.flatMap((other) => commonRevisions(copy, other))),
+  };
 }
 
 /** What each span of one log has in common with each of the other. That may be nothing. */

@@ -86,6 +86,16 @@ export const Past = z.object({
 });
 export type Past = z.infer<typeof Past>;
 
+/** The last entry that a rebuild kept of a cluster's log. */
+export const LogEnd = z.object({
+  clusterId: Id,
+  index: z.number(),
+  term: z.optional(z.number()),
+  /** Digests the request that last opened a term. */
+  opening: z.optional(z.string()),
+});
+export type LogEnd = z.infer<typeof LogEnd>;
+
 export const PastOperation = z.object({
   id: z.string(),
   startedAtMs: z.number(),
@@ -100,6 +110,7 @@ export const PastOperation = z.object({
   joined: z.array(z.string()),
   /** The hosts that it chose in a split, if it ended before the other side was set aside. */
   chose: z.optional(z.array(z.string())),
+  keptTo: z.optional(LogEnd),
 });
 export type PastOperation = z.infer<typeof PastOperation>;
 

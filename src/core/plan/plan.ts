@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { LogEnd } from '../model/past.ts';
 import { Id } from '../model/member.ts';
 import { reachedHosts } from '../model/observation.ts';
 import { requestInWords } from '../model/released-request.ts';
@@ -58,6 +59,8 @@ export const Plan = z.object({
       discards: z.array(z.object({ host: z.string(), memberId: Id })),
       /** The cluster that a rebuild makes. */
       successor: z.optional(Id),
+      /** What a host that returns is held against. */
+      keptTo: z.optional(LogEnd),
     }),
   ),
 });

@@ -2,11 +2,13 @@ import { findHistories, losslessSide } from '../../history/histories.ts';
 import { filesOf } from '../../model/settings.ts';
 import { hex } from '../../model/id.ts';
 import { ReachedHost, reachedHosts } from '../../model/observation.ts';
+import type { Evidence } from '../../model/report.ts';
 import { memberOn, type ClusterState } from '../../state/cluster-state.ts';
 import {
   bestMisplaced,
   hasBackupName,
   misplacedCopies,
+  otherFolders,
   pendingMove,
   sameClusterAs,
 } from '../../state/hosts/misplaced.ts';
@@ -56,6 +58,12 @@ function leftBehind(copy: Misplaced, cluster: ClusterState): Detection {
         source: 'config',
         detail: `etcd ${process.kind === 'running' ? 'runs' : 'would start'} on ${dataDir}${copy.isLoose ? '/member' : ''}, which ${(inUse ?? 1) > 1 ? `is at revision ${inUse}, and does not go on from that` : 'is blank'}`,
       },
+      ...otherFolders(cluster)
+        .filter((other) => other.host === host)
+        .map((other): Evidence => ({
+          source: 'disk',
+          detail: `${other.folder} holds other data, at revision ${other.disk.database?.revision ?? 'unknown'}; --keep takes that folder too`,
+        })),
     ],
     remedy: remedyFor(copy, cluster),
   };

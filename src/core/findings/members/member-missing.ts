@@ -2,6 +2,7 @@ import { hex } from '../../model/id.ts';
 import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
 import type { Evidence } from '../../model/report.ts';
 import { memberOn, type ClusterState } from '../../state/cluster-state.ts';
+import { returnedAhead } from '../../state/hosts/returned.ts';
 import { isNodeOf } from '../../state/kubernetes.ts';
 import { changeCommand, program, text } from '../../text/command.ts';
 import { run } from '../remedies.ts';
@@ -19,6 +20,8 @@ export const memberMissing: Rule = {
   byHand: 'Stop etcd there, move its data aside, add it as a learner, start it and promote it.',
   check(cluster) {
     if (cluster.histories.length !== 1) return [];
+    // Adding such a host would set aside writes that can still come back.
+    if (returnedAhead(cluster).some(({ isLossless }) => isLossless)) return [];
     const hosts = hostsLackingMember(cluster).map(({ host, why }) => detection(host.name, why));
     const { kubernetes, members } = cluster;
     const nodes = (kubernetes && !kubernetes.doubt ? kubernetes.nodes : [])

@@ -7,6 +7,7 @@ import { labelOf, quorumOf, type ClusterState } from '../../state/cluster-state.
 import { isLeftOut } from '../../state/hosts/left-out.ts';
 import { bestMisplaced, misplacedNamed, sameClusterAs } from '../../state/hosts/misplaced.ts';
 import { withDataBack, type Misplaced } from '../../state/hosts/nearby.ts';
+import { withReturnedBack } from '../../state/hosts/returned.ts';
 import { managerOf } from '../../state/manager.ts';
 import { writesAhead } from '../../state/members/ahead.ts';
 import { canVote, isStartable, needsRebuild } from '../../state/members/startable.ts';
@@ -30,8 +31,8 @@ interface RecoverOptions extends RebuildOptions {
 /** Ends a split brain, a divergence or a loss of quorum, by the least that works. */
 export function planRecover(cluster: ClusterState, options: RecoverOptions): Planned {
   const gone = resolveGone(cluster, options);
-  const misplaced = recoverMisplaced(cluster, options);
-  if (misplaced) return misplaced;
+  const goingBack = recoverMisplaced(cluster, options) ?? recoverReturned(cluster, options);
+  if (goingBack) return goingBack;
   const choice = choose(cluster, options.keep);
   if (choice.kind === 'refused') return choice;
   const unseen =
@@ -136,7 +137,21 @@ function recoverMisplaced(cluster: ClusterState, options: RecoverOptions): Plann
   );
   const history =
     copies.length < choice.history.copies.length ? { ...choice.history, copies } : choice.history;
-  return rebuild(cluster, after, { ...choice, history }, options, misplaced);
+  return (
+    whyNotAllAccountedFor(after, resolveGone(after, options)) ??
+    rebuild(cluster, after, { ...choice, history }, options, misplaced)
+  );
+}
+
+/** Undefined unless --keep names a host with writes that an earlier recovery went on without. */
+function recoverReturned(cluster: ClusterState, options: RecoverOptions): Planned | undefined {
+  const observation = withReturnedBack(cluster, options.keep);
+  if (!observation) return undefined;
+  const after = assess(observation);
+  const choice = choose(after, options.keep);
+  if (choice.kind === 'refused') return choice;
+  // That recovery has accounted for the old cluster's other voters.
+  return rebuild(cluster, after, choice, options);
 }
 
 function startOnly(cluster: ClusterState, options: RecoverOptions): Planned {
@@ -146,7 +161,7 @@ function startOnly(cluster: ClusterState, options: RecoverOptions): Planned {
   return { kind: 'plan', plan: { ...planned.plan, notes: [note, ...planned.plan.notes] } };
 }
 
-/** `after` is the cluster once the misplaced copies are back, and `choice` was made in it. */
+/** `after` is the cluster once the misplaced or returned copies count again, and `choice` was made in it. */
 function rebuild(
   cluster: ClusterState,
   after: ClusterState,
@@ -155,8 +170,7 @@ function rebuild(
   misplaced: readonly Misplaced[] = [],
 ): Planned {
   const [gone, goneAfter] = [resolveGone(cluster, options), resolveGone(after, options)];
-  const unaccounted =
-    whyNotAllAccountedFor(cluster, gone) ?? whyNotAllAccountedFor(after, goneAfter);
+  const unaccounted = whyNotAllAccountedFor(cluster, gone);
   if (unaccounted) return unaccounted;
   const source = sourceOf(after, choice, goneAfter);
   if ('reason' in source) return source;
@@ -176,7 +190,7 @@ function rebuild(
   return planRebuild(
     cluster,
     hosts,
-    { ...source, misplaced: used, notes: [...notes, ...source.notes] },
+    { ...source, goesBack: after !== cluster, misplaced: used, notes: [...notes, ...source.notes] },
     gone,
     options,
   );

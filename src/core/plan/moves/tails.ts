@@ -1,7 +1,9 @@
 import { forcedCut, overruling } from '../../history/tails.ts';
 import type { Disk } from '../../model/disk.ts';
 import { reachedHosts } from '../../model/observation.ts';
+import { returnedAhead } from '../../state/hosts/returned.ts';
 import { describeAhead, writesAhead } from '../../state/members/ahead.ts';
+import { keeping, text } from '../../text/command.ts';
 import type { PlanBuilder } from '../builder.ts';
 
 /** Names the writes that the cluster has gone on without, on each host that the plan starts. */
@@ -22,6 +24,11 @@ export function warnOfLostTails(builder: PlanBuilder): void {
     builder.note(
       `The cluster goes on without the last writes in ${describeAhead(ahead)}. No client saw them succeed, unless another member's disk was rolled back.`,
     );
+  for (const { copy } of returnedAhead(builder.cluster))
+    if (builder.has('start', copy.label))
+      builder.note(
+        text`${copy.label} holds writes that the recovery left out. They stay in the data that is set aside. To go back to them instead, run ${keeping(copy.label)}.`,
+      );
   // Said once, when a forced member is first joined by another.
   const [alone] = main?.members.length === 1 ? copies : [];
   if (alone?.log?.droppedFrom && builder.roster.length > 1)

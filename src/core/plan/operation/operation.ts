@@ -34,13 +34,13 @@ export const Operation = z.object({
 export type Operation = z.infer<typeof Operation>;
 
 export function begin(plan: Plan, origin: Pick<Operation, 'id' | 'by' | 'startedAtMs'>): Operation {
-  // A rebuild has only stopped things until it swaps the data, and `repair` can start those; but
-  // not a member whose data ended with its process.
+  // A rebuild has only stopped things until it moves data, and `repair` can start those; but not
+  // a member whose data ended with its process.
   const isFromLive = plan.steps.some(({ step }) => step.kind === 'snapshot' && step.restores);
   const first = plan.steps.findIndex(({ step }) =>
     plan.recovery?.successor === undefined
       ? kindOf(step).commits
-      : step.kind === (isFromLive ? 'fence' : 'swap'),
+      : step.kind === 'put-back' || step.kind === (isFromLive ? 'fence' : 'swap'),
   );
   const pointOfNoReturn = first < 0 ? plan.steps.length : first;
   return { version: 2, ...origin, state: 'running', next: 0, pointOfNoReturn, kept: [], plan };

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { Id } from '../../model/member.ts';
-import type { PastOperation } from '../../model/past.ts';
+import { LogEnd, type PastOperation } from '../../model/past.ts';
 
 /** As much of a journal entry, of any version, as tells of its cluster. */
 export const Outline = z.object({
@@ -26,7 +26,11 @@ export const Outline = z.object({
       z.object({ step: z.object({ kind: z.string(), host: z.optional(z.string()) }) }),
     ),
     recovery: z.optional(
-      z.object({ keeps: z.optional(z.array(z.string())), successor: z.optional(Id) }),
+      z.object({
+        keeps: z.optional(z.array(z.string())),
+        successor: z.optional(Id),
+        keptTo: z.optional(LogEnd),
+      }),
     ),
   }),
 });
@@ -62,5 +66,6 @@ export function pastOperationOf(entry: Outline, writtenAtMs: number): PastOperat
     hosts: plan.hosts.map(({ name, address }) => ({ name, address })),
     joined: steps.flatMap((step) => (step.kind === 'add-learner' ? (step.host ?? []) : [])),
     ...choiceOf(entry),
+    ...(plan.recovery?.keptTo && { keptTo: plan.recovery.keptTo }),
   };
 }

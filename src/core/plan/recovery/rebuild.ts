@@ -2,6 +2,7 @@ import type { RollForward } from './actions.ts';
 import { copiesOf, revisionOf, type Copy } from '../../history/copy.ts';
 import type { SettingChanges } from '../../model/instance.ts';
 import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
+import type { LogEnd } from '../../model/past.ts';
 import { clearedFlags, fileSettings } from '../../model/settings.ts';
 import { reachedHost, type ClusterState } from '../../state/cluster-state.ts';
 import type { Misplaced } from '../../state/hosts/nearby.ts';
@@ -45,6 +46,9 @@ export interface Source {
   readonly supersedes?: readonly bigint[];
   /** It is replayed from the files of a member that serves, and so may yet take a write. */
   readonly isInUse?: boolean;
+  /** It takes the place of a cluster that went on without it. */
+  readonly goesBack?: boolean;
+  readonly keptTo?: LogEnd | undefined;
   readonly sizeBytes: number;
   readonly revision: number;
   readonly notes: readonly string[];
@@ -81,8 +85,7 @@ export function planRebuild(
   };
   const isFromFiles = source.step.kind === 'upload' || source.step.kind === 'replay';
   const isReadyEarly = isFromFiles && !source.isInUse;
-  const dropsWrites =
-    !!source.misplaced?.length && copies.some((c) => c.serving && revisionOf(c) !== 1);
+  const dropsWrites = !!source.goesBack && copies.some((c) => c.serving && revisionOf(c) !== 1);
   const savesFirst =
     (isFromFiles || dropsWrites) && cluster.histories.length === 1 && cluster.hasQuorum;
   if (savesFirst) takeSnapshot(builder);
@@ -126,6 +129,7 @@ export function planRebuild(
   for (const host of fenced)
     if (!founders.some((one) => one.host === host.name)) makeStrict(builder, host);
 
+  const { keptTo } = source;
   const keeps = source.copies.map(({ label }) => label);
   return builder.finish({
     // A snapshot is saved only of the cluster that the plan is for.
@@ -133,7 +137,7 @@ export function planRebuild(
       (savesFirst ? cluster.main : (source.copies[0] ?? cluster.main))?.clusterId ??
       source.supersedes?.[0] ??
       clusterId,
-    recovery: { keeps, discards: [], successor: clusterId },
+    recovery: { keeps, discards: [], successor: clusterId, ...(keptTo && { keptTo }) },
   });
 }
 

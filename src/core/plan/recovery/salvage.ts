@@ -182,7 +182,9 @@ export function planSalvage(
   ];
   const revision = Math.max(recipe.revision, ...witnesses.map((one) => one.revision));
   const supersedes = material.pieces.flatMap(({ clusterId }) => clusterId ?? []);
+  const [clusterId] = supersedes;
   const source = {
+    keptTo: clusterId === undefined ? undefined : { clusterId, index: recipe.index },
     step: { kind: 'replay', ...recipe },
     copies: [],
     supersedes,

@@ -4,6 +4,7 @@ import { commitIndexOf, revisionOf, sizeOf, type Copy } from '../../history/copy
 import { holdersOf } from '../../history/describe.ts';
 import { reachedHosts } from '../../model/observation.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
+import { logEndOf } from '../../state/hosts/returned.ts';
 import { describeAhead, writesAhead } from '../../state/members/ahead.ts';
 import { hasWrites, lossWhileRunning } from '../../state/members/storage.ts';
 import { shellQuote } from '../../text/shell-quote.ts';
@@ -85,6 +86,7 @@ export function sourceOf(cluster: ClusterState, choice: Choice, gone: Gone): Sou
           copies: copies.map(({ label, memberId }) => ({ host: label, memberId })),
         },
     copies,
+    keptTo: !running && copies[0] ? logEndOf(copies[0]) : undefined,
     sizeBytes: Math.max(...copies.map((c) => sizeOf(c) ?? 0)),
     revision: Math.max(...copies.map((copy) => revisionOf(copy) ?? 0)),
     notes: [

@@ -1,5 +1,6 @@
 import { compare } from '../../history/compare.ts';
 import { revisionOf, commitIndexOf, copiesOf, type Copy } from '../../history/copy.ts';
+import { freshestFirst } from '../../history/histories.ts';
 import { outvoted } from '../../history/tails.ts';
 import { Disk } from '../../model/disk.ts';
 import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
@@ -8,6 +9,7 @@ import { memberOn, type ClusterState } from '../cluster-state.ts';
 import { hasWrites } from '../members/storage.ts';
 import { isLeftOut, leftOutCopies } from './left-out.ts';
 import {
+  asCopy,
   isOfThisHost,
   isSuperseded,
   lastIndexOf,
@@ -20,25 +22,39 @@ import {
 const BACKUP_NAME =
   /(?:^|[._-])(?:bak|backup|old|orig|saved?|broken|corrupt(?:ed)?|copy|\d{4}-?\d\d-?\d\d)(?![a-z])/i;
 
-/** At most one for each host: the one that has come furthest. */
-export const misplacedCopies = (cluster: ClusterState): Misplaced[] =>
-  mayBeMisplaced(cluster).filter(
-    (copy) =>
-      !hasBackupName(copy) || !(isCoveredByQuorum(copy, cluster) || isRestoredOver(copy, cluster)),
-  );
-
-/** Also those that only a comparison with the other copies can clear. */
-export function mayBeMisplaced(cluster: ClusterState): Misplaced[] {
-  return reachedHosts(cluster.observation).flatMap((host) =>
-    nearbyOn(host)
-      .filter((copy) => isLeftBehind(copy, cluster) && !isRetired(copy, cluster))
-      .toSorted(
-        (a, b) =>
-          Number(hasBackupName(a)) - Number(hasBackupName(b)) || lastIndexOf(b) - lastIndexOf(a),
+/** At most one for each host: the one that matters most, or another that has gone on from that. */
+export function misplacedCopies(cluster: ClusterState): Misplaced[] {
+  return mayBeMisplaced(cluster).flatMap((all) => {
+    const left = all.filter((copy) => !isHarmless(copy, cluster));
+    const first = left.find((copy) => !isCoveredByQuorum(copy, cluster)) ?? left[0];
+    if (!first) return [];
+    const own = asCopy(first, cluster.observation);
+    const [furthest] = left
+      .map((folder) => ({ folder, copy: asCopy(folder, cluster.observation) }))
+      .flatMap(({ folder, copy }) =>
+        own && copy && compare(own, copy).kind === 'same' ? { folder, copy } : [],
       )
-      .slice(0, 1),
-  );
+      .sort((a, b) => freshestFirst(a.copy, b.copy));
+    return furthest?.folder ?? first;
+  });
 }
+
+/** Host by host, with those that only a comparison with the other copies can clear. */
+export function mayBeMisplaced(cluster: ClusterState): Misplaced[][] {
+  return reachedHosts(cluster.observation)
+    .map((host) =>
+      nearbyOn(host)
+        .filter((copy) => isLeftBehind(copy, cluster) && !isRetired(copy, cluster))
+        .toSorted(
+          (a, b) =>
+            Number(hasBackupName(a)) - Number(hasBackupName(b)) || lastIndexOf(b) - lastIndexOf(a),
+        ),
+    )
+    .filter((all) => all.length > 0);
+}
+
+const isHarmless = (copy: Misplaced, cluster: ClusterState): boolean =>
+  hasBackupName(copy) && (isCoveredByQuorum(copy, cluster) || isRestoredOver(copy, cluster));
 
 /** Nobody renames `member` by accident, so any other name for it counts as one. */
 export const hasBackupName = ({ folder, isLoose, host }: Misplaced): boolean =>
@@ -133,6 +149,20 @@ export function pendingMove({
 const missed = (cluster: ClusterState): Misplaced[] =>
   misplacedCopies(cluster).filter((copy) => !isCoveredByQuorum(copy, cluster));
 
+/** Those that were passed over for another on the same host, and may hold writes that it lacks. */
+export function otherFolders(cluster: ClusterState): Misplaced[] {
+  const { observation } = cluster;
+  const all = mayBeMisplaced(cluster).flat();
+  return missed(cluster).flatMap((chosen) => {
+    const own = asCopy(chosen, observation);
+    return all.filter((other) => {
+      if (other.host !== chosen.host || other.disk === chosen.disk) return false;
+      const copy = asCopy(other, observation);
+      return !isHarmless(other, cluster) && !(own && copy && compare(own, copy).kind === 'same');
+    });
+  });
+}
+
 /** The copy that `--keep` names. One that was left out goes only by its folder: its host has data in use. */
 export function misplacedNamed(
   cluster: ClusterState,
@@ -141,15 +171,16 @@ export function misplacedNamed(
   const isFolder = ({ folder }: Misplaced): boolean => keep?.replace(/\/+$/, '') === folder;
   return (
     missed(cluster).find((copy) => keep === copy.host.name || isFolder(copy)) ??
+    otherFolders(cluster).find(isFolder) ??
     leftOutCopies(cluster).find(isFolder)
   );
 }
 
 /** The copies that are put back with this one, itself included. */
 export const sameClusterAs = (named: Misplaced, cluster: ClusterState): Misplaced[] =>
-  (isLeftOut(named) ? leftOutCopies(cluster) : misplacedCopies(cluster)).filter(
-    ({ disk }) => disk.clusterId === named.disk.clusterId,
-  );
+  (isLeftOut(named) ? leftOutCopies(cluster) : misplacedCopies(cluster))
+    .map((copy) => (copy.host === named.host ? named : copy))
+    .filter(({ disk }) => disk.clusterId === named.disk.clusterId);
 
 /** The furthest misplaced copy, unless one that is in place has come as far. */
 export function bestMisplaced(cluster: ClusterState): Misplaced | undefined {

@@ -1,3 +1,4 @@
+import { copiesOf, type Copy } from '../../history/copy.ts';
 import type { Disk, NearbyCopy } from '../../model/disk.ts';
 import {
   reachedHosts,
@@ -43,6 +44,12 @@ export function isOfThisHost({ host, disk, folder }: Misplaced, loosely: boolean
 /** A recovery has put another cluster in the place of its own. */
 export const isSuperseded = ({ disk }: Misplaced, observation: Observation): boolean =>
   supersededOn(reachedHosts(observation)).includes(disk.clusterId);
+
+/** What its host will hold, once it is back. */
+export const asCopy = (misplaced: Misplaced, observation: Observation): Copy | undefined =>
+  copiesOf(withDataBack(observation, [misplaced])).find(
+    ({ host }) => host?.name === misplaced.host.name,
+  );
 
 /** The hosts as they will be once etcd is stopped there, and these copies are where it looks. */
 export function withDataBack(

@@ -3,9 +3,9 @@ import { compare } from '../../history/compare.ts';
 import { commitIndexOf, copiesOf, revisionOf, type Copy } from '../../history/copy.ts';
 import { withLogsAsCopies } from '../../history/damaged-rivals.ts';
 import type { Database, Disk, Log } from '../../model/disk.ts';
-import { reachedHosts, type Observation, type ReachedHost } from '../../model/observation.ts';
+import { reachedHosts, type ReachedHost } from '../../model/observation.ts';
 import type { ClusterState } from '../cluster-state.ts';
-import { nearbyOn, withDataBack } from '../hosts/nearby.ts';
+import { asCopy, nearbyOn } from '../hosts/nearby.ts';
 
 export interface Ahead {
   readonly host: ReachedHost;
@@ -30,20 +30,17 @@ interface Remains extends Omit<Ahead, 'index'> {
 
 function remainsOn(host: ReachedHost, { retired, observation }: ClusterState): Remains[] {
   const { disk, name } = host;
-  const copyIn = (seen: Observation): Copy | undefined =>
-    copiesOf(seen).find(({ label }) => label === name);
-  if (disk.kind === 'corrupt' || disk.kind === 'no-log')
-    return [{ host, disk, kind: 'damaged', copy: copyIn(withLogsAsCopies(observation)) }];
+  if (disk.kind === 'corrupt' || disk.kind === 'no-log') {
+    const copy = copiesOf(withLogsAsCopies(observation)).find(({ label }) => label === name);
+    return [{ host, disk, kind: 'damaged', copy }];
+  }
   const removed = retired.find((copy) => copy.host === host);
   if (removed) return [{ host, disk, kind: 'removed', copy: removed }];
   // A restore by hand keeps the IDs and the records, and begins the log anew.
   if (disk.kind !== 'data' || disk.log?.origin === 'restore') return [];
   return nearbyOn(host)
     .filter(({ continues }) => continues)
-    .map((one) => {
-      const copy = copyIn(withDataBack(observation, [one]));
-      return { host, disk: one.disk, kind: 'nearby', folder: one.folder, copy };
-    });
+    .map((one) => ({ ...one, kind: 'nearby', copy: asCopy(one, observation) }));
 }
 
 /** Those that show writes of this cluster beyond the end of all these copies. */
