@@ -48,17 +48,22 @@ async function force(lab: Lab, name: string): Promise<void> {
   lab.setConfig(name, { 'force-new-cluster': null });
 }
 
-async function rolledBack(before: (lab: Lab) => Promise<unknown> = async () => {}): Promise<Lab> {
+async function rolledBack(
+  before: (lab: Lab) => Promise<unknown> = async () => {},
+  flags = {},
+): Promise<Lab> {
   const lab = await withLab({ tls: false });
   const snapshot = await saveSnapshot(lab);
   await lab.write(5);
   await before(lab);
   await lab.stop(...namesOf(lab));
-  await restoreAll(lab, snapshot);
+  await restoreAll(lab, snapshot, flags);
   return lab;
 }
 
-test.for([{}, { 'initial-cluster-token': 'new' }])(
+const BUMPED = { 'bump-revision': '1000000000', 'mark-compacted': 'true' };
+
+test.for([{}, { 'initial-cluster-token': 'new' }, BUMPED])(
   'the write that a copied db lacked comes back (%j)',
   async (flags) => {
     const lab = await afterPowerCut();
@@ -67,10 +72,41 @@ test.for([{}, { 'initial-cluster-token': 'new' }])(
   },
 );
 
-test('a copied db that lacked nothing raises nothing', async () => {
+test.for([{}, BUMPED])('a copied db that lacked nothing raises nothing (%j)', async (flags) => {
   const lab = await afterPowerCut(0);
-  await restoreCopiedDatabase(lab);
+  await restoreCopiedDatabase(lab, flags);
+  const operator = new Operator(lab);
+  await operator.check();
+  await lab.write(3);
+  await operator.check();
+  expect(operator.transcript).not.toContain('writes-left-out');
+});
+
+test('nor does a last deletion, of which a bump leaves no record', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await lab.etcdctl(['put', '/brief', 'x']);
+  await lab.etcdctl(['del', '/brief']);
+  await lab.stop('cp1');
+  await restoreCopiedDatabase(lab, BUMPED);
+  await lab.etcdctl(['defrag']);
   expect((await new Operator(lab).check()).report).not.toContain('writes-left-out');
+});
+
+test('a rollback is pointed out though the revision was bumped', async () => {
+  const lab = await rolledBack(undefined, BUMPED);
+  const operator = new Operator(lab);
+  expect((await operator.check()).report).toMatch(/\[writes-left-out\][^]*bumped\s+from\s+21/);
+  await operator.run(`recover --keep ${oldFolder(lab, 'cp1')} --yes`);
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+});
+
+test('and though clients have taken the revision past the old one', async () => {
+  const lab = await rolledBack();
+  await lab.write(10, { record: false });
+  await lab.etcdctl(['defrag', '--cluster']);
+  expect((await new Operator(lab).check()).report).toMatch(
+    /\[writes-left-out\][^]*another\s+write/,
+  );
 });
 
 test('a rollback is only pointed out, and can be undone', async () => {

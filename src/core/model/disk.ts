@@ -121,6 +121,8 @@ export const NearbyCopy = z.object({
   isContinued: z.optional(z.boolean()),
   /** It has the record at the last revision of the folder in use. */
   continues: z.optional(z.boolean()),
+  /** The last write in the folder in use, where a restore has bumped that and no client has written since. */
+  bumpedFrom: z.optional(z.number()),
   /** The two began with different writes. */
   isUnrelated: z.optional(z.boolean()),
   fingerprints: z.optional(Fingerprints),

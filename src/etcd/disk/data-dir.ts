@@ -10,7 +10,13 @@ import type {
 import { messageOf } from '../../core/model/input-error.ts';
 import type { Files } from '../../host/host.ts';
 import { Bolt } from './database/bolt.ts';
-import { readContents, readStore, type Contents, Store } from './database/database.ts';
+import {
+  readContents,
+  readStore,
+  type Contents,
+  type LastWrite,
+  Store,
+} from './database/database.ts';
 import type { EntryDigests } from './wal/entry-digests.ts';
 import { Damage, Moved, orDamage } from './faults.ts';
 import { positionInName } from './raft-snapshot.ts';
@@ -95,6 +101,11 @@ export class DataDir {
       (earlier, later) => later.filter(({ digest }) => earlier.some((it) => it.digest === digest)),
     ).catch(() => undefined);
     return { spans: digested, records: records ?? [] };
+  }
+
+  lastWrite(): Promise<LastWrite | undefined> {
+    const read = (store: Store): Promise<LastWrite | undefined> => store.lastWrite();
+    return readStore(this.#files, this.#databasePath, this.#live, read).catch(() => undefined);
   }
 
   async #readOnce(depth: Depth, live: boolean, keptSnapshots: number): Promise<Disk> {

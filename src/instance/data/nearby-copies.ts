@@ -97,10 +97,15 @@ export async function readNearby(
     const [its, ours] = both.map((one) => one?.records.find(({ revision }) => revision === end));
     return its && ours && its.digest === ours.digest;
   });
+  const { revision, compactRevision } = (current.kind === 'data' && current.database) || {};
+  const bumped = revision === compactRevision ? await inUse?.lastWrite() : undefined;
+  // The compaction that comes with a bump removes a deletion's record, so only a put can be missed.
+  const last = bumped?.isBumped ? await copy.lastWrite() : undefined;
   return {
     ...place,
     disk,
     isContinued,
+    ...(bumped && last?.isPut && !last.isBumped && { bumpedFrom: bumped.revision }),
     ...(continues && { continues }),
     ...(first.includes(false) && { isUnrelated: true }),
   };

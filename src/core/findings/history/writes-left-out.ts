@@ -81,15 +81,22 @@ export function evidenceOfLeftOut({
   cause,
   isLossless,
   revision,
+  bumpedFrom,
+  isContinued,
 }: LeftOut): Evidence {
   const { log, database } = disk;
   const where = `${folder} on ${host.name}`;
   const lastWrite = `${where} holds writes up to log index ${log?.lastWriteIndex}`;
+  const inUse = bumpedFrom
+    ? `was bumped from ${bumpedFrom}`
+    : isContinued === false
+      ? 'has another write there'
+      : `at ${revision}`;
   const detail =
     cause === 'force-new-cluster'
       ? `${lastWrite}, and the log of ${by.label} was cut after ${by.log?.forcedOut?.at(-1)?.index}`
       : isLossless
         ? `${lastWrite}, and the database that was restored had applied ${database?.consistentIndex}`
-        : `${where} is at revision ${database?.revision}, and the cluster at ${revision}`;
+        : `${where} is at revision ${database?.revision}, and the cluster ${inUse}`;
   return { source: 'disk', detail };
 }

@@ -58,13 +58,12 @@ function byRestore(old: Misplaced, copies: readonly Copy[]): Found | undefined {
   const by = copies.find(({ log }) => log?.origin === 'restore');
   const { log, database } = old.disk;
   if (!by || !log || !database || old.isUnrelated) return undefined;
-  const revision = newestRevision(copies);
-  if (database.revision > revision) return { ...old, by, cause: 'restore', isLossless: false };
+  const isUnwritten = copies.every((copy) => copy.log?.verified && !copy.log.clientWrites);
+  const revision = (isUnwritten && old.bumpedFrom) || newestRevision(copies);
+  if (database.revision > revision || old.isContinued === false)
+    return { ...old, by, cause: 'restore', isLossless: false };
   // A `db` that is copied after a crash lacks the last writes, which only the log beside it holds.
-  const wasRestoredFrom =
-    database.revision === revision &&
-    old.isContinued === true &&
-    copies.every((copy) => copy.log?.verified && !copy.log.clientWrites);
+  const wasRestoredFrom = database.revision === revision && old.isContinued === true && isUnwritten;
   const hasMore = (log.lastWriteIndex ?? 0) > (database.consistentIndex || Infinity);
   return wasRestoredFrom && hasMore
     ? { ...old, by, cause: 'restore', isLossless: true }

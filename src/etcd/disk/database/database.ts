@@ -28,6 +28,12 @@ export interface Contents {
   readonly settled: boolean;
 }
 
+export interface LastWrite {
+  readonly revision: number;
+  readonly isPut: boolean;
+  readonly isBumped: boolean;
+}
+
 type Pairs = Map<string, Buffer>;
 
 /** etcd's buckets in one view of a bbolt file. */
@@ -118,10 +124,16 @@ export class Store {
 
   /** The last record that a revision wrote, or else the last before it: a whole KeyValue. */
   async recordAt(revision: number): Promise<Message | undefined> {
-    const limit = Buffer.from('00000000~');
-    limit.writeBigUInt64BE(BigInt(revision));
-    const item = await this.#finder.last(await this.bucket('key'), limit);
+    const item = await this.#itemAt(revision);
     return item && this.keyValueOf(item, await this.bolt.value(item));
+  }
+
+  /** The newest record that a client wrote. `--bump-revision` adds an empty one after it. */
+  async lastWrite(): Promise<LastWrite | undefined> {
+    const newest = await this.#itemAt(Number.MAX_SAFE_INTEGER);
+    const isBumped = newest?.size === 0;
+    const item = isBumped ? await this.#itemAt(this.revisionOf(newest) - 1) : newest;
+    return item && { revision: this.revisionOf(item), isPut: !isDeletion(item), isBumped };
   }
 
   /** Walks every page in use, as bbolt does on opening, and parses each record's start. */
@@ -152,6 +164,12 @@ export class Store {
     const message = unlessMalformed(() => new Message(start, item.size));
     if (message) return message;
     throw new Damage(`${this.bolt.path} has a malformed record at offset ${item.fileOffset}`);
+  }
+
+  async #itemAt(revision: number): Promise<Item | undefined> {
+    const limit = Buffer.from('00000000~');
+    limit.writeBigUInt64BE(BigInt(revision));
+    return this.#finder.last(await this.bucket('key'), limit);
   }
 
   async #find(name: string): Promise<Item | undefined> {
