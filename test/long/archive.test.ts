@@ -135,6 +135,20 @@ test('it ends at the last write, whenever in a round that was made', async () =>
   }
 });
 
+test('a backup of a busy, distant member is a base of the archive', async () => {
+  const lab = await withLab({ size: 1, keys: 100 });
+  const to = scratchFolder();
+  // Such a member commits during every read of its database.
+  const { prefix } = slowLink(lab, 200);
+  const writer = startWriter(lab, { paceMs: 20, timeoutMs: 10_000 });
+  const daemon = await startDaemon([...behind(lab, () => prefix), '--backup-to', to]);
+  await daemon.printed(/backup-saved/);
+  await writer.stop();
+  const [span] = await caughtUp(lab, to);
+  expect(span.bases[0].sidecar.bounds.minIndex).toBeGreaterThan(100);
+  expect(span.chain.pieces[0].first).toBeGreaterThan(50);
+});
+
 test('retention deletes the log with its base, and keeps the last base of a chain', async () => {
   const lab = await withLab({ size: 1 });
   const to = scratchFolder();

@@ -247,3 +247,23 @@ test('the snapshot that a rebuild restored is a base for the log that followed',
   expect(operator.transcript).toContain(`salvaged up to revision ${revision} `);
   expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
 });
+
+test("check does not choose an earlier install's database over intact members", async () => {
+  const lab = await withLab({ tls: false, keys: 60 });
+  const all = ['cp1', 'cp2', 'cp3'];
+  await lab.etcdctl(['compact', String((await lab.status('cp1')).revision), '--physical']);
+  await caughtUp(lab);
+  await lab.stop(...all);
+  const putBack = imageOf(lab, 'cp3');
+  await lab.wipe(...all);
+  for (const name of all)
+    lab.setConfig(name, { 'initial-cluster-state': 'new', 'initial-cluster-token': 'other' });
+  await lab.start(...all);
+  await lab.etcdctl(['put', '/real', 'x']);
+  await caughtUp(lab);
+  await lab.stop(...all);
+  putBack();
+  removeLog(lab, 'cp3');
+  const { command, report } = await new Operator(lab).check();
+  expect(command ?? '', report).not.toContain('--keep');
+});

@@ -89,7 +89,7 @@ test.for([
   // It logs them, takes them for entries that it has applied, and never answers.
   for (let n = 0; n < writes; n++)
     await expect(lab.etcdctl(['put', '/late', 'x'], { timeoutMs: 300 })).rejects.toThrow(
-      'deadline',
+      /deadline|timed out/,
     );
   const { commands, transcript } = await mends(lab, 'member-data-corrupt');
   expect(commands).toEqual(['quorate recover']);

@@ -1,6 +1,7 @@
 import { listBackups, type Backup, type DescribedBackup } from '../list.ts';
+import { openPlaceOf } from '../places/place.ts';
 import type { Place } from '../places/store.ts';
-import type { Bounds } from '../sidecar.ts';
+import { readSidecar, type Bounds } from '../sidecar.ts';
 import { CHAIN, CHAIN_START, pieceOf, type Piece } from './piece.ts';
 
 /** A backup that was seen to be of one history with a chain. */
@@ -40,6 +41,27 @@ export const isBase = (backup: Backup): backup is Base =>
 export async function listArchive(place: Place): Promise<{ backups: Backup[]; chains: Chain[] }> {
   const backups = await listBackups(place);
   return { backups, chains: await listChains(place, backups) };
+}
+
+/** One backup, with the chain beside it that it is a base of. Undefined if it has none that can be listed. */
+export async function archiveOfFile(
+  location: string,
+): Promise<{ place: Place; backups: Backup[]; chains: Chain[] } | undefined> {
+  const { place, name } = await openPlaceOf(location);
+  const reading = await readSidecar(place, name);
+  if (reading.kind === 'valid' && reading.sidecar.chain) {
+    const { sidecar } = reading;
+    const { storedBytes, savedAt, chain } = sidecar;
+    const savedAtMs = Date.parse(savedAt);
+    const backups = [
+      { kind: 'described', name, location, storedBytes, savedAtMs, sidecar } as const,
+    ];
+    // A key that may not list can still read a snapshot.
+    const chains = await listChains(place, backups, chain).catch(() => undefined);
+    if (chains) return { place, backups, chains };
+  }
+  place.close();
+  return undefined;
 }
 
 /** Those whose folders' names have this start. */

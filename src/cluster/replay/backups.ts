@@ -1,6 +1,15 @@
 import { existsSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
-import { isBase, listArchive, piecesAfter, type Chain } from '../../backup/archive/chains.ts';
+import {
+  archiveOfFile,
+  isBase,
+  listArchive,
+  piecesAfter,
+  spansOf,
+  type Chain,
+  type Span,
+} from '../../backup/archive/chains.ts';
+import { furthestFirst } from '../../backup/archive/reach.ts';
 import { DamagedPieceError, readEntries } from '../../backup/archive/read.ts';
 import { DamagedSnapshotError, fetchSnapshot, type FetchedSnapshot } from '../../backup/fetch.ts';
 import type { Backup } from '../../backup/list.ts';
@@ -29,7 +38,7 @@ export interface OpenBackup extends FoundBase {
   readonly members: readonly Member[];
 }
 
-/** The backups and the archive in a place, or one snapshot. What it fetches lasts until `close`. */
+/** The backups and the archive in a place, or one snapshot with its own archive. What it fetches lasts until `close`. */
 export class Backups {
   readonly source: string;
   /** Newest first. */
@@ -37,6 +46,7 @@ export class Backups {
   readonly #chains: readonly Chain[];
   readonly #place: Place | undefined;
   readonly #identity: string | undefined;
+  readonly #isFile: boolean;
   #fetched: { name: string; snapshot: FetchedSnapshot; opened?: OpenBackup } | undefined;
 
   private constructor(
@@ -44,9 +54,10 @@ export class Backups {
     identity: string | undefined,
     place: Place | undefined,
     { backups, chains }: { backups: Backup[]; chains: Chain[] },
+    isFile = false,
   ) {
     [this.source, this.#identity, this.#place] = [absolute(source), identity, place];
-    [this.listed, this.#chains] = [backups, chains];
+    [this.listed, this.#chains, this.#isFile] = [backups, chains, isFile];
   }
 
   static async open(source: string, identity: string | undefined): Promise<Backups> {
@@ -63,7 +74,11 @@ export class Backups {
         storedBytes: 0,
         savedAtMs: NaN,
       } as const;
-      return new Backups(source, identity, undefined, { backups: [only], chains: [] });
+      const { place, ...archive } = (await archiveOfFile(source)) ?? {
+        backups: [only],
+        chains: [],
+      };
+      return new Backups(source, identity, place, archive, true);
     }
     const place = await openPlace(source);
     try {
@@ -90,11 +105,22 @@ export class Backups {
     return this.listed.filter((one) => one.kind === 'described' && one.sidecar.cluster === cluster);
   }
 
+  /** What the archive can restore of that cluster. */
+  spansOf(cluster: string): Span[] {
+    const own = new Set(this.of(cluster));
+    return this.#chains.flatMap(spansOf).filter(({ bases }) => own.has(bases[0]));
+  }
+
+  /** The same backups as `of`, those that the archive takes furthest first. */
+  toReplayFrom(cluster: string): Backup[] {
+    return furthestFirst(this.of(cluster), this.spansOf(cluster));
+  }
+
   /** Throws DamagedSnapshotError. Only the last one that was asked for stays on this machine.
    * `past` are the rebuilds that the hosts remember. */
   async fetch(name: string, past: readonly Operation[] = []): Promise<OpenBackup> {
     if (this.#fetched?.name === name && this.#fetched.opened) return this.#fetched.opened;
-    const backup = this.listed.find((one) => one.name === name || !this.#place);
+    const backup = this.listed.find((one) => one.name === name || this.#isFile);
     if (!backup)
       throw new InputError(
         `${this.source} no longer holds ${name}`,

@@ -10,6 +10,7 @@ import type { ClusterState } from '../../core/state/cluster-state.ts';
 import { CHECK, nextAfter, text, type Text } from '../../core/text/command.ts';
 import { clusterIdsOf } from '../../core/upkeep/artifacts.ts';
 import { backupSources, type BackupSource } from '../../core/upkeep/backup-source.ts';
+import { storedIndexOf } from '../../core/model/disk.ts';
 import { EtcdError } from '../../etcd/client/outcome.ts';
 import type { Progress } from '../apply/progress.ts';
 import type { Observer } from '../observe/observer.ts';
@@ -94,7 +95,7 @@ async function saveFrom(
       via: { clusterId: copy.clusterId, memberId: copy.memberId },
       gzip: options.gzip ?? false,
       encryption: recipients && { recipients, pki: pki?.files ?? [] },
-      consistentIndex: copy.database?.consistentIndex,
+      consistentIndex: storedIndexOf(copy.database),
       replacedAtMs: options.replacedAtMs,
       processes,
       report: (sofar) => progress?.show({ kind: 'waiting', text: sofar }),

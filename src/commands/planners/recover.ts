@@ -34,6 +34,10 @@ export function recoverPlanner(
         salvaged = await (
           await import('./salvage.ts')
         ).salvage(change, { ...request, keep }, rebuild);
+      else if (request.backups !== undefined && planned.kind === 'nothing') {
+        const { whyAheadOfServing } = await import('./passed-over.ts');
+        return (await whyAheadOfServing(change, request.backups)) ?? planned;
+      }
       return salvaged?.planned ?? planned;
     },
     async compare(plan) {

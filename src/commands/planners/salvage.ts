@@ -24,9 +24,10 @@ import { resolveGone, whyNotAllAccountedFor } from '../../core/plan/recovery/gon
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
 import {
   chooseSalvage,
+  mostRevisionOf,
   nothingToSalvage,
   planSalvage,
-  whyBackupIsAhead,
+  soundCopies,
   type Salvage,
   type Survey,
 } from '../../core/plan/recovery/salvage.ts';
@@ -36,6 +37,7 @@ import { leaderWithoutRestoredData } from '../../core/state/members/startable.ts
 import { lacksRestoredData, withoutRestoredData } from '../../core/state/members/storage.ts';
 import type { FoundBase } from '../../etcd/disk/database/bases.ts';
 import type { ClusterChange } from '../course/change.ts';
+import { whyPassedOver } from './passed-over.ts';
 
 /** Each is fetched whole, and takes another reading of the logs. */
 const MAX_BACKUPS_TRIED = 5;
@@ -50,10 +52,12 @@ export interface Replanned {
 
 /** Undefined if the damaged disks add nothing to what `recover` would do without them. */
 export async function salvage(
-  { observer, now, options: { identity, trustLog } }: ClusterChange,
+  change: ClusterChange,
   { keep, backups: place }: Extract<Request, { kind: 'recover' }>,
   options: RebuildOptions,
 ): Promise<Replanned | undefined> {
+  const { observer, now } = change;
+  const { identity, trustLog } = change.options;
   const gone = resolveGone(now, options);
   const unaccounted = whyNotAllAccountedFor(now, gone);
   if (unaccounted) return { planned: unaccounted };
@@ -67,25 +71,21 @@ export async function salvage(
         ({ host }) => host?.name === name && !lacksRestoredData(host),
       );
     const folders = (await foldersOn(observer, hosts)).filter((folder) => !isFilled(folder));
-    let newest: Base | undefined;
-    const { survey, chosen } = await search(
+    const { survey, chosen, first } = await search(
       observer,
       { hosts, folders: misplaced ? asPutBack(folders, misplaced) : folders },
       backups,
       { past: options.past, trustLog },
-      (found) => {
-        newest ??= found.bases.find(({ folder }) => !folder);
-        return chooseSalvage(now, found, keep);
-      },
+      (found) => chooseSalvage(now, found, keep),
     );
-    const passedOver =
-      !chosen && keep === undefined && newest && place && whyBackupIsAhead(now, newest, place);
-    if (passedOver) return { planned: passedOver };
-    if (!chosen)
-      return !misplaced &&
-        (now.histories.length === 0 || keep !== undefined || leaderWithoutRestoredData(now))
-        ? { planned: nothingToSalvage(survey, place) }
-        : undefined;
+    if (!chosen) {
+      const sound = soundCopies(now, keep);
+      const needsRoute = keep === undefined ? now.histories.length === 0 : sound.length === 0;
+      if (!misplaced && (needsRoute || leaderWithoutRestoredData(now)))
+        return { planned: nothingToSalvage(survey, place) };
+      const refused = whyPassedOver(change, backups, mostRevisionOf(sound, first), { first });
+      return refused && { planned: refused };
+    }
     if (chosen.kind === 'refused') return { planned: chosen };
     const { route } = chosen;
     const host = hostToReplayOn(
@@ -95,10 +95,17 @@ export async function salvage(
     );
     if (host === undefined) return undefined;
     const tried = await orRefusal(tryRoute(observer, route, { host, backups }));
-    return 'reason' in tried
-      ? { planned: tried }
-      : { planned: planSalvage(now, chosen, survey, tried, options), keys: tried.keys };
+    if ('reason' in tried) return { planned: tried };
+    const used = chosen.material.bases.filter(({ folder }) => !folder);
+    const refused = whyPassedOver(change, backups, tried.recipe.revision, { first, used });
+    if (refused) return { planned: refused };
+    return { planned: planSalvage(now, chosen, survey, tried, options), keys: tried.keys };
   });
+}
+
+interface Searched {
+  readonly survey: Survey;
+  readonly chosen: Salvage | undefined;
 }
 
 /** Goes back through the backups until one is part of the history, and so as good as any before it. */
@@ -108,7 +115,7 @@ async function search(
   backups: Backups | undefined,
   { past, trustLog }: { past: RebuildOptions['past']; trustLog: boolean | undefined },
   choose: (survey: Survey) => Salvage | undefined,
-): Promise<{ survey: Survey; chosen: Salvage | undefined }> {
+): Promise<Searched & { first: Base | undefined }> {
   const isMadeAnew = (folder: Folder): boolean =>
     folder.inUse &&
     !folder.stray &&
@@ -126,12 +133,14 @@ async function search(
   };
   const areWhole = await Promise.all(all.found.map(isWhole));
   const databases = { ...all, found: all.found.filter((_, at) => areWhole[at]) };
+  let first: Base | undefined;
   let doubted: { doubt: string; index: number } | undefined;
   // Only the operator may settle for less than a backup would give.
   const unlessDoubted = (
     survey: Survey,
     chosen: Salvage | undefined,
-  ): { survey: Survey; chosen: Salvage | undefined } => ({
+  ): Searched & { first: Base | undefined } => ({
+    first,
     survey,
     chosen:
       doubted && chosen?.kind === 'route' && chosen.route.index < doubted.index
@@ -141,12 +150,15 @@ async function search(
           )
         : chosen,
   });
-  for (const { name, location } of backups?.of(observer.name).slice(0, MAX_BACKUPS_TRIED) ?? []) {
+  for (const { name, location } of backups
+    ?.toReplayFrom(observer.name)
+    .slice(0, MAX_BACKUPS_TRIED) ?? []) {
     const backup = await backups?.fetch(name, past).catch((error: unknown) => {
       if (!(error instanceof DamagedSnapshotError)) throw error;
       faults.push(error.message);
     });
     if (!backups || !backup || !(await isWhole(backup))) continue;
+    first ??= backup.base;
     const { pieces, fault } = await backups.archivedAfter(backup.base);
     const found = [...databases.found, backup];
     const logs = await surveyLogs(
@@ -166,7 +178,9 @@ async function search(
     if (doubt) doubted ??= { doubt, index: Math.max(...alike.map(lastOf)) };
     if (chosen?.kind === 'route' && chosen.material.bases.includes(backup.base))
       return unlessDoubted(survey, chosen);
-    faults.push(doubt ?? `nothing proves that ${location} is of the history on the hosts`);
+    const hasData = databases.found.length > 0 || logs.pieces.length > 0;
+    if (doubt || hasData)
+      faults.push(doubt ?? `nothing proves that ${location} is of the history on the hosts`);
   }
   const surveyWith = (...more: FoundBase[]): Promise<Survey> =>
     surveyLogs(
@@ -188,7 +202,7 @@ async function search(
           ...(await keptSnapshots(observer, hosts)).slice(0, MAX_KEPT_TRIED),
         ]
       : [];
-  let alike: { survey: Survey; chosen: Salvage | undefined } | undefined;
+  let alike: Searched | undefined;
   for (const one of kept) {
     const found = await openKept(observer, one);
     if (!found || !(await isWhole(found))) continue;
@@ -199,5 +213,5 @@ async function search(
     const doubt = describeLikeness(found.base, wider.pieces);
     if (doubt && better?.kind !== 'route') alike ??= { survey: wider, chosen: better };
   }
-  return alike ?? unlessDoubted(survey, chosen);
+  return alike ? { ...alike, first } : unlessDoubted(survey, chosen);
 }

@@ -1,11 +1,19 @@
 import { indexAt } from '../../backup/archive/chains.ts';
+import { replacedBy } from '../../backup/archive/reach.ts';
 import { DamagedSnapshotError } from '../../backup/fetch.ts';
+import type { Backup } from '../../backup/list.ts';
 import { parsePoint, type Point } from '../../backup/point.ts';
 import { Observer } from '../../cluster/observe/observer.ts';
 import { absolute, Backups, type OpenBackup } from '../../cluster/replay/backups.ts';
 import { hostToReplayOn, orRefusal, tryRoute } from '../../cluster/replay/recipe.ts';
 import { foldersOn, surveyLogs } from '../../cluster/replay/survey.ts';
-import { describeLikeness, lastOf, type Piece } from '../../core/history/replay/material.ts';
+import {
+  describeLikeness,
+  lastOf,
+  relatePieces,
+  relateToBase,
+  type Piece,
+} from '../../core/history/replay/material.ts';
 import { onwardFrom, upTo, type Route } from '../../core/history/replay/routes.ts';
 import { ReachedHost, reachedHosts, supersededOn } from '../../core/model/observation.ts';
 import type { Request } from '../../core/model/request.ts';
@@ -15,8 +23,8 @@ import { NO_FOUNDER } from '../../core/plan/recovery/founders.ts';
 import { resolveGone } from '../../core/plan/recovery/gone.ts';
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
 import { noteUnconfirmed } from '../../core/plan/recovery/replayed.ts';
-import { changeCommand, RECOVER, text, type Text } from '../../core/text/command.ts';
-import { count, listed } from '../../core/text/words.ts';
+import { changeCommand, RECOVER, text, type Command, type Text } from '../../core/text/command.ts';
+import { count, listed, unique } from '../../core/text/words.ts';
 import { UnreachableRevision } from '../../instance/replay.ts';
 import type { ClusterChange } from '../course/change.ts';
 import type { Replanned } from './salvage.ts';
@@ -29,16 +37,20 @@ interface Reach {
   readonly route: Route;
   /** Why it goes no further, though more was written. */
   readonly fault: string | undefined;
+  /** Where the members have gone on in another history. */
+  readonly fork: string | undefined;
 }
 
 const iso = (atMs: number): string => new Date(atMs).toISOString();
 
 /** Plans a restore to a point, from a backup, the archive and the hosts' logs. */
 export async function restoreUntil(
-  { observer, now, options: { identity, again = false, trustLog } }: ClusterChange,
+  change: ClusterChange,
   request: Until,
   options: RebuildOptions,
 ): Promise<Replanned> {
+  const { observer, now } = change;
+  const { identity, again = false, trustLog } = change.options;
   const point = parsePoint(request.until);
   const settled = beforeRestore(now, ({ request: past }) => isSame(past, request), {
     ...options,
@@ -61,6 +73,8 @@ export async function restoreUntil(
       nearest,
     );
     if ('reason' in backup) return { planned: backup };
+    const ambiguous = whyTwoHistories(change, backups, backup, point, request);
+    if (ambiguous) return { planned: ambiguous };
     const hosts = reachedHosts(now.observation).filter(
       (one) => !gone.hasHost(one) && one.disk.kind !== 'unreadable',
     );
@@ -101,6 +115,7 @@ export async function restoreUntil(
       notes.push(
         'The cluster still serves, and `latest` is the end of its log as it was read for this plan. Stop its clients first.',
       );
+    if (reach.fork) notes.push(`Not used: ${reach.fork}.`);
     notes.push(...noteUnconfirmed(upTo(route.legs, tried.recipe.index)));
     const { members, version: written } = backup;
     return {
@@ -120,7 +135,7 @@ export async function restoreUntil(
 const isSame = (past: Request, { snapshot, until }: Until): boolean =>
   past.kind === 'restore' && past.until === until && absolute(past.snapshot) === absolute(snapshot);
 
-/** The newest sound one at or before the point. A sidecar's revision is only a lower bound. */
+/** The sound one at or before the point that leads furthest. A sidecar's revision is only a lower bound. */
 async function backupBefore(
   backups: Backups,
   { cluster, past }: { cluster: string; past: RebuildOptions['past'] },
@@ -129,7 +144,7 @@ async function backupBefore(
   nearest: (until: string | number) => Text,
 ): Promise<OpenBackup | Refusal> {
   let later: string | number | undefined;
-  for (const stored of backups.of(cluster)) {
+  for (const stored of backups.toReplayFrom(cluster)) {
     const known = stored.kind === 'described' ? stored.sidecar : undefined;
     if (point.kind === 'time' && stored.savedAtMs > point.atMs) later = iso(stored.savedAtMs);
     else if (point.kind === 'revision' && known && known.revision > point.revision)
@@ -152,6 +167,35 @@ async function backupBefore(
   );
 }
 
+/** A cluster that is wiped or rolled back goes through the same revisions again, and may be backed up too. */
+function whyTwoHistories(
+  { observer, now }: ClusterChange,
+  backups: Backups,
+  { base }: OpenBackup,
+  point: Point,
+  request: Until,
+): Refusal | undefined {
+  const newer = backups.listed.find(({ name }) => name === base.path);
+  if (!newer || point.kind === 'time') return undefined;
+  const wanted = point.kind === 'revision' ? point.revision : undefined;
+  const superseded = supersededOn(reachedHosts(now.observation));
+  const span = replacedBy(newer, base.revision, backups.spansOf(observer.name)).findLast(
+    ({ fromRevision, toRevision, bases }) =>
+      wanted === undefined
+        ? !superseded.includes(bases[0].sidecar.clusterId)
+        : fromRevision <= wanted && wanted <= toRevision,
+  );
+  if (!span) return undefined;
+  const older =
+    span.bases.findLast(({ sidecar }) => sidecar.bounds.maxRevision <= (wanted ?? Infinity)) ??
+    span.bases[0];
+  const from = ({ location }: Backup): Command => changeCommand({ ...request, snapshot: location });
+  return refusal(
+    `${backups.source} holds two histories: one had reached revision ${span.toRevision} by ${iso(span.toMs)}, and a later backup is at revision ${base.revision}`,
+    text`For the earlier, run ${from(older)}. For the later, run ${from(newer)}.`,
+  );
+}
+
 async function reachOf(
   observer: Observer,
   hosts: readonly ReachedHost[],
@@ -171,16 +215,20 @@ async function reachOf(
     },
     trustLog,
   );
-  const onward = onwardFrom(base, [...archive.pieces, ...logs.pieces]);
+  // The operator has named the archive, so it goes before a log that went another way.
+  const apart = logs.pieces
+    .filter((piece) => relateToBase(base, piece) !== 'different')
+    .filter((piece) => archive.pieces.some((own) => relatePieces(own, piece) === 'different'))
+    .map(({ folder }) => folder);
+  const alike = logs.pieces.filter(({ folder }) => !apart.includes(folder));
+  const onward = onwardFrom(base, [...archive.pieces, ...alike]);
   if (onward.kind === 'forked') {
     const holders = listed(
-      onward.pieces.map(({ folder }) =>
-        folder ? `${folder.walDir} on ${folder.host}` : 'the archive',
-      ),
+      onward.pieces.map(({ folder }) => `${folder?.walDir} on ${folder?.host}`),
     );
     return refusal(
       `more than one history goes on from ${base.path}: ${holders}`,
-      'Name the hosts of the wrong one with --gone, or restore the backup as it is.',
+      'Name the hosts of the wrong one with --gone, or move its files far from the data folder. Or restore the backup as it is.',
     );
   }
   const { route, beyond } = onward;
@@ -188,8 +236,13 @@ async function reachOf(
   const fault =
     route.index < archiveEnd
       ? archive.fault
-      : beyond && (describeLikeness(base, logs.pieces) ?? unreached(beyond, route));
-  return { backup, route, fault };
+      : beyond && (describeLikeness(base, alike) ?? unreached(beyond, route));
+  const hostsApart = unique(apart.flatMap((folder) => (folder?.inUse ? folder.host : [])));
+  const fork =
+    hostsApart.length > 0
+      ? `the log on ${listed(hostsApart)} goes another way than the archive, as after a rollback`
+      : undefined;
+  return { backup, route, fault: fault ?? fork, fork };
 }
 
 /** A database that has outlived its log also shows that more was written. */

@@ -43,17 +43,28 @@ export const Database = z.object({
   compactRevision: z.number(),
   /** The log index that the database reflects; 0 where etcd has not recorded one. */
   consistentIndex: z.number(),
+  /** In its place, where etcd committed during the read: one that may be older than `revision`. */
+  looseIndex: z.optional(z.number()),
   sizeBytes: z.number(),
   alarms: z.array(Alarm),
 });
 export type Database = z.infer<typeof Database>;
+
+/** An index that it has reached, whichever revision goes with that. */
+export const storedIndexOf = (database: Database | undefined): number | undefined =>
+  database?.looseIndex ?? database?.consistentIndex;
 
 export const Disk = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('unreadable'), reason: z.string() }),
   /** Neither a WAL nor a database; the folder itself may be missing. */
   z.object({ kind: z.literal('empty') }),
   /** A database without a WAL, which etcd takes for a new member. */
-  z.object({ kind: z.literal('no-log'), database: z.optional(Database) }),
+  z.object({
+    kind: z.literal('no-log'),
+    database: z.optional(Database),
+    /** Whom that database lists. */
+    memberIds: z.optional(z.array(Id)),
+  }),
   /** etcd could not start from this. */
   z.object({
     kind: z.literal('corrupt'),

@@ -215,7 +215,9 @@ describe('what is not damage', () => {
   }
 
   test('a database that commits during every read gives its revision, but no index with it', async () => {
-    expect((await busy(sound())).database).toMatchObject({ revision: 41, consistentIndex: 0 });
+    const { database } = await busy(sound());
+    expect(database).toMatchObject({ revision: 41, consistentIndex: 0 });
+    expect(database.looseIndex).toBeGreaterThan(0);
   });
 
   test('pages that are reused under the reader are unreadable; at rest they are corrupt', async () => {

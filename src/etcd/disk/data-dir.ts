@@ -126,7 +126,9 @@ export class DataDir {
       }
       const contents = entries.length > 0 && (await readDatabase());
       if (!contents) return { kind: 'empty' };
-      return { kind: 'no-log', ...(contents instanceof Damage ? {} : databaseOf(contents)) };
+      if (contents instanceof Damage) return { kind: 'no-log' };
+      const memberIds = contents.membership.members.map(({ id }) => id);
+      return { kind: 'no-log', ...databaseOf(contents), memberIds };
     }
 
     const wal = new Wal(files, [first, ...others]);
@@ -202,7 +204,9 @@ function speaksForItself({ entries, contents }: SnapFolder, memberId: bigint): b
 
 /** An index is only stated beside the revision that belongs to it. */
 const databaseOf = ({ database, settled }: Contents): { database: Database } => ({
-  database: settled ? database : { ...database, consistentIndex: 0 },
+  database: settled
+    ? database
+    : { ...database, consistentIndex: 0, looseIndex: database.consistentIndex },
 });
 
 function logOf({ log, whole, end }: WalReading, last: Position, live: boolean): Log {

@@ -6,6 +6,7 @@ import type { Place } from '../../backup/places/store.ts';
 import type { Sidecar } from '../../backup/sidecar.ts';
 import type { Copy } from '../../core/history/copy.ts';
 import { replacementIn } from '../../core/history/memory.ts';
+import { storedIndexOf } from '../../core/model/disk.ts';
 import { InputError, messageOf } from '../../core/model/input-error.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
 import { happens } from '../../host/time.ts';
@@ -230,7 +231,7 @@ export class Archiver {
 
   async #begin(source: Source, position: Position): Promise<OpenChain> {
     const onDisk = this.#now?.main?.copies.map(
-      ({ database }) => database?.consistentIndex ?? Infinity,
+      ({ database }) => storedIndexOf(database) ?? Infinity,
     );
     const index = Math.min(position.appliedIndex, ...(onDisk ?? []));
     const tip = await source.begin(Math.max(1, index - LEAD_ENTRIES), position);

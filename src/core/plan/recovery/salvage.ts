@@ -45,11 +45,15 @@ export interface Survey extends Material {
 }
 
 /** The copies that `recover` would go on from without a salvage. */
-function soundCopies(cluster: ClusterState, keep: string | undefined): readonly Copy[] {
+export function soundCopies(cluster: ClusterState, keep: string | undefined): readonly Copy[] {
   const misplaced = misplacedNamed(cluster, keep);
   if (!misplaced) {
     const partial = withoutRestoredData(cluster.histories);
-    const all = keep === undefined ? cluster.histories.flatMap(({ copies }) => copies) : [];
+    const isNamed = ({ label, host }: Copy): boolean =>
+      label === keep && host?.disk.kind === 'data';
+    const all = cluster.histories.flatMap(({ copies }) =>
+      keep === undefined || copies.some(isNamed) ? copies : [],
+    );
     return all.filter((copy) => !partial.includes(copy));
   }
   const { histories } = assess(
@@ -109,26 +113,34 @@ export function chooseSalvage(
   return lastWrite > end || chosen.kind === 'refused' ? chosen : undefined;
 }
 
-const restoringLatest = (place: string): Command =>
-  changeCommand({ kind: 'restore', snapshot: place, until: 'latest' });
+const restoring = (snapshot: string, until: string): Command =>
+  changeCommand({ kind: 'restore', snapshot, until });
 
-/** A backup of this cluster that is further on than every sound copy may not be passed over in silence. */
-export function whyBackupIsAhead(
-  { histories }: ClusterState,
-  { path, clusterId, revision, index }: Base,
-  place: string,
-): Refusal | undefined {
-  const copies = histories.flatMap((history) => history.copies);
-  const isBehind = (copy: Copy): boolean =>
-    (clusterId ?? copy.clusterId) === copy.clusterId &&
-    (revisionOf(copy) ?? 0) < revision &&
-    (copy.log?.lastIndex ?? commitIndexOf(copy)) < index;
-  if (copies.length === 0 || !copies.every(isBehind)) return undefined;
-  return refusal(
-    `the backup ${path} is at revision ${revision}, beyond the data on ${listed(copies.map(({ label }) => label))}, but nothing proves that it is of the same history`,
-    text`To go on from the backups, run ${restoringLatest(place)}. To go on from the hosts, leave out --backups.`,
+/** Each write that a copy has yet to apply may take a revision, but none past a later backup's. */
+export const mostRevisionOf = (copies: readonly Copy[], backup?: Base): number =>
+  Math.max(
+    1,
+    ...copies.map((copy) => {
+      const { answer, database, log, clusterId } = copy;
+      const applied = answer ? commitIndexOf(copy) : (database?.consistentIndex ?? 0);
+      const isShort =
+        backup &&
+        (backup.clusterId ?? clusterId) === clusterId &&
+        (log?.lastIndex ?? 0) < backup.index;
+      const unapplied = isShort ? 0 : Math.max(0, (log?.lastWriteIndex ?? 0) - applied);
+      return (revisionOf(copy) ?? 1) + unapplied;
+    }),
   );
-}
+
+/** Backups that go further than the hosts' data may not be passed over in silence. */
+export const backupIsAhead = (
+  backup: { readonly location: string; readonly revision: number; readonly isArchived?: boolean },
+  revision: number,
+): Refusal =>
+  refusal(
+    `the backup ${backup.location} leads to revision ${backup.revision}, beyond the hosts' ${revision}, but nothing proves that it is of the same history`,
+    text`To go on from that backup, run ${restoring(backup.location, backup.isArchived ? String(backup.revision) : 'latest')}. To go on from the hosts, leave out --backups, or give it one file.`,
+  );
 
 /** Rebuilds from a replay that has been tried. */
 export function planSalvage(
@@ -251,7 +263,7 @@ export const nothingToSalvage = ({ faults, pieces }: Survey, place: string | und
   refusal(
     'no host that could be read holds a usable copy of the data, or enough to salvage one',
     place !== undefined
-      ? text`To go on from the backups alone, run ${restoringLatest(place)}.`
+      ? text`To go on from the backups alone, run ${restoring(place, 'latest')}.`
       : pieces.some(({ writes }) => writes.length > 0)
         ? text`The logs still hold writes: add --backups PLACE, to apply them to a backup. To do without them, run ${RESTORE}, where SNAPSHOT is the backup's path.`
         : RESTORE_A_BACKUP,

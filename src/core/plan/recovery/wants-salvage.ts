@@ -47,7 +47,10 @@ export function wantsSalvage(
       ? [...withRemains(observation), ...ahead.map(({ host }) => host)]
       : damagedHosts(observation).filter(({ name }) => name === keep);
   // They may be newer than a copy that is sound.
-  const hasBackups = backups !== undefined && keep === undefined && !cluster.hasQuorum;
+  const hasBackups =
+    backups !== undefined &&
+    !cluster.hasQuorum &&
+    (keep === undefined || copies.some(({ label }) => label === keep));
   if ((damaged.length === 0 && !hasBackups) || managerOf(observation) || bestMisplaced(cluster))
     return false;
   // It serves, but applies no write for now, and the log that it lost may still be there.

@@ -1,3 +1,4 @@
+import { storedIndexOf } from '../../model/disk.ts';
 import { commitIndexOf } from '../../history/copy.ts';
 import { latest } from '../../model/observation.ts';
 import { bytes, count } from '../../text/words.ts';
@@ -50,7 +51,7 @@ export function catchingUp(
       progress: received,
     };
   }
-  const applied = state.copy?.database?.consistentIndex ?? 0;
+  const applied = storedIndexOf(state.copy?.database) ?? 0;
   const doing =
     applied > 0
       ? `${name} has applied ${count(applied, 'entry', 'entries')}`

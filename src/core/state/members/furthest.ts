@@ -13,7 +13,11 @@ import { damagedHosts, hasWrites } from './storage.ts';
 export function aheadUnproven(cluster: ClusterState, copies: readonly Copy[]): Ahead | undefined {
   const [ahead] = writesAhead(cluster, copies).sort((a, b) => b.index - a.index);
   const { database, log } = ahead?.kind === 'damaged' ? reachOf(ahead.host.disk) : {};
-  if (!ahead || !database || !memberOn(cluster, ahead.host.name)) return undefined;
+  const member = ahead && memberOn(cluster, ahead.host.name)?.member;
+  if (!ahead || !database || !member) return undefined;
+  // With no log it has no cluster ID, and may be an earlier install's.
+  const { disk } = ahead.host;
+  if (disk.kind === 'no-log' && disk.memberIds?.includes(member.id) === false) return undefined;
   if (mayBeOverruled(log, damagedHosts(cluster.observation))) return undefined;
   const isUnproven = (copy: Copy): boolean =>
     (revisionOf(copy) ?? Infinity) < database.compactRevision &&
