@@ -136,11 +136,11 @@ test('it ends at the last write, whenever in a round that was made', async () =>
 });
 
 test('a backup of a busy, distant member is a base of the archive', async () => {
-  const lab = await withLab({ size: 1, keys: 100 });
+  const lab = await withLab({ size: 1, keys: 100, settings: { 'backend-batch-interval': '1ms' } });
   const to = scratchFolder();
   // Such a member commits during every read of its database.
-  const { prefix } = slowLink(lab, 200);
-  const writer = startWriter(lab, { paceMs: 20, timeoutMs: 10_000 });
+  const { prefix } = slowLink(lab, 60);
+  const writer = startWriter(lab, { paceMs: 5, timeoutMs: 10_000 });
   const daemon = await startDaemon([...behind(lab, () => prefix), '--backup-to', to]);
   await daemon.printed(/backup-saved/);
   await writer.stop();
