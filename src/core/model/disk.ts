@@ -50,9 +50,9 @@ export const Database = z.object({
 });
 export type Database = z.infer<typeof Database>;
 
-/** An index that it has reached, whichever revision goes with that. */
+/** An index that it has reached. One that is being written has some, so there 0 is a page that was reused. */
 export const storedIndexOf = (database: Database | undefined): number | undefined =>
-  database?.looseIndex ?? database?.consistentIndex;
+  database?.looseIndex === undefined ? database?.consistentIndex : database.looseIndex || undefined;
 
 export const Disk = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('unreadable'), reason: z.string() }),
