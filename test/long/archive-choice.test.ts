@@ -51,6 +51,8 @@ test.for(Object.keys(SAVES))('a later snapshot by %s does not hide the archive',
   });
   await lab.wipe('cp1');
   const operator = new Operator(lab);
+  const plain = await operator.run(`restore ${placeOf(lab)} --dry-run`);
+  expect(plain.stdout).toContain(`The archive goes on to revision ${revision}.`);
   const exact = await operator.run(`restore ${placeOf(lab)} --until ${revision - 2} --dry-run`);
   expect(exact.code, operator.transcript).toBe(0);
   await operator.run(`restore ${placeOf(lab)} --until latest --yes`);

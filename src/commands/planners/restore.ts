@@ -31,7 +31,7 @@ export function restorePlanner(
   const readSnapshot = (): Promise<Examined> =>
     (examining ??=
       observer.adapters.snapshots?.examine(snapshot) ??
-      newestIn(snapshot, observer.name).then((one) => examine(one, identity)));
+      examineNewest(snapshot, observer.name, identity));
   return {
     readSnapshot,
     async plan(options) {
@@ -69,10 +69,27 @@ function untilPlanner(change: ClusterChange, request: Until): Planner {
 }
 
 /** Of one snapshot, that itself. */
-async function newestIn(source: string, cluster: string): Promise<string> {
+async function examineNewest(
+  source: string,
+  cluster: string,
+  identity: string | undefined,
+): Promise<Examined> {
   const backups = await Backups.open(source, undefined);
   try {
-    return backups.of(cluster)[0]?.location ?? source;
+    const [newest] = backups.of(cluster);
+    const examined = await examine(newest?.location ?? source, identity);
+    if (examined.kind === 'refused' || !newest) return examined;
+    const span = backups
+      .spansOf(cluster)
+      .findLast(
+        ({ toMs, toRevision }) => toMs >= newest.savedAtMs && toRevision > examined.revision,
+      );
+    const more = span
+      ? [
+          `The archive goes on to revision ${span.toRevision}. To keep those writes too, add --until latest.`,
+        ]
+      : [];
+    return { ...examined, warnings: [...examined.warnings, ...more] };
   } finally {
     await backups.close();
   }
