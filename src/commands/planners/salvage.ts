@@ -28,6 +28,7 @@ import {
   nothingToSalvage,
   planSalvage,
   soundCopies,
+  writesAfter,
   type Salvage,
   type Survey,
 } from '../../core/plan/recovery/salvage.ts';
@@ -97,7 +98,9 @@ export async function salvage(
     const tried = await orRefusal(tryRoute(observer, route, { host, backups }));
     if ('reason' in tried) return { planned: tried };
     const used = chosen.material.bases.filter(({ folder }) => !folder);
-    const refused = whyPassedOver(change, backups, tried.recipe.revision, { first, used });
+    // A backup that the hosts' own log has passed is no later state of theirs.
+    const seen = tried.recipe.revision + writesAfter(chosen.material.pieces, route.index).size;
+    const refused = whyPassedOver(change, backups, seen, { first, used });
     if (refused) return { planned: refused };
     return { planned: planSalvage(now, chosen, survey, tried, options), keys: tried.keys };
   });

@@ -2,7 +2,7 @@ import { commitIndexOf, revisionOf, type Copy } from '../../history/copy.ts';
 import { damagedRivals } from '../../history/damaged-rivals.ts';
 import { holdersOf } from '../../history/describe.ts';
 import { gather } from '../../history/replay/gather.ts';
-import { lastOf, type Base, type Folder } from '../../history/replay/material.ts';
+import { lastOf, type Base, type Folder, type Piece } from '../../history/replay/material.ts';
 import { routesIn, type Material, type Route } from '../../history/replay/routes.ts';
 import type { ReachedHost } from '../../model/observation.ts';
 import { assess } from '../../state/assess.ts';
@@ -215,6 +215,9 @@ const runsBesideItsLog = ({ disk, facts, strays = [] }: ReachedHost): boolean =>
   disk.database !== undefined &&
   strays.some(({ wal }) => wal);
 
+export const writesAfter = (pieces: readonly Piece[], index: number): Set<number> =>
+  new Set(pieces.flatMap((piece) => piece.writes.filter((at) => at > index)));
+
 function lossOf(
   { observation }: ClusterState,
   { index, base, legs }: Route,
@@ -223,7 +226,7 @@ function lossOf(
   witnesses: readonly Pick<Unsound, 'index' | 'revision'>[],
 ): string[] {
   const seenTo = Math.max(index, ...pieces.map(lastOf), ...witnesses.map((one) => one.index));
-  const writes = new Set(pieces.flatMap((piece) => piece.writes.filter((at) => at > index)));
+  const writes = writesAfter(pieces, index);
   const applied = Math.max(
     0,
     ...witnesses.filter((one) => one.index > index).map((one) => one.revision),
