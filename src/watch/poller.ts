@@ -35,6 +35,7 @@ export class Poller {
   #renewedMs = performance.now();
   #isRotated = false;
   #isClosed = false;
+  #isConnecting = true;
 
   constructor(observer: Observer, settings: Settings) {
     this.#observer = observer;
@@ -45,6 +46,11 @@ export class Poller {
 
   get observer(): Observer {
     return this.#observer;
+  }
+
+  /** A new observer makes its connections in its first look. */
+  get isConnecting(): boolean {
+    return this.#isConnecting;
   }
 
   get scope(): Scope {
@@ -69,7 +75,7 @@ export class Poller {
   async look(onPoll: (observation: Observation) => void): Promise<Observation> {
     this.#renewIfDue();
     const baseline = this.#baseline;
-    if (!baseline) return this.#lookClosely(undefined);
+    if (!baseline) return this.#lookClosely(undefined).finally(() => (this.#isConnecting = false));
     const { observation, disks } = await poll(this.#observer, baseline.cluster.observation);
     onPoll(observation);
     const current = this.#hashes?.onto(observation) ?? observation;
@@ -122,6 +128,7 @@ export class Poller {
     const isOld = ageMs > this.#after(isRefused ? 'hosts' : 'credentials');
     if (!this.#isRotated && !isOld && kept.length === instances.length) return;
     this.#observer = this.#observer.renewed(this.#scope, kept);
+    this.#isConnecting = true;
     this.#renewedMs = performance.now();
     this.#isRotated = false;
     this.#baseline = undefined;

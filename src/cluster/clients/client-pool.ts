@@ -260,7 +260,8 @@ export class ClientPool {
     };
     if (!open) this.#clients.get(keyOf(line))?.client.close();
     if (this.#closed) client.close();
-    this.#clients.set(keyOf(line), { client, route, tls });
+    // An open connection stays its member's while that is asked again, for whoever else uses it.
+    if (!open) this.#clients.set(keyOf(line), { client, route, tls });
     const metricsAt = [
       ...(line.etcdctl ? [] : [{ ...target, page: client.page }]),
       ...(line.metrics || []).map((other) => ({ ...other, tls })),
@@ -270,7 +271,10 @@ export class ClientPool {
       line.metrics === false ? [] : metricsAt,
       this.#askingOn(line),
     );
-    if (result.kind === 'failed') return result;
+    if (result.kind === 'failed') {
+      this.#clients.set(keyOf(line), { client, route, tls });
+      return result;
+    }
     const connection = { client, route, tls, host: line.host, answeredAs: result, metricsAt };
     this.#clients.set(keyOf(line), connection);
     return (await this.#wrongPassword(client, result)) ?? result;

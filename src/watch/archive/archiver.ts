@@ -8,6 +8,7 @@ import type { Copy } from '../../core/history/copy.ts';
 import { replacementIn } from '../../core/history/memory.ts';
 import { InputError, messageOf } from '../../core/model/input-error.ts';
 import type { ClusterState } from '../../core/state/cluster-state.ts';
+import type { Reached } from '../../core/upkeep/rolled-back.ts';
 import { happens } from '../../host/time.ts';
 import type { BackupSchedule } from '../settings.ts';
 import type { WatchedCluster } from '../visit.ts';
@@ -24,6 +25,11 @@ const LEAD_ENTRIES = 32;
 
 export type ArchiveSpan = Pick<Span, 'fromMs' | 'fromRevision' | 'toMs' | 'toRevision'>;
 
+/** One is `void` if it says nothing of the cluster or the place. */
+type Round =
+  | { readonly kind: 'caught-up' | 'void' }
+  | { readonly kind: 'failed'; readonly why: string };
+
 /** Copies one cluster's committed log to the backups' place, from one member at a time. */
 export class Archiver {
   readonly #subject: WatchedCluster;
@@ -37,7 +43,7 @@ export class Archiver {
   #safeAtMs = Date.now();
   #failures = 0;
   #running: Promise<void> | undefined;
-  #round: Promise<boolean> = Promise.resolve(false);
+  #round: Promise<Round> = Promise.resolve({ kind: 'void' });
   #isOff = false;
   /** By chain: the oldest point from which it has no hole. */
   readonly #starts = new Map<string, Pick<Span, 'fromMs' | 'fromRevision'>>();
@@ -62,6 +68,11 @@ export class Archiver {
         toRevision: Math.max(start.fromRevision, chain.revision),
       }
     );
+  }
+
+  get reached(): Reached | undefined {
+    const chain = this.#chain;
+    return chain && { clusterId: chain.clusterId, revision: chain.revision, atMs: chain.afterMs };
   }
 
   /** Retention moves a span's start. A key that may only write leaves it at the first base that was saved. */
@@ -100,10 +111,14 @@ export class Archiver {
     return async ({ clusterId, bounds }) => {
       if (chain?.clusterId !== clusterId || !bounds || bounds.minIndex < chain.start)
         return undefined;
-      for (let tries = 0; tries < PATIENCE_ROUNDS; tries++) {
+      const endMs = performance.now() + LINK_MS;
+      for (let tries = 0; tries < PATIENCE_ROUNDS; await this.#pause()) {
         const round = this.#nextRound();
         if (!(await happens(round, LINK_MS)) || this.#chain !== chain) break;
-        if ((await round) && chain.tip.index >= bounds.maxIndex) return chain.id;
+        const { kind } = await round;
+        if (kind === 'caught-up' && chain.tip.index >= bounds.maxIndex) return chain.id;
+        if (this.#subject.signal.aborted) break;
+        if (kind !== 'void' || performance.now() > endMs) tries++;
       }
       return undefined;
     };
@@ -117,23 +132,35 @@ export class Archiver {
       this.#starts.set(chain, { fromMs: Date.parse(savedAt), fromRevision: revision });
   }
 
+  /** Only these rounds count towards a failure, since they are the ones that take their time. */
   async #loop(): Promise<void> {
-    const { signal, settings } = this.#subject;
+    const { signal } = this.#subject;
     while (!signal.aborted) {
-      const pause = sleep(Math.min(EVERY_MS, settings.intervalMs), undefined, { signal });
-      await Promise.all([this.#nextRound(), pause.catch(() => {})]);
+      const pause = this.#pause();
+      const round = await this.#nextRound();
+      if (round.kind !== 'void') this.#announce(round.kind === 'failed' ? round.why : undefined);
+      await pause;
     }
     await this.#round;
     this.#place?.close();
   }
 
-  /** Says whether the archive has caught up. */
-  #nextRound(): Promise<boolean> {
-    return (this.#round = this.#round.then(async () => {
-      if (this.#isOff || this.#subject.signal.aborted) return false;
-      const failure = await this.#catchUp().then(() => undefined, messageOf);
-      if (!this.#subject.signal.aborted) this.#announce(failure);
-      return failure === undefined;
+  #pause(): Promise<void> {
+    const { signal, settings } = this.#subject;
+    return sleep(Math.min(EVERY_MS, settings.intervalMs), undefined, { signal }).catch(() => {});
+  }
+
+  #nextRound(): Promise<Round> {
+    const subject = this.#subject;
+    return (this.#round = this.#round.then(async (): Promise<Round> => {
+      if (this.#isOff || subject.signal.aborted) return { kind: 'void' };
+      const wasConnecting = subject.poller.isConnecting;
+      const why = await this.#catchUp().then(() => undefined, messageOf);
+      if (subject.signal.aborted) return { kind: 'void' };
+      if (why === undefined) return { kind: 'caught-up' };
+      return wasConnecting || subject.poller.isConnecting
+        ? { kind: 'void' }
+        : { kind: 'failed', why };
     }));
   }
 
