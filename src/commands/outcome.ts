@@ -2,6 +2,7 @@ import type { Progress } from '../cluster/apply/progress.ts';
 import { Observer } from '../cluster/observe/observer.ts';
 import { messageOf } from '../core/model/input-error.ts';
 import type { Refusal } from '../core/plan/plan.ts';
+import type { ClusterState } from '../core/state/cluster-state.ts';
 import {
   nextAfter,
   render,
@@ -45,6 +46,8 @@ export interface Caller<Shown = never> {
     /** For the waits between the steps that a person sees. */
     waiting?<T>(text: string, work: Promise<T>): Promise<T>;
   };
+  /** Is shown the cluster as last seen before each step, in time to stop that step. */
+  readonly onState?: ((now: ClusterState) => void) | undefined;
   /** Gives up while nothing has been approved. */
   readonly signal?: AbortSignal | undefined;
 }

@@ -10,6 +10,7 @@ import { messageOf } from '../core/model/input-error.ts';
 import type { BackupStanding } from '../core/model/watched.ts';
 import { assess } from '../core/state/assess.ts';
 import type { ClusterState } from '../core/state/cluster-state.ts';
+import type { Reached } from '../core/upkeep/rolled-back.ts';
 import { Archiver, type ArchiveSpan } from './archive/archiver.ts';
 import type { BackupSchedule } from './settings.ts';
 import { visit, type WatchedCluster } from './visit.ts';
@@ -51,6 +52,10 @@ export class Backups {
 
   get archiveSpan(): ArchiveSpan | undefined {
     return this.#archiver.span;
+  }
+
+  get archived(): Reached | undefined {
+    return this.#archiver.reached;
   }
 
   get running(): Promise<unknown> {

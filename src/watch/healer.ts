@@ -4,6 +4,7 @@ import type { Observer } from '../cluster/observe/observer.ts';
 import { changeCluster } from '../commands/course/course.ts';
 import { observeBefore } from '../commands/course/observe.ts';
 import { inWords, type Caller } from '../commands/outcome.ts';
+import { replacementIn } from '../core/history/memory.ts';
 import { messageOf } from '../core/model/input-error.ts';
 import { commandOf } from '../core/model/request.ts';
 import { assess } from '../core/state/assess.ts';
@@ -12,11 +13,13 @@ import { render } from '../core/text/command.ts';
 import { spentOf, type Attempt } from '../core/upkeep/attempts.ts';
 import {
   decideHealing,
+  REPLACED,
   updateClocks,
   type Clock,
   type HealDecision,
   type HealRequest,
 } from '../core/upkeep/healing.ts';
+import type { Hold, Reached } from '../core/upkeep/rolled-back.ts';
 import type { Settings } from './settings.ts';
 import { isPaused } from './state/switches.ts';
 import { visit, type WatchedCluster } from './visit.ts';
@@ -47,6 +50,9 @@ export class Healer {
   #clocks: readonly Clock[] = [];
   #doing = 'nothing to do';
   #paused = false;
+  #archived: Reached | undefined;
+  /** Of the change that is under way: aborted once what serves is seen to be other data. */
+  #replaced = new AbortController();
 
   constructor(subject: WatchedCluster, policy: Policy) {
     this.#subject = subject;
@@ -64,7 +70,9 @@ export class Healer {
     this.#clocks = [];
   }
 
-  async afterLook(now: ClusterState): Promise<void> {
+  async afterLook(now: ClusterState, archived: Reached | undefined): Promise<void> {
+    this.#archived = archived;
+    this.#stopIfReplaced(now);
     await this.#readSwitch();
     const steadyMs = performance.now();
     // What is stopped for maintenance gets its full grace once the pause ends.
@@ -74,6 +82,10 @@ export class Healer {
     if (decision.kind !== 'go') return this.#hold(decision);
     this.#doing = `looking closely at ${decision.faults}`;
     this.running = this.#attempt(decision, now).finally(() => (this.running = undefined));
+  }
+
+  #stopIfReplaced(now: ClusterState): void {
+    if (replacementIn(now)) this.#replaced.abort();
   }
 
   async #readSwitch(): Promise<boolean> {
@@ -89,17 +101,24 @@ export class Healer {
       steadyMs: performance.now(),
       attempts: stateFile.entries.attempts,
       paused: this.#paused,
+      archived: this.#archived,
       ignore: [...poller.scope.ignore, ...settings.ignore],
     });
   }
 
   #hold(decision: Exclude<HealDecision, { kind: 'go' }>): void {
     const verb = decision.kind === 'held' ? 'standing still' : 'waiting';
-    const doing = decision.kind === 'idle' ? 'nothing to do' : `${verb}, as ${decision.why}`;
+    const doing =
+      decision.kind === 'idle' ? 'nothing to do' : `${verb}, as ${this.#explain(decision)}`;
     if (doing === this.#doing) return;
     this.#doing = doing;
     const level = decision.kind === 'held' ? 'warning' : 'info';
     this.#subject.tell({ level, event: `heal-${decision.kind}`, message: `Healing: ${doing}` });
+  }
+
+  #explain({ why, next }: Hold): string {
+    const { settings, name } = this.#subject;
+    return next ? `${why}. ${render(next, settings.targetFor(name))}` : why;
   }
 
   async #attempt(
@@ -115,6 +134,7 @@ export class Healer {
       entries.attempts = [...others, { id, atMs: Date.now(), faults, outcome }];
     };
     let isBegun = false;
+    this.#replaced = new AbortController();
     const work = async (observer: Observer, commit: () => void): Promise<End> => {
       const { watched } = seen.observation;
       const now = assess({ ...(await observeBefore(request.kind, observer)).observation, watched });
@@ -136,12 +156,17 @@ export class Healer {
         });
         return (isBegun = true);
       };
+      // A start may show what the disks could not, and the next step comes before the watch's next look.
+      const onState = ({ observation }: ClusterState): void =>
+        this.#stopIfReplaced(assess({ ...observation, watched }));
       const result = await changeCluster(
         { observer, now, request, options },
-        this.#caller(approve),
+        { ...this.#caller(approve), onState },
       );
       if (!result.run)
         return { outcome: 'refused', reason: objection ?? inWords(result, []).reason ?? '' };
+      onState(result.run.now);
+      if (this.#replaced.signal.aborted) return { outcome: 'stopped', reason: REPLACED };
       const { halt, operation } = result.run;
       const kept = operation.kept.map(({ host, path }) => (host ? `${host}:${path}` : path));
       if (!halt)
@@ -171,15 +196,14 @@ export class Healer {
   /** Decides again on the look that the plan is made from, which reads more and is newer. */
   async #objection(request: HealRequest, now: ClusterState): Promise<string | undefined> {
     await Promise.all([this.#readSwitch(), this.#subject.stateFile.catchUp()]);
-    if (this.#subject.stateFile.entries.memory?.replacedBy)
-      return 'this is not the cluster that was seen before';
+    if (this.#subject.stateFile.entries.memory?.replacedBy) return REPLACED;
     this.#clocks = updateClocks(this.#clocks, now, this.#policy, performance.now());
     const decision = this.#decide(now);
     if (decision.kind === 'go' && decision.request.kind === request.kind) return undefined;
-    return 'why' in decision ? decision.why : 'the fault has passed';
+    return 'why' in decision ? this.#explain(decision) : 'the fault has passed';
   }
 
-  /** A pause stops the change, as the daemon's own stop does. */
+  /** A pause or a replaced history stops the change, as the daemon's own stop does. */
   #caller(approve: () => Promise<boolean>): Caller<unknown> {
     const { settings, signal, name } = this.#subject;
     const show = (progress: Progress): void => {
@@ -195,7 +219,9 @@ export class Healer {
           () => void this.#readSwitch().then((paused) => paused && pause.abort()),
           Math.min(settings.intervalMs, 1000),
         );
-        return work(AbortSignal.any([signal, pause.signal])).finally(() => clearInterval(polling));
+        return work(AbortSignal.any([signal, pause.signal, this.#replaced.signal])).finally(() =>
+          clearInterval(polling),
+        );
       },
     };
   }

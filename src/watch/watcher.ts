@@ -166,7 +166,7 @@ export class Watcher implements WatchedCluster {
     this.#announce();
     this.#expireIn(begun.steadyMs + staleAfterMs(settings) - performance.now());
     this.#backups?.afterLook(cluster);
-    await this.#healer?.afterLook(cluster);
+    await this.#healer?.afterLook(cluster, this.#backups?.archived);
   }
 
   async #accept(observation: Observation): Promise<void> {

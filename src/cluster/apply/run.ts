@@ -20,6 +20,8 @@ export interface RunOptions {
   /** Stops the run at the next safe point. */
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
+  /** Before each step. */
+  readonly onState?: ((now: ClusterState) => void) | undefined;
 }
 
 export interface RunResult {
@@ -44,7 +46,7 @@ export async function runOperation(
   now: ClusterState,
   observer: Observer,
   locks: Locks,
-  { resumed, identity, signal, onProgress = (): void => {} }: RunOptions,
+  { resumed, identity, signal, onState, onProgress = (): void => {} }: RunOptions,
 ): Promise<RunResult> {
   const { plan, id: operationId } = start;
   const { clock } = observer.adapters;
@@ -71,6 +73,7 @@ export async function runOperation(
   });
   const perform = async (step: Step, number?: number): Promise<Halt | undefined> => {
     const startedMs = clock.steadyMs();
+    onState?.(run.now);
     onProgress({
       kind: 'step',
       number,

@@ -121,6 +121,7 @@ export async function changeCluster(
           identity: options.identity,
           signal,
           onProgress: caller.progress?.show,
+          onState: caller.onState,
         }),
       ),
     )

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { requestInWords } from '../model/released-request.ts';
 import { planRepair } from '../plan/goals/repair.ts';
 import { assess } from '../state/assess.ts';
-import { NOW_MS, Scene } from '../testdata/scene.ts';
+import { CLUSTER_ID, NOW_MS, Scene } from '../testdata/scene.ts';
 import { type Attempt, mergeAttempts } from './attempts.ts';
 import { type Clock, decideHealing, type HealPolicy, updateClocks } from './healing.ts';
 
@@ -141,6 +141,35 @@ test.for<[string, Edit, object?]>([
   ['is ignored', wiped, { ignore: ['member-data-lost'] }],
 ])('it stands still: %s', ([why, edit, state]) => {
   expect(lasting(edit, 3600, state)).toEqual({ kind: 'held', why: expect.stringContaining(why) });
+});
+
+describe('with every member stopped', () => {
+  const ALL = 'cp1 cp2 cp3 cp4 cp5';
+  const onDisk = seen(healthy).main!.copies[0]!.database!.revision;
+  const reached = { clusterId: CLUSTER_ID, revision: onDisk + 1, atMs: NOW_MS - MINUTE };
+  const stopped =
+    (watched: object, ahead?: string): Edit =>
+    (s) => {
+      if (ahead) s.write(ahead, ['put late']);
+      s.stop(ALL).watched = { accept: [], ...watched };
+    };
+
+  test.for<[string, Edit, string, object?]>([
+    [
+      'disks that reach what it remembers',
+      stopped({ memory: { ...reached, revision: onDisk } }),
+      'go',
+    ],
+    ['disks that do not', stopped({ memory: reached }), 'held'],
+    ['a minority that lags', stopped({ memory: reached }, 'cp1 cp2 cp3'), 'go'],
+    ['a majority that lags', stopped({ memory: reached }, 'cp1 cp2'), 'held'],
+    ['disks of another cluster', stopped({ memory: { ...reached, clusterId: 7n } }), 'held'],
+    ['an archive that goes further', stopped({}), 'held', reached],
+    ["another cluster's archive", stopped({}), 'go', { ...reached, clusterId: 7n }],
+    ['an archive from before an acceptance', stopped({ acceptedAtMs: NOW_MS }), 'go', reached],
+  ])('%s', ([, edit, kind, archived]) => {
+    expect(lasting(edit, 3600, { archived }).kind).toBe(kind);
+  });
 });
 
 test('it does not wait for a hash that was left out to spare the cluster', () => {

@@ -20,6 +20,7 @@ import { hasNoSpace, isFullOfLiveData } from '../state/space.ts';
 import { successionOf } from '../state/timing/faster-leader.ts';
 import { count, duration } from '../text/words.ts';
 import { BUDGET_WINDOW_MS, spentOf, waitAfter, type Attempt } from './attempts.ts';
+import { whyStartGoesBack, type Hold, type Reached } from './rolled-back.ts';
 
 export interface HealPolicy {
   readonly graceMs: number;
@@ -55,13 +56,17 @@ interface HealState {
   readonly attempts: readonly Attempt[];
   readonly paused: boolean;
   readonly ignore: readonly string[];
+  /** How far the archived log goes. */
+  readonly archived?: Reached | undefined;
 }
 
 export type HealDecision =
   | { readonly kind: 'idle' }
   /** `why` stays the same for as long as the cause does, so that it is logged once. */
-  | { readonly kind: 'waiting' | 'held'; readonly why: string }
+  | ({ readonly kind: 'waiting' | 'held' } & Hold)
   | { readonly kind: 'go'; readonly request: HealRequest; readonly faults: string };
+
+export const REPLACED = 'this is not the cluster that was seen before';
 
 /** Each turn of a crash loop looks different for a moment, and is still the one fault. */
 const FLAP_MS = 15_000;
@@ -177,6 +182,8 @@ export function decideHealing(
   const hold = whyHold(now, faults, state);
   if (hold !== undefined) return { kind: 'held', why: hold };
   if (!first) return { kind: 'idle' };
+  const back = whyStartGoesBack(now, state.archived);
+  if (back) return { kind: 'held', ...back };
 
   const nowMs = now.observation.atMs;
   if (spentOf(state.attempts, nowMs) >= policy.budget) {
@@ -204,7 +211,7 @@ function whyHold(
 ): string | undefined {
   if (paused) return 'it is paused';
   if (now.histories.length > 1) return 'there is more than one history';
-  if (replacementIn(now)) return 'this is not the cluster that was seen before';
+  if (replacementIn(now)) return REPLACED;
   if (!now.main) return 'no copy of the data can be seen';
   const owner = ownerOf(now.observation);
   if (owner) return `${owner.name} manages this cluster's membership`;
