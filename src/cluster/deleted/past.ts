@@ -1,14 +1,17 @@
+import { reachedHosts } from '../../core/model/observation.ts';
+import { revisionAfter } from '../../core/plan/recovery/rebuild.ts';
 import { reachedHostOf, type ClusterState } from '../../core/state/cluster-state.ts';
 import { Moved } from '../../etcd/disk/faults.ts';
 import { HostError } from '../../host/host.ts';
 import { loadOperations } from '../apply/journal.ts';
 import type { Observer } from '../observe/observer.ts';
 import { withBackups, type Backups } from '../replay/backups.ts';
+import { restoredBy } from '../replay/kept.ts';
 import { foldersOn } from '../replay/survey.ts';
-import { withReplayed } from './replayed.ts';
+import { withReplayed, withRestored } from './replayed.ts';
 import { Compacted, must, RunningMember } from './running.ts';
 import { Starts, type Start } from './starts.ts';
-import { Timeline } from './timeline.ts';
+import { Timeline, type Revisions } from './timeline.ts';
 
 export interface Looking {
   readonly observer: Observer;
@@ -63,27 +66,38 @@ async function lookOnce<T extends Reading>(
     .flatMap((state) => (state.copy?.answer && reachedHostOf(state)) || [])
     .sort((a, b) => (b.facts.freeBytes ?? 0) - (a.facts.freeBytes ?? 0));
   const folders = (await foldersOn(observer, hosts)).filter(({ inUse }) => inUse);
-  const starts = new Starts(
-    observer,
-    folders,
-    backups,
-    await loadOperations(observer, undefined, () => {}),
-    trustLog,
+  const past = await loadOperations(observer, undefined, () => {});
+  const starts = new Starts(observer, now, folders, backups, past, trustLog);
+  const rebuild = past.find(
+    ({ plan }) => now.main && plan.recovery?.successor === now.main.clusterId,
   );
+  // No log of this cluster goes back further.
+  const began = Math.max(1, rebuild ? revisionAfter(rebuild.plan) : 1);
   const marks = await starts.marks();
 
-  let [from, reading] = [member.from, await read(new Timeline([member], to, marks), member)];
+  const restored = rebuild ? restoredBy(reachedHosts(now.observation), rebuild) : [];
+  const readFrom = async (parts: readonly Revisions[]): Promise<readonly [number, T]> => {
+    const timeline = new Timeline(parts, to, marks);
+    return [timeline.from, await read(timeline, member)];
+  };
+  // The bump of a rebuild hides what the snapshot that it restored still holds.
+  const readAll = async (parts: readonly Revisions[]): Promise<readonly [number, T]> => {
+    const own = await readFrom(parts);
+    if (own[0] !== began || own[1].wants === undefined) return own;
+    return (await withRestored(observer, restored, (old) => readFrom([old, ...parts]))) ?? own;
+  };
+
+  let [from, reading] = await readAll([member]);
   let why: string | undefined;
   for await (const start of inTurn(
     starts,
-    () => (from > 1 && hosts.length > 0 ? reading.wants : undefined),
+    () => (from > began && hosts.length > 0 ? reading.wants : undefined),
     from,
   )) {
     const replaying = { observer, member, hosts, backups, appliedIndex };
-    const replayed = await withReplayed(replaying, start, async (earlier) => {
-      const timeline = new Timeline([earlier, member], to, marks);
-      return [timeline.from, await read(timeline, member)] as const;
-    }).catch((error: unknown) => {
+    const replayed = await withReplayed(replaying, start, (earlier) =>
+      readAll([earlier, member]),
+    ).catch((error: unknown) => {
       if (error instanceof Moved || error instanceof HostError) return { why: error.message };
       throw error;
     });
@@ -92,6 +106,7 @@ async function lookOnce<T extends Reading>(
   }
   if (from === 1 || reading.wants === undefined)
     return { ...reading, reach: { from, to, limit: undefined } };
+  if (from <= began) return { ...reading, reach: { from, to, limit: BEFORE_REBUILD } };
   why ??=
     hosts.length === 0
       ? 'the logs are on the hosts; add --ssh [USER@]HOST'
@@ -101,6 +116,10 @@ async function lookOnce<T extends Reading>(
     : "the hosts' logs need a backup to start from; add --backups PLACE";
   return { ...reading, reach: { from, to, limit: `etcd has compacted the rest, and ${why}` } };
 }
+
+const BEFORE_REBUILD =
+  'a recovery or restore has made this cluster anew, and the log of the one before was not searched. ' +
+  'To get an earlier value, restore your backups on a spare cluster, with --until a time before its deletion';
 
 /** The shortest replay first, unless all is wanted. */
 async function* inTurn(

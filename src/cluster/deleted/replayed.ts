@@ -6,6 +6,7 @@ import { StoredHistory } from '../../etcd/disk/database/history.ts';
 import { readDatabaseFile } from '../../etcd/disk/database/snapshot-file.ts';
 import { Observer } from '../observe/observer.ts';
 import type { Backups } from '../replay/backups.ts';
+import { isIntact, type Kept } from '../replay/kept.ts';
 import { replayOf } from '../replay/recipe.ts';
 import { must, type RunningMember } from './running.ts';
 import type { Start } from './starts.ts';
@@ -55,6 +56,24 @@ export async function withReplayed<T>(
       return { result: await use(revisionsIn(history, Math.max(1, compactRevision), revision)) };
     }),
   );
+}
+
+/** Lends the revisions in the snapshot that a rebuild restored. Undefined if no copy of it is sound. */
+export async function withRestored<T>(
+  observer: Observer,
+  copies: readonly Kept[],
+  use: (revisions: Revisions) => Promise<T>,
+): Promise<T | undefined> {
+  for (const copy of copies) {
+    if (!(await isIntact(observer, copy))) continue;
+    return readDatabaseFile(observer.instance(copy.host).files, copy.path, async (store) => {
+      const { revision, compactRevision } = (await store.contents()).database;
+      return use(
+        revisionsIn(await StoredHistory.of(store), Math.max(1, compactRevision), revision),
+      );
+    });
+  }
+  return undefined;
 }
 
 /** The folder is on the disk of a running member, which must not fill. */

@@ -42,7 +42,7 @@ export class Timeline {
   readonly #clocks = new Map<number, number>();
   #sorted: Mark[] | undefined;
 
-  /** The parts are oldest first, and each reaches the next. So are the archive's marks, of which the first is its start. */
+  /** The parts are oldest first, and each reaches the next, or the bump of a rebuild. So are the archive's marks, of which the first is its start. */
   constructor(parts: readonly Revisions[], to: number, archived: readonly Mark[] = []) {
     this.#parts = parts;
     this.from = Math.min(...parts.map(({ from }) => from));
@@ -74,7 +74,7 @@ export class Timeline {
     };
     for (const [at, part] of this.#parts.entries())
       await part.visit(
-        Math.max(after, this.#parts[at - 1]?.to ?? part.from),
+        Math.max(after, this.#parts[at - 1]?.to ?? 0, part.from),
         Math.min(this.to, part.to),
         note,
       );
@@ -88,6 +88,13 @@ export class Timeline {
     return this.#parts
       .find(({ from, to }) => from <= revision && revision <= to)
       ?.valueAt(key, revision);
+  }
+
+  /** Where a rebuild jumped over this revision: the last one that it kept. */
+  keptBefore(revision: number): number | undefined {
+    return this.#parts.find(
+      ({ to }, at) => to < revision && revision < (this.#parts[at + 1]?.from ?? 0),
+    )?.to;
   }
 
   /** Of the revisions that have been read so far. */

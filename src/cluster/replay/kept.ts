@@ -47,20 +47,30 @@ export function foundingSnapshots(
   past: readonly Operation[],
   pieces: readonly Piece[],
 ): Kept[] {
-  return past.flatMap(({ id, plan, kept }) => {
-    const stage = plan.steps.map(({ step }) => step).find((step) => step.kind === 'stage');
-    if (!stage || !pieces.some((one) => one.first === 1 && one.clusterId === stage.clusterId))
-      return [];
-    const isRolled = kept.some(({ path }) => path.endsWith(ROLLED));
-    return hosts
-      .map(({ name, facts }) => ({
-        host: name,
-        path: isRolled ? rolledPath(facts, id) : snapshotPath(facts, id, true),
-        founded: { clusterId: stage.clusterId, revision: stage.revision },
-      }))
-      .filter(({ host, path }) => kept.some((one) => one.host === host && one.path === path));
-  });
+  return past
+    .flatMap((operation) => restoredBy(hosts, operation))
+    .filter(({ founded }) =>
+      pieces.some(({ first, clusterId }) => first === 1 && clusterId === founded?.clusterId),
+    );
 }
+
+/** The copies on these hosts of the very file that this operation restored, if it was a rebuild. */
+export function restoredBy(hosts: readonly ReachedHost[], { id, plan, kept }: Operation): Kept[] {
+  const stage = plan.steps.map(({ step }) => step).find((step) => step.kind === 'stage');
+  if (!stage) return [];
+  const isRolled = kept.some(({ path }) => path.endsWith(ROLLED));
+  return hosts
+    .map(({ name, facts }) => ({
+      host: name,
+      path: isRolled ? rolledPath(facts, id) : snapshotPath(facts, id, true),
+      founded: { clusterId: stage.clusterId, revision: stage.revision },
+    }))
+    .filter(({ host, path }) => kept.some((one) => one.host === host && one.path === path));
+}
+
+/** Only its checksum shows a value that has rotted since. */
+export const isIntact = async (observer: Observer, { host, path }: Kept): Promise<boolean> =>
+  (await ifAllowed(digestOf(observer.instance(host).files.download(path))))?.trailer === 'valid';
 
 /** Undefined if it is damaged. */
 export async function openKept(
@@ -68,8 +78,7 @@ export async function openKept(
   { host, path, founded }: Kept,
 ): Promise<FoundBase | undefined> {
   const { files } = observer.instance(host);
-  // Only its checksum shows a value that has rotted since.
-  if ((await ifAllowed(digestOf(files.download(path))))?.trailer !== 'valid') return undefined;
+  if (!(await isIntact(observer, { host, path }))) return undefined;
   const folder = { host, dataDir: '', walDir: '', inUse: false, live: false };
   const found = await orDamage(readBase(files, path, { path, folder, older: false }));
   if (!found || found instanceof Damage) return undefined;

@@ -43,6 +43,12 @@ export async function search(
           `there is no revision ${at} yet: the cluster is at ${timeline.to}`,
           text`${quorate('log', '--deleted')} shows the revisions.`,
         );
+      const kept = at === undefined ? undefined : timeline.keptBefore(at);
+      if (kept !== undefined)
+        throw new AdvisedError(
+          `this cluster never had revision ${at}: a recovery or restore jumped on from ${kept}`,
+          text`${quorate('log', '--deleted')} shows the revisions.`,
+        );
       const found = await findDeleted(observer, member, timeline, { selection, at, after: 0 });
       const last = itemsOf(found).reduce((most, { deletedAt }) => Math.max(most, deletedAt), 0);
       return {
@@ -115,7 +121,7 @@ async function nothingIn({
     };
   return refusal(
     at === undefined
-      ? `no deletion ${prefix ? 'under' : 'of'} ${name} was found`
+      ? `no deletion ${prefix ? 'under' : 'of'} ${name} was found${reach.limit ? ` after revision ${reach.from}` : ''}`
       : `at revision ${at} there was ${prefix ? 'nothing under' : 'no'} ${name}`,
     text`${DELETIONS} lists what was deleted.${afterReach(reach)}`,
   );
