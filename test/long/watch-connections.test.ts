@@ -2,9 +2,23 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { listBackups } from '../../src/backup/list.ts';
 import { openPlace } from '../../src/backup/places/place.ts';
+import { withSession } from '../../src/commands/target/scopes.ts';
+import { assess } from '../../src/core/state/assess.ts';
 import { withLab } from '../support/lab.ts';
 import { behind, slowLink } from '../support/paths.ts';
 import { eventually, scratchFolder, startDaemon } from '../support/watch.ts';
+
+test("a member's connection can be used while that member is asked again", async () => {
+  const lab = await withLab({ size: 1 });
+  await withSession({ config: lab.config, timeout: 10_000 }, async ({ observers: [observer] }) => {
+    const look = () => observer.observe({ depth: 'bounded', hashMs: 0 });
+    const [copy] = assess(await look()).main.copies;
+    const found = new Set<boolean>();
+    const asking = setInterval(() => found.add(observer.clients.clientOf(copy) !== undefined));
+    await look().finally(() => clearInterval(asking));
+    expect([...found]).toEqual([true]);
+  });
+});
 
 test('the archive does not fail, and links every backup, while the daemon looks again or connects anew', async () => {
   const lab = await withLab({ size: 1 });

@@ -124,7 +124,8 @@ test(
     await lab.kill(...ALL);
     const rollBack = imageOf(lab, ALL);
     await lab.start(...ALL);
-    const daemon = await startDaemon(['--config', lab.config, ...HEAL]);
+    // The repair could end between two looks.
+    const daemon = await startDaemon(['--config', lab.config, ...HEAL, '--interval', '8s']);
     await lab.write(2);
     await seenBy(daemon, lab);
     await behindItsBack(daemon, () => lab.kill(...ALL).then(rollBack));
