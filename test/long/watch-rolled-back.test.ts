@@ -1,9 +1,9 @@
 // Disks that have gone back in time, as after a snapshot of the machines is put back.
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Lab } from '../../src/lab/lab.ts';
-import { copyFiles } from '../advice/damage.ts';
+import { Operator } from '../advice/follow.ts';
+import { imageOf } from '../support/holders.ts';
 import { quorate, withLab } from '../support/lab.ts';
 import { ALL, argsFor, expectEveryKey, pidsOf } from '../support/recovery.ts';
 import { eventually, startDaemon } from '../support/watch.ts';
@@ -13,16 +13,9 @@ const HEAL = ['--heal', '--grace', '2s'];
 const LAGGING = { settings: { 'backend-batch-interval': '1h' } };
 const ENDED = /standing still|repair (is|was)/;
 
-/** Copies the disks of stopped members, and gives what puts those copies back. */
-function imageOf(lab: Lab, names: string[]) {
-  const image = (name: string) => join(lab.folder, `image-${name}`);
-  for (const name of names) copyFiles(lab.host(name).dataDir, image(name));
-  return () => {
-    for (const name of names) {
-      rmSync(lab.host(name).dataDir, { recursive: true });
-      copyFiles(image(name), lab.host(name).dataDir);
-    }
-  };
+function imagesOf(lab: Lab, names: string[]) {
+  const putBack = names.map((name) => imageOf(lab, name));
+  return () => putBack.forEach((one) => one());
 }
 
 async function revisionOf(lab: Lab): Promise<number> {
@@ -49,7 +42,7 @@ test('it starts no disk that was rolled back, by its memory or by the archive, a
   const lab = await withLab({ size: 1 });
   const place = join(lab.folder, 'place');
   await lab.stop('cp1');
-  const rollBack = imageOf(lab, ['cp1']);
+  const rollBack = imageOf(lab, 'cp1');
   await lab.start('cp1');
   const args = ['--config', lab.config, ...HEAL];
   const remembering = await startDaemon(args);
@@ -99,7 +92,7 @@ test(
   async () => {
     const lab = await withLab();
     await lab.stop(...ALL);
-    const rollBack = imageOf(lab, ['cp1', 'cp2']);
+    const rollBack = imagesOf(lab, ['cp1', 'cp2']);
     await lab.start(...ALL);
     const daemon = await startDaemon(['--config', lab.config, ...HEAL]);
     await lab.write(10);
@@ -122,7 +115,7 @@ test(
     // Entries that the databases have yet to apply, which might each have taken a revision.
     for (let count = 0; count < 10; count++) await lab.etcdctl(['lease', 'grant', '3600']);
     await lab.kill(...ALL);
-    const rollBack = imageOf(lab, ALL);
+    const rollBack = imagesOf(lab, ALL);
     await lab.start(...ALL);
     // The repair could end between two looks.
     const daemon = await startDaemon(['--config', lab.config, ...HEAL, '--interval', '8s']);
@@ -140,3 +133,19 @@ test(
     await eventually(daemon.found).toContain('history-replaced');
   },
 );
+
+test('check says that stopped disks are behind what it has seen, and not after a mere power cut', async () => {
+  const lab = await withLab({ size: 1, ...LAGGING });
+  const operator = new Operator(lab);
+  await lab.stop('cp1');
+  const rollBack = imageOf(lab, 'cp1');
+  await lab.start('cp1');
+  await lab.write(10);
+  await operator.check();
+  await lab.kill('cp1');
+  expect((await operator.check()).report).not.toContain('--backups');
+  rollBack();
+  expect((await operator.check()).report).toMatch(
+    /before\s+revision\s+31[^]*recover --backups PLACE/,
+  );
+});

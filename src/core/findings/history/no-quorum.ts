@@ -27,8 +27,16 @@ import {
   isWaiting,
 } from '../../state/members/startable.ts';
 import { damagedHosts, lacksDatabase, pathsOf, showsBase } from '../../state/members/storage.ts';
-import { changeCommand, RESTORE, RESTORE_A_BACKUP, STATUS, text } from '../../text/command.ts';
+import {
+  changeCommand,
+  REPAIR,
+  RESTORE,
+  RESTORE_A_BACKUP,
+  STATUS,
+  text,
+} from '../../text/command.ts';
 import { count, listed, unique } from '../../text/words.ts';
+import { whyStartGoesBack } from '../../upkeep/rolled-back.ts';
 import { repair, run } from '../remedies.ts';
 import type { Advice, Detection, Rule } from '../rule.ts';
 
@@ -152,6 +160,12 @@ function remedyFor(running: number, cluster: ClusterState): Advice {
       ? `The database on ${listed(bare)} is missing, and etcd makes it again from the log.`
       : undefined;
   if (startsGiveQuorum(cluster)) {
+    const back = whyStartGoesBack(cluster);
+    if (back)
+      return {
+        summary: text`Start the stopped members, but mind that ${back.why}. If you have backups, first try ${changeCommand({ kind: 'recover', backups: 'PLACE' }, '--dry-run')}.`,
+        command: REPAIR,
+      };
     return repair(
       remade
         ? `Start the stopped members. ${remade}`
