@@ -9,6 +9,7 @@ import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { imageOf, ruinDatabase } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
+import { overwrite } from '../support/replay.ts';
 import { eventually, startDaemon } from '../support/watch.ts';
 
 const HEAVY = { tags: 'heavy' };
@@ -136,7 +137,88 @@ test('recover --backups is not content with such a cluster, but is once it is re
   const lab = await rolledBack();
   const operator = new Operator(lab);
   const recover = () => operator.run(`recover --backups ${placeOf(lab)} --yes`);
-  await takeAdvice(operator, await recover(), /from\s+that\s+backup,\s+run/);
+  await takeAdvice(operator, await recover(), /that\s+you\s+want,\s+run/);
   expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
   expect((await recover()).code, operator.transcript).toBe(0);
+});
+
+test('the history on the hosts is restored where only it has the revision, and by a copy where both do', async () => {
+  const lab = await rolledBack();
+  const keys = await lab.write(20, { record: false });
+  const { revision } = await lab.status('cp1');
+  await lab.etcdctl(['del', '/', '--prefix']);
+  const operator = new Operator(lab);
+  const restore = (until: number) => operator.run(`restore ${placeOf(lab)} --until ${until} --yes`);
+  expect((await restore(revision - 15)).code).toBe(2);
+  expect(operator.transcript).toMatch(/copy\s+the\s+backup/);
+  await restore(revision);
+  expect(await lab.etcdctl(['get', keys.at(-1)!]), operator.transcript).toContain(keys.at(-1));
+});
+
+test('a later backup is used past damage in the archive', async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  const revision = await archiving(lab, async () => {
+    await lab.write(10);
+    await SAVES['backup save'](lab);
+    await lab.write(1, { record: false });
+  });
+  const [{ bases, pieces }] = (await listArchive(await openPlace(placeOf(lab)))).chains.flatMap(
+    spansOf,
+  );
+  const first = pieces.find(({ last }) => last > bases[0].sidecar.bounds.maxIndex)!;
+  overwrite(first.location, 60, Buffer.from('rot'));
+  await lab.wipe('cp1');
+  const operator = new Operator(lab);
+  const refused = await operator.run(`restore ${placeOf(lab)} --until latest --yes`);
+  await takeAdvice(
+    operator,
+    refused,
+    new RegExp(`nearest\\s+point\\s+is\\s+${revision - 1}:\\s+run`),
+  );
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+});
+
+async function foundAnew(lab: Lab): Promise<void> {
+  await SAVES['backup save'](lab);
+  await lab.wipe('cp1');
+  lab.setConfig('cp1', { 'initial-cluster-state': 'new', 'initial-cluster-token': 'again' });
+  await lab.start('cp1');
+}
+
+test("an empty cluster's backup is not taken for the latest", async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await foundAnew(lab);
+  await SAVES['backup save'](lab);
+  await lab.wipe('cp1');
+  const operator = new Operator(lab);
+  const refused = await operator.run(`restore ${placeOf(lab)} --until latest --yes`);
+  await takeAdvice(operator, refused, /For\s+the\s+earlier,\s+run/);
+  expect(await whyNotWhole(lab), operator.transcript).toBeUndefined();
+});
+
+test("an earlier install's backups do not keep the present one from being salvaged", async () => {
+  const lab = await withLab({ size: 1, tls: false });
+  await foundAnew(lab);
+  await lab.etcdctl(['put', '/first', 'x']);
+  await SAVES['backup save'](lab);
+  await lab.etcdctl(['put', '/second', 'x']);
+  await lab.kill('cp1');
+  ruinDatabase(lab, 'cp1');
+  const operator = new Operator(lab);
+  expect(
+    (await operator.run(`recover --backups ${placeOf(lab)} --yes`)).code,
+    operator.transcript,
+  ).toBe(0);
+  expect(await lab.etcdctl(['get', '/', '--prefix', '--keys-only'])).toMatch(
+    /^\/first\s+\/second\s*$/,
+  );
+});
+
+test('a salvage of a rolled-back disk names the archive that it leaves out', async () => {
+  const lab = await rolledBack();
+  await lab.etcdctl(['put', '/later', 'x']);
+  await lab.kill('cp1');
+  ruinDatabase(lab, 'cp1');
+  const { stdout } = await new Operator(lab).run(`recover --backups ${placeOf(lab)} --dry-run`);
+  expect(stdout).toContain('Not used: the archive');
 });

@@ -109,6 +109,22 @@ test("a removed member's disk is the fullest", async () => {
   await mends(lab, 'no-quorum');
 });
 
+test('so it is where its log does not mark the removal as committed', async () => {
+  const settings = { 'strict-reconfig-check': 'false', 'election-timeout': '3000' };
+  const lab = await withLab({ tls: false, settings });
+  await ledBy(lab, 'cp2');
+  const { id } = (await lab.members()).find(({ name }) => name === 'cp2')!;
+  await lab.kill('cp3');
+  await lab.write(5, { on: 'cp2' });
+  await lab.wipe('cp1');
+  // It leads for one election timeout more, and logs what nobody confirms.
+  await expect(
+    lab.etcdctl(['member', 'remove', id], { on: 'cp2', timeoutMs: 2000 }),
+  ).rejects.toThrow(/deadline|timed out|leader|dropped/);
+  await lab.kill('cp2');
+  await mends(lab, 'no-quorum');
+});
+
 test.for(['data.from-cp1', 'data/member'])('a fuller copy lies in %s', async (folder) => {
   const lab = await missedByOne();
   mkdirSync(lab.host('cp3').path(folder), { recursive: true });

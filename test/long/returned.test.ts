@@ -5,6 +5,7 @@ import { caughtUp, ledBy } from '../../src/lab/scenarios/steps.ts';
 import { Operator } from '../advice/follow.ts';
 import { whyNotWhole } from '../advice/judge.ts';
 import { mends } from '../advice/mends.ts';
+import { killedAt } from '../chaos/drive.ts';
 import { missedByOne, ruinDatabase, versionAgreed } from '../support/holders.ts';
 import { withLab } from '../support/lab.ts';
 
@@ -83,4 +84,29 @@ test('a tail that a later leader had overruled is no write', async () => {
   await lab.kill('cp2', 'cp3');
   await recoverAlone(lab);
   expect((await mends(lab, 'member-missing')).transcript).not.toContain('left out');
+});
+
+test('a returned host whose database is damaged counts by its log', async () => {
+  const lab = await missedByOne();
+  await recoverAlone(lab);
+  await lab.wipe('cp2');
+  ruinDatabase(lab, 'cp1');
+  await mends(lab, 'writes-left-out');
+});
+
+test('the old cluster is not started in place of a new one that is damaged', async () => {
+  const lab = await missedByOne();
+  await recoverAlone(lab, 'cp1');
+  await lab.write(5, { on: 'cp1' });
+  await lab.kill('cp1');
+  ruinDatabase(lab, 'cp1');
+  expect((await mends(lab, 'no-quorum')).commands[0]).toBe('quorate recover');
+});
+
+test('a going back that was killed is planned anew, and names what was written since', async () => {
+  const lab = await missedByOne();
+  const operator = await recoverAlone(lab);
+  await killedAt(lab, 'recover --keep cp1', /^\[1\//);
+  await lab.etcdctl(['put', '/later', 'x'], { on: 'cp3' });
+  expect((await operator.run('recover --keep cp1 --dry-run')).stdout).toMatch(/lacks:\s+\/later/);
 });

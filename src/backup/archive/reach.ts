@@ -11,13 +11,6 @@ export function furthestFirst(backups: readonly Backup[], spans: readonly Span[]
   return backups.toSorted((a, b) => endOf(b) - endOf(a) || newestFirst(a, b));
 }
 
-/** The spans that had passed this backup's revision before it was saved, and so are of another history. */
-export const replacedBy = (
-  { savedAtMs }: Backup,
-  revision: number,
-  spans: readonly Span[],
-): Span[] => spans.filter(({ toMs, toRevision }) => toMs < savedAtMs && toRevision > revision);
-
 export interface Furthest {
   readonly location: string;
   readonly revision: number;

@@ -3,7 +3,7 @@ import { furthestIn } from '../../backup/archive/reach.ts';
 import type { Backup } from '../../backup/list.ts';
 import { withBackups, type Backups } from '../../cluster/replay/backups.ts';
 import type { Base } from '../../core/history/replay/material.ts';
-import { reachedHosts, supersededOn } from '../../core/model/observation.ts';
+import { chosenAtMs } from '../../core/history/signs.ts';
 import type { Refusal } from '../../core/plan/plan.ts';
 import { backupIsAhead, mostRevisionOf } from '../../core/plan/recovery/salvage.ts';
 import { assess } from '../../core/state/assess.ts';
@@ -30,12 +30,17 @@ export function whyPassedOver(
   { first, used = [] }: { first?: Base | undefined; used?: readonly Base[] } = {},
 ): Refusal | undefined {
   if (!backups) return undefined;
-  const superseded = supersededOn(reachedHosts(now.observation));
-  const counts = (backup: Backup): boolean =>
-    !used.some(({ path }) => path === backup.name) &&
-    !(backup.kind === 'described' && superseded.includes(backup.sidecar.clusterId));
-  const all = backups.of(observer.name).filter(counts);
-  const spans = backups.spansOf(observer.name).filter(({ bases }) => bases.every(counts));
+  const isUsed = ({ name }: Backup): boolean => used.some(({ path }) => path === name);
+  const stored = backups.of(observer.name);
+  // What the cluster has knowingly gone on from is no later state of it.
+  const sinceMs = Math.max(
+    chosenAtMs(now.observation, now.histories),
+    ...stored.filter(isUsed).map(({ savedAtMs }) => savedAtMs || 0),
+  );
+  const all = stored.filter((one) => !isUsed(one) && !(one.savedAtMs < sinceMs));
+  const spans = backups
+    .spansOf(observer.name)
+    .filter(({ bases, toMs }) => !bases.some(isUsed) && toMs >= sinceMs);
   const fetched = all.flatMap(({ name, location }) =>
     name === first?.path ? { location, revision: first.revision } : [],
   );

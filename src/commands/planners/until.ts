@@ -1,20 +1,10 @@
 import { indexAt } from '../../backup/archive/chains.ts';
-import { replacedBy } from '../../backup/archive/reach.ts';
 import { DamagedSnapshotError } from '../../backup/fetch.ts';
 import type { Backup } from '../../backup/list.ts';
 import { parsePoint, type Point } from '../../backup/point.ts';
-import { Observer } from '../../cluster/observe/observer.ts';
 import { absolute, Backups, type OpenBackup } from '../../cluster/replay/backups.ts';
 import { hostToReplayOn, orRefusal, tryRoute } from '../../cluster/replay/recipe.ts';
-import { foldersOn, surveyLogs } from '../../cluster/replay/survey.ts';
-import {
-  describeLikeness,
-  lastOf,
-  relatePieces,
-  relateToBase,
-  type Piece,
-} from '../../core/history/replay/material.ts';
-import { onwardFrom, upTo, type Route } from '../../core/history/replay/routes.ts';
+import { upTo, type Route } from '../../core/history/replay/routes.ts';
 import { ReachedHost, reachedHosts, supersededOn } from '../../core/model/observation.ts';
 import type { Request } from '../../core/model/request.ts';
 import { beforeRestore, planRestoreTo } from '../../core/plan/goals/restore.ts';
@@ -23,23 +13,15 @@ import { NO_FOUNDER } from '../../core/plan/recovery/founders.ts';
 import { resolveGone } from '../../core/plan/recovery/gone.ts';
 import type { RebuildOptions } from '../../core/plan/recovery/rebuild.ts';
 import { noteUnconfirmed } from '../../core/plan/recovery/replayed.ts';
-import { changeCommand, RECOVER, text, type Command, type Text } from '../../core/text/command.ts';
-import { count, listed, unique } from '../../core/text/words.ts';
+import { changeCommand, RECOVER, text, type Text } from '../../core/text/command.ts';
+import { count } from '../../core/text/words.ts';
 import { UnreachableRevision } from '../../instance/replay.ts';
 import type { ClusterChange } from '../course/change.ts';
+import { pastDamage, reachOf, whyTwoLogs, type Reach } from './reach.ts';
+import { whyTwoHistories } from './two-histories.ts';
 import type { Replanned } from './salvage.ts';
 
 export type Until = Extract<Request, { kind: 'restore' }> & { readonly until: string };
-
-/** A backup, with all the log that is proven to go on from it. */
-interface Reach {
-  readonly backup: OpenBackup;
-  readonly route: Route;
-  /** Why it goes no further, though more was written. */
-  readonly fault: string | undefined;
-  /** Where the members have gone on in another history. */
-  readonly fork: string | undefined;
-}
 
 const iso = (atMs: number): string => new Date(atMs).toISOString();
 
@@ -65,21 +47,24 @@ export async function restoreUntil(
   const backups = await Backups.open(request.snapshot, identity);
   try {
     const notes: string[] = [];
-    const backup = await backupBefore(
-      backups,
-      { cluster: observer.name, past: options.past },
-      point,
-      notes,
-      nearest,
-    );
-    if ('reason' in backup) return { planned: backup };
-    const ambiguous = whyTwoHistories(change, backups, backup, point, request);
-    if (ambiguous) return { planned: ambiguous };
     const hosts = reachedHosts(now.observation).filter(
       (one) => !gone.hasHost(one) && one.disk.kind !== 'unreadable',
     );
-    const reach = await reachOf(observer, hosts, backups, backup, trustLog);
+    const reachFrom = async (order: readonly Backup[]): Promise<Reach | Refusal> => {
+      const found = await backupBefore(backups, order, options.past, point, notes, nearest);
+      if ('reason' in found) return found;
+      return (
+        whyTwoHistories(change, backups, found, point, request) ??
+        reachOf(observer, hosts, backups, found, point, trustLog)
+      );
+    };
+    const reach = await pastDamage(
+      await reachFrom(backups.toReplayFrom(observer.name)),
+      backups.of(observer.name),
+      reachFrom,
+    );
     if ('reason' in reach) return { planned: reach };
+    const { backup } = reach;
     const route =
       point.kind === 'time' ? atTime(reach, backups, point.atMs, notes, nearest) : reach.route;
     if (route && 'reason' in route) return { planned: route };
@@ -97,6 +82,8 @@ export async function restoreUntil(
       );
     });
     if ('reason' in tried) return { planned: tried };
+    const ambiguous = whyTwoLogs(reach, point, tried.recipe.index);
+    if (ambiguous) return { planned: ambiguous };
     const fault =
       reach.fault ??
       databaseAhead(hosts, backup, tried.recipe.revision) ??
@@ -115,7 +102,7 @@ export async function restoreUntil(
       notes.push(
         'The cluster still serves, and `latest` is the end of its log as it was read for this plan. Stop its clients first.',
       );
-    if (reach.fork) notes.push(`Not used: ${reach.fork}.`);
+    if (reach.fork) notes.push(`Not used: ${reach.fork.unused}.`);
     notes.push(...noteUnconfirmed(upTo(route.legs, tried.recipe.index)));
     const { members, version: written } = backup;
     return {
@@ -135,16 +122,17 @@ export async function restoreUntil(
 const isSame = (past: Request, { snapshot, until }: Until): boolean =>
   past.kind === 'restore' && past.until === until && absolute(past.snapshot) === absolute(snapshot);
 
-/** The sound one at or before the point that leads furthest. A sidecar's revision is only a lower bound. */
+/** The first sound one at or before the point. A sidecar's revision is only a lower bound. */
 async function backupBefore(
   backups: Backups,
-  { cluster, past }: { cluster: string; past: RebuildOptions['past'] },
+  order: readonly Backup[],
+  past: RebuildOptions['past'],
   point: Point,
   notes: string[],
   nearest: (until: string | number) => Text,
 ): Promise<OpenBackup | Refusal> {
   let later: string | number | undefined;
-  for (const stored of backups.toReplayFrom(cluster)) {
+  for (const stored of order) {
     const known = stored.kind === 'described' ? stored.sidecar : undefined;
     if (point.kind === 'time' && stored.savedAtMs > point.atMs) later = iso(stored.savedAtMs);
     else if (point.kind === 'revision' && known && known.revision > point.revision)
@@ -165,84 +153,6 @@ async function backupBefore(
     later === undefined ? 'Use another place.' : nearest(later),
     notes,
   );
-}
-
-/** A cluster that is wiped or rolled back goes through the same revisions again, and may be backed up too. */
-function whyTwoHistories(
-  { observer, now }: ClusterChange,
-  backups: Backups,
-  { base }: OpenBackup,
-  point: Point,
-  request: Until,
-): Refusal | undefined {
-  const newer = backups.listed.find(({ name }) => name === base.path);
-  if (!newer || point.kind === 'time') return undefined;
-  const wanted = point.kind === 'revision' ? point.revision : undefined;
-  const superseded = supersededOn(reachedHosts(now.observation));
-  const span = replacedBy(newer, base.revision, backups.spansOf(observer.name)).findLast(
-    ({ fromRevision, toRevision, bases }) =>
-      wanted === undefined
-        ? !superseded.includes(bases[0].sidecar.clusterId)
-        : fromRevision <= wanted && wanted <= toRevision,
-  );
-  if (!span) return undefined;
-  const older =
-    span.bases.findLast(({ sidecar }) => sidecar.bounds.maxRevision <= (wanted ?? Infinity)) ??
-    span.bases[0];
-  const from = ({ location }: Backup): Command => changeCommand({ ...request, snapshot: location });
-  return refusal(
-    `${backups.source} holds two histories: one had reached revision ${span.toRevision} by ${iso(span.toMs)}, and a later backup is at revision ${base.revision}`,
-    text`For the earlier, run ${from(older)}. For the later, run ${from(newer)}.`,
-  );
-}
-
-async function reachOf(
-  observer: Observer,
-  hosts: readonly ReachedHost[],
-  backups: Backups,
-  backup: OpenBackup,
-  trustLog: boolean | undefined,
-): Promise<Reach | Refusal> {
-  const { base } = backup;
-  const archive = await backups.archivedAfter(base);
-  const logs = await surveyLogs(
-    observer,
-    await foldersOn(observer, hosts),
-    {
-      found: [backup],
-      unsound: [],
-      faults: [],
-    },
-    trustLog,
-  );
-  // The operator has named the archive, so it goes before a log that went another way.
-  const apart = logs.pieces
-    .filter((piece) => relateToBase(base, piece) !== 'different')
-    .filter((piece) => archive.pieces.some((own) => relatePieces(own, piece) === 'different'))
-    .map(({ folder }) => folder);
-  const alike = logs.pieces.filter(({ folder }) => !apart.includes(folder));
-  const onward = onwardFrom(base, [...archive.pieces, ...alike]);
-  if (onward.kind === 'forked') {
-    const holders = listed(
-      onward.pieces.map(({ folder }) => `${folder?.walDir} on ${folder?.host}`),
-    );
-    return refusal(
-      `more than one history goes on from ${base.path}: ${holders}`,
-      'Name the hosts of the wrong one with --gone, or move its files far from the data folder. Or restore the backup as it is.',
-    );
-  }
-  const { route, beyond } = onward;
-  const archiveEnd = Math.max(0, ...(backups.chainOf(base)?.pieces ?? []).map(({ last }) => last));
-  const fault =
-    route.index < archiveEnd
-      ? archive.fault
-      : beyond && (describeLikeness(base, alike) ?? unreached(beyond, route));
-  const hostsApart = unique(apart.flatMap((folder) => (folder?.inUse ? folder.host : [])));
-  const fork =
-    hostsApart.length > 0
-      ? `the log on ${listed(hostsApart)} goes another way than the archive, as after a rollback`
-      : undefined;
-  return { backup, route, fault: fault ?? fork, fork };
 }
 
 /** A database that has outlived its log also shows that more was written. */
@@ -274,9 +184,6 @@ function successorAhead(hosts: readonly ReachedHost[], { base }: OpenBackup): st
     ? `the cluster was rebuilt after that backup, and the log on ${holder.name} has writes since`
     : undefined;
 }
-
-const unreached = (piece: Piece, { index }: Route): string =>
-  `the log on ${piece.folder?.host} has writes up to index ${lastOf(piece)}, but nothing is proven to lead there from ${index}`;
 
 /** Only the archive dates entries. Undefined if that time lies beyond a fault. */
 function atTime(

@@ -1,3 +1,4 @@
+import type { Disk } from '../model/disk.ts';
 import type { Member } from '../model/member.ts';
 import { memoize } from '../model/memoize.ts';
 import { reachedHosts, supersededOn, type Observation } from '../model/observation.ts';
@@ -123,13 +124,24 @@ function isRetired(copy: Copy, all: readonly Copy[], observation: Observation): 
   if (copy.serving) return false;
   if (copy.removedIds?.includes(copy.memberId)) return true;
   const superseded = supersededOn(reachedHosts(observation));
-  const hasSuccessor = all.some(({ clusterId }) => !superseded.includes(clusterId));
+  const hasSuccessor =
+    all.some(({ clusterId }) => !superseded.includes(clusterId)) ||
+    reachedHosts(observation).some(({ disk }) => holdsLaterWrites(disk, copy, superseded));
   if (hasSuccessor && superseded.includes(copy.clusterId)) return true;
   if (outvoted(copy, all)) return false;
   // force-new-cluster records removals that nobody agreed to, and drops what the others committed.
   return all.some(
     (other) => hasRemoved(other, copy) && !hasRemoved(copy, other) && !haveForked(other, copy),
   );
+}
+
+/** A damaged disk of a cluster that has taken this copy's place, with something to salvage. */
+function holdsLaterWrites(disk: Disk, copy: Copy, superseded: readonly bigint[]): boolean {
+  if (disk.kind !== 'corrupt' && disk.kind !== 'no-log') return false;
+  const isAhead = (disk.database?.revision ?? 0) > (revisionOf(copy) ?? 1);
+  if (disk.kind === 'no-log') return isAhead && !disk.memberIds?.some((id) => lists(copy, id));
+  const isCurrent = disk.clusterId !== undefined && !superseded.includes(disk.clusterId);
+  return isCurrent && (isAhead || !!disk.lastWriteIndex);
 }
 
 function hasRemoved(remover: Copy, copy: Copy): boolean {

@@ -2,7 +2,7 @@ import type { Observation } from '../model/observation.ts';
 import type { Memory, HistorySummary } from '../model/past.ts';
 import { servedRevision, summarize } from './continuity.ts';
 import type { History } from './histories.ts';
-import { chosenAtMs, signsAgainst, type Sign } from './signs.ts';
+import { BUMPED, chosenAtMs, signsAgainst, type Sign } from './signs.ts';
 
 /** The part of a ClusterState that the past is held against. */
 interface Observed {
@@ -55,7 +55,10 @@ export function remember(seen: Observed, memory: Memory | undefined): Memory | u
   if (!summary || histories.length > 1) return memory;
   // A look with less access, or at a log whose start is gone, forgets nothing.
   const isContinued =
-    memory?.clusterId === summary.clusterId && !memory.replacedBy && memory.atMs >= (chosen ?? 0);
+    memory?.clusterId === summary.clusterId &&
+    summary.revision - memory.revision < BUMPED &&
+    !memory.replacedBy &&
+    memory.atMs >= (chosen ?? 0);
   const kept = isContinued ? memory : undefined;
   return {
     ...summary,

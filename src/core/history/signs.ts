@@ -25,7 +25,7 @@ import type { History } from './histories.ts';
 import { isMostOf, overlap } from './locations.ts';
 
 /** Half of what a restore adds to the revision, and more than any cluster writes between looks. */
-const BUMPED = 500_000_000;
+export const BUMPED = 500_000_000;
 
 /** Something which shows that other data was here before. `atMs` is by the operator's clock. */
 export type Sign = {

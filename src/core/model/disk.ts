@@ -89,6 +89,8 @@ export const Disk = z.discriminatedUnion('kind', [
     memberId: Id,
     members: z.array(Member),
     removedIds: z.array(Id),
+    /** Its log ends in its own removal, which it does not mark as committed. */
+    isLeaving: z.optional(z.boolean()),
     /** Missing when only the identity was asked for. */
     log: z.optional(Log),
     /** Missing when etcd can still rebuild it from the log. */

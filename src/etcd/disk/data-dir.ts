@@ -159,10 +159,14 @@ export class DataDir {
       if (depth === 'full') await verify(files, start.databasePath, live);
       this.#databasePath = start.databasePath;
       this.#digests = read.log.digests;
+      const isLeaving = read.log
+        .changesBetween(read.log.state.commit, Infinity)
+        .some(({ kind, id }) => kind === 'remove' && id === memberId);
       return {
         kind: 'data',
         clusterId,
         memberId,
+        ...(isLeaving && { isLeaving }),
         ...membershipAt(start, read.log.state.commit),
         ...(reading && { log: logOf(start.wal, start.last, live) }),
         ...(start.contents && databaseOf(start.contents)),

@@ -49,7 +49,7 @@ export function rewound(operation: Operation, now: ClusterState): Operation {
 
 /**
  * A `recover` that has replaced nothing yet, and whose plan no longer fits: someone has moved a
- * folder, or the files that it would replay are in use again and may hold later writes.
+ * folder, or what it would replay or give up is in use, and may hold later writes.
  */
 export function isOutdated({ plan, next }: Operation, now: ClusterState): boolean {
   const steps = plan.steps.map(({ step }) => step);
@@ -66,7 +66,15 @@ export function isOutdated({ plan, next }: Operation, now: ClusterState): boolea
     replay !== undefined &&
     (keep ?? label) === label &&
     (serving || (log?.lastWriteIndex ?? 0) > replay.index);
-  return hasMoved || now.histories.some(({ copies }) => copies.some(isOvertaken));
+  // What it goes back from was saved first, and clients may have written to that since.
+  const [first] = steps;
+  const isStillServing =
+    first?.kind === 'snapshot' &&
+    !first.restores &&
+    steps.some(({ kind }) => kind === 'salvage') &&
+    !steps.slice(0, next).some(({ kind }) => kind === 'fence') &&
+    now.hasQuorum;
+  return hasMoved || isStillServing || now.histories.some(({ copies }) => copies.some(isOvertaken));
 }
 
 const mayHaveNewData = (

@@ -138,8 +138,8 @@ export const backupIsAhead = (
   revision: number,
 ): Refusal =>
   refusal(
-    `the backup ${backup.location} leads to revision ${backup.revision}, beyond the hosts' ${revision}, but nothing proves that it is of the same history`,
-    text`To go on from that backup, run ${restoring(backup.location, backup.isArchived ? String(backup.revision) : 'latest')}. To go on from the hosts, leave out --backups, or give it one file.`,
+    `the backup ${backup.location} leads to revision ${backup.revision}, beyond the hosts' ${revision}, but may be of another cluster or history`,
+    text`If it is the one that you want, run ${restoring(backup.location, backup.isArchived ? String(backup.revision) : 'latest')}. To go on from the hosts, leave out --backups, or give it the file of one of their own backups.`,
   );
 
 /** Rebuilds from a replay that has been tried. */

@@ -36,7 +36,7 @@ export function whyDoubted(all: Material, used: Material, index: number): Refusa
   return undefined;
 }
 
-/** The stray parts that go further than the salvage, and that nothing joins to it. */
+/** The stray parts that go further than the salvage, and the archive, where nothing joins them to it. */
 export function noteUnproven(all: Material, used: Material, index: number): string[] {
   const isOurs = ({ clusterId }: Piece): boolean =>
     used.pieces.every((one) => one.clusterId === clusterId);
@@ -46,9 +46,16 @@ export function noteUnproven(all: Material, used: Material, index: number): stri
       (one) => !used.pieces.includes(one) && isOurs(one) && lastWriteOf(one) > index,
     ),
   ];
-  return unique(further.map(({ folder }) => folder)).flatMap((folder) =>
+  const strays = unique(further.map(({ folder }) => folder)).flatMap((folder) =>
     folder?.stray
       ? `Not used: ${listed(pathsOf(folder.stray))} on ${folder.host} may hold later writes, but nothing proves that they are of this history.`
       : [],
   );
+  const archives = all.pieces
+    .filter((one) => one.chain && !used.pieces.includes(one) && one.writes.length > 0)
+    .map(
+      (one) =>
+        `Not used: the archive, with writes up to log index ${lastWriteOf(one)}. It goes another way than the hosts' logs, as after a rollback.`,
+    );
+  return [...strays, ...archives];
 }

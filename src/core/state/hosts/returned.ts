@@ -1,6 +1,7 @@
 // A host that a recovery went on without may come back, with writes that reached nobody else.
 import type { Copy } from '../../history/copy.ts';
-import { freshestFirst } from '../../history/histories.ts';
+import { withLogsAsCopies } from '../../history/damaged-rivals.ts';
+import { findHistories, freshestFirst } from '../../history/histories.ts';
 import type { Log } from '../../model/disk.ts';
 import { reachedHosts, type Observation } from '../../model/observation.ts';
 import type { LogEnd } from '../../model/past.ts';
@@ -15,7 +16,7 @@ export interface Returned {
 }
 
 /** The freshest first. */
-export function returnedAhead({ observation, histories, retired }: ClusterState): Returned[] {
+export function returnedAhead({ observation, histories }: ClusterState): Returned[] {
   const [history, ...rivals] = histories;
   if (!history || rivals.length > 0) return [];
   const rebuilds = reachedHosts(observation)
@@ -25,12 +26,16 @@ export function returnedAhead({ observation, histories, retired }: ClusterState)
   const isUnwritten =
     history.members.every(({ id }) => history.copies.some(({ memberId }) => memberId === id)) &&
     history.copies.every(({ log }) => log?.verified && !log.clientWrites);
+  const { retired } = findHistories(withLogsAsCopies(observation));
   return retired.toSorted(freshestFirst).flatMap((copy) => {
     const rebuild = rebuilds.findLast(({ keptTo }) => keptTo?.clusterId === copy.clusterId);
     const end = rebuild?.keptTo;
     if (!end || !copy.log || copy.clusterId === history.clusterId || !writesAfter(copy.log, end))
       return [];
-    const isLossless = isUnwritten && rebuild.clusterId === history.clusterId && has(copy.log, end);
+    const { disk } = reachedHosts(observation).find(({ name }) => name === copy.label) ?? {};
+    const isWhole = disk?.kind !== 'corrupt' || disk.logIsWhole === true;
+    const isLossless =
+      isWhole && isUnwritten && rebuild.clusterId === history.clusterId && has(copy.log, end);
     return { copy, end, isLossless };
   });
 }
