@@ -149,6 +149,17 @@ test('a backup of a busy, distant member is a base of the archive', async () => 
   expect(span.chain.pieces[0].first).toBeGreaterThan(50);
 });
 
+test('a backup that failed in an outage is tried again when that ends, not minutes later', async () => {
+  const lab = await withLab({ size: 1 });
+  await lab.stop('cp1');
+  const to = scratchFolder();
+  const daemon = await startDaemon(['--config', lab.config, '--backup-to', to]);
+  await daemon.printed(/backup-failed/);
+  await lab.start('cp1');
+  const [span] = await caughtUp(lab, to);
+  expect(await keysIn(to, span)).toEqual(lab.recordedKeys().sort());
+});
+
 test('retention deletes the log with its base, and keeps the last base of a chain', async () => {
   const lab = await withLab({ size: 1 });
   const to = scratchFolder();
