@@ -96,6 +96,15 @@ test('the verdict outlives the sign that led to it', () => {
   expect(replacementIn(later)?.signs).toMatchObject([{ why: 'seen-before' }]);
 });
 
+test('a founding that is no longer seen is remembered, but not across a bumped restore', () => {
+  const now = seen({});
+  for (const host of reachedHosts(now.observation)) host.traces = undefined;
+  const [summary] = servingSummaries(now);
+  const before = (revision: number) => ({ ...summary, revision, founding, atMs: BEFORE });
+  expect(remember(now, before(summary.revision))?.founding).toEqual(founding);
+  expect(remember(now, before(summary.revision - 1_000_000_000))?.founding).toBeUndefined();
+});
+
 test('the same private addresses on other hosts are another cluster', () => {
   const [here] = servingSummaries(assess(new Scene().observe()));
   const elsewhere = new Scene().set('cp1 cp2 cp3', { facts: { hostname: 'staging' } });
