@@ -9,7 +9,7 @@ import {
   type Chain,
   type Span,
 } from '../../backup/archive/chains.ts';
-import { furthestFirst } from '../../backup/archive/reach.ts';
+import { furthestFirst } from '../../backup/archive/furthest.ts';
 import { DamagedPieceError, readEntries } from '../../backup/archive/read.ts';
 import { DamagedSnapshotError, fetchSnapshot, type FetchedSnapshot } from '../../backup/fetch.ts';
 import type { Backup } from '../../backup/list.ts';

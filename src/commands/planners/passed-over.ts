@@ -1,5 +1,5 @@
 // `recover --backups` may not settle in silence for less than those backups hold.
-import { furthestIn } from '../../backup/archive/reach.ts';
+import { furthestIn } from '../../backup/archive/furthest.ts';
 import type { Backup } from '../../backup/list.ts';
 import { withBackups, type Backups } from '../../cluster/replay/backups.ts';
 import type { Base } from '../../core/history/replay/material.ts';

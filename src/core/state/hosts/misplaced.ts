@@ -28,13 +28,9 @@ export function misplacedCopies(cluster: ClusterState): Misplaced[] {
     const left = all.filter((copy) => !isHarmless(copy, cluster));
     const first = left.find((copy) => !isCoveredByQuorum(copy, cluster)) ?? left[0];
     if (!first) return [];
-    const own = asCopy(first, cluster.observation);
-    const [furthest] = left
-      .map((folder) => ({ folder, copy: asCopy(folder, cluster.observation) }))
-      .flatMap(({ folder, copy }) =>
-        own && copy && compare(own, copy).kind === 'same' ? { folder, copy } : [],
-      )
-      .sort((a, b) => freshestFirst(a.copy, b.copy));
+    const [furthest] = ofOneHistory(first, left, cluster).sort((a, b) =>
+      freshestFirst(a.copy, b.copy),
+    );
     return furthest?.folder ?? first;
   });
 }
@@ -51,6 +47,19 @@ export function mayBeMisplaced(cluster: ClusterState): Misplaced[][] {
         ),
     )
     .filter((all) => all.length > 0);
+}
+
+/** Those of these folders that are proven to be one history with the first. */
+function ofOneHistory(
+  first: Misplaced,
+  folders: readonly Misplaced[],
+  { observation }: ClusterState,
+): { folder: Misplaced; copy: Copy }[] {
+  const own = asCopy(first, observation);
+  return folders.flatMap((folder) => {
+    const copy = asCopy(folder, observation);
+    return own && copy && compare(own, copy).kind === 'same' ? { folder, copy } : [];
+  });
 }
 
 const isHarmless = (copy: Misplaced, cluster: ClusterState): boolean =>
@@ -151,15 +160,13 @@ const missed = (cluster: ClusterState): Misplaced[] =>
 
 /** Those that were passed over for another on the same host, and may hold writes that it lacks. */
 export function otherFolders(cluster: ClusterState): Misplaced[] {
-  const { observation } = cluster;
   const all = mayBeMisplaced(cluster).flat();
   return missed(cluster).flatMap((chosen) => {
-    const own = asCopy(chosen, observation);
-    return all.filter((other) => {
-      if (other.host !== chosen.host || other.disk === chosen.disk) return false;
-      const copy = asCopy(other, observation);
-      return !isHarmless(other, cluster) && !(own && copy && compare(own, copy).kind === 'same');
-    });
+    const others = all.filter(
+      (one) => one.host === chosen.host && one.disk !== chosen.disk && !isHarmless(one, cluster),
+    );
+    const proven = ofOneHistory(chosen, others, cluster);
+    return others.filter((one) => !proven.some(({ folder }) => folder === one));
   });
 }
 

@@ -80,11 +80,11 @@ export function isStarting({ condition, copy }: MemberState): boolean {
 
 /** It has its data, can run, and listens where the others look for it. */
 export function canVote(state: MemberState): boolean {
-  const disk = state.copy?.host?.disk;
-  // The first leader that it helps to elect would remove it.
-  if (!state.up && disk?.kind === 'data' && disk.isLeaving) return false;
   const { member, up } = state;
   if (member.learner || up) return !member.learner;
+  const disk = state.copy?.host?.disk;
+  // The first leader that it helps to elect would remove it.
+  if (disk?.kind === 'data' && disk.isLeaving) return false;
   return (
     !whereMoved(state) && !hasForgottenItself(state) && (isWaiting(state) || isStartable(state))
   );
